@@ -1,0 +1,80 @@
+package netio
+
+// JobClass picks the workers that a Job waits for. Each class has its own, so
+// work that frees a resource never queues behind work that wants one.
+type JobClass uint8
+
+const (
+	// Compute is work for the processor alone, such as compression.
+	Compute JobClass = iota
+	// Lookup is file work for a reader, who may be waiting on a cold disk.
+	Lookup
+	// Prepare is file work that a writer is waiting for.
+	Prepare
+	// Persist is recovery, checkpoints and metadata.
+	Persist
+	// Reclaim closes and deletes files.
+	Reclaim
+
+	jobClasses
+)
+
+// Workers is the number of jobs of one class that a loop runs at a time.
+const Workers = 2
+
+// A Job is work that would block a loop. Embed it in its owner and reuse it.
+type Job struct {
+	Class JobClass
+	// Work runs on a worker. It sees what the loop wrote before Go, and must
+	// touch nothing else of the loop's.
+	Work func()
+	// Done runs on the loop after Work has returned.
+	Done func()
+
+	loop   *Loop
+	next   *Job
+	run    func()
+	finish Task
+}
+
+type jobQueue struct {
+	head, tail *Job
+	running    int
+}
+
+// Go runs j when a worker of its class is free. Jobs of a class start in order.
+func (l *Loop) Go(j *Job) {
+	if j.run == nil {
+		j.run, j.finish.Run = j.work, j.done
+	}
+	j.loop, j.next = l, nil
+	q := &l.jobs[j.Class]
+	if q.head == nil {
+		q.head = j
+	} else {
+		q.tail.next = j
+	}
+	q.tail = j
+	l.startJobs(q)
+}
+
+func (l *Loop) startJobs(q *jobQueue) {
+	for q.head != nil && q.running < Workers {
+		j := q.head
+		q.head = j.next
+		q.running++
+		l.driver.Spawn(j.run)
+	}
+}
+
+func (j *Job) work() {
+	j.Work()
+	j.loop.Post(&j.finish)
+}
+
+func (j *Job) done() {
+	q := &j.loop.jobs[j.Class]
+	q.running--
+	j.loop.startJobs(q)
+	j.Done()
+}
