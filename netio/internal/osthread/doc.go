@@ -1,0 +1,2 @@
+// Package osthread gives a loop a thread of its own.
+package osthread

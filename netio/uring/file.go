@@ -1,0 +1,105 @@
+package uring
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"millrace/netio"
+	"millrace/netio/internal/osfs"
+)
+
+// coldLaneWidth is how many reads of a loop may wait for the disk at a time. Each
+// holds one of the kernel's workers, which writes and syncs need too.
+const coldLaneWidth = 4
+
+func (d *driver) coldMayStart() bool { return d.cold.len > 0 && d.coldInKernel < coldLaneWidth }
+
+func (d *driver) fileEntry(s *slot) sqe {
+	op := s.op
+	e := sqe{fd: int32(osfs.Of(op).Fd()), off: uint64(op.Pos)}
+	switch op.Kind {
+	case netio.Read:
+		e.opcode, e.addr, e.len = opRead, address(s.pin(op.Buf)), attemptLen(op.Buf)
+		if s.step == stepCold {
+			e.flags = sqeAsync
+		} else {
+			e.opFlags = unix.RWF_NOWAIT
+		}
+	case netio.Write:
+		iovecs, count := d.gather(s)
+		e.opcode, e.addr, e.len, e.opFlags = opWritev, iovecs, uint32(count), uint32(osfs.WriteFlags(op.Flags))
+	case netio.Flush:
+		e.opcode, e.opFlags = opSyncFileRange, osfs.FlushFlags
+		if op.Len <= math.MaxUint32 { // Otherwise zero, which is to the end of the file.
+			e.len = uint32(op.Len)
+		}
+	case netio.Sync:
+		e.opcode, e.off, e.opFlags = opFsync, 0, fsyncDatasync
+	default:
+		panic(fmt.Sprintf("uring: operation of unknown kind %d", op.Kind))
+	}
+	return e
+}
+
+// attemptLen is as much of buf as one submission takes.
+func attemptLen(buf []byte) uint32 { return uint32(min(len(buf), 1<<30)) }
+
+// gather pins as many of the Op's Bufs as one call takes, and lists them in the arena.
+func (d *driver) gather(s *slot) (at uint64, count int) {
+	iovecs := allocate[iovec](&d.ring.args, min(len(s.op.Bufs), osfs.MaxBufs))
+	for _, buf := range s.op.Bufs {
+		if count < len(iovecs) && len(buf) > 0 {
+			iovecs[count] = iovec{address(s.pin(buf)), uint64(len(buf))}
+			count++
+		}
+	}
+	return address(unsafe.SliceData(iovecs)), count
+}
+
+func (d *driver) fileCompleted(s *slot, c cqe) {
+	switch errno := unix.Errno(-c.res); {
+	case c.res >= 0:
+		d.finish(s, int(c.res), nil)
+	case s.op.Kind == netio.Read && s.step == stepDirect && (errno == unix.EAGAIN || errno == unix.EOPNOTSUPP):
+		d.enqueue(&d.cold, s, stepCold)
+	case errno == unix.EINTR:
+		d.start(s)
+	default:
+		d.fileFailed(s, errno)
+	}
+}
+
+func (d *driver) fileFailed(s *slot, errno unix.Errno) {
+	d.finishLater(s, 0, osfs.Of(s.op).Failure(callNames[s.op.Kind], errno))
+}
+
+var callNames = map[netio.Kind]string{
+	netio.Read: "read", netio.SendFile: "read", netio.Write: "write", netio.Flush: "sync_file_range", netio.Sync: "fdatasync",
+}
+
+// writeInline makes the queued writes on the loop's own thread.
+func (d *driver) writeInline() {
+	for d.writes.len > 0 && d.ring.makeRoom() {
+		s := d.writes.pop()
+		switch n, errno := d.pwritev(s); errno {
+		case 0:
+			d.finishLater(s, n, nil)
+		case unix.EINTR:
+			d.start(s)
+		default:
+			d.fileFailed(s, errno)
+		}
+	}
+}
+
+func (d *driver) pwritev(s *slot) (int, unix.Errno) {
+	mark := d.ring.args.used
+	iovecs, count := d.gather(s)
+	n, _, errno := unix.Syscall6(unix.SYS_PWRITEV, uintptr(osfs.Of(s.op).Fd()), uintptr(iovecs), uintptr(count), uintptr(s.op.Pos), 0, 0)
+	d.ring.args.used = mark
+	s.unpin()
+	return int(n), errno
+}
