@@ -1,0 +1,135 @@
+package metadata
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"millrace/coordinator/settings"
+)
+
+// formatVersion starts every list of records and every snapshot.
+const formatVersion = 1
+
+// ErrNewer is wrapped by the error for data in a format that this build predates.
+var ErrNewer = errors.New("written by a newer version of Millrace")
+
+var errMalformed = errors.New("malformed metadata")
+
+// A codec moves fields to or from bytes, so one function describes a layout for
+// both directions. Encoding never writes to a field. After an error, decoding
+// leaves every field zero.
+//
+//	number    zigzag varint
+//	text      number of bytes, then the bytes
+//	list      number of items, then the items
+//	topic id  16 bytes
+type codec struct {
+	decoding bool
+	buf      []byte // What has been written, or what is left to read.
+	err      error
+}
+
+func encode(fields func(*codec)) []byte {
+	c := &codec{buf: []byte{formatVersion}}
+	fields(c)
+	return c.buf
+}
+
+func decode(data []byte, fields func(*codec)) error {
+	switch {
+	case len(data) == 0 || data[0] == 0:
+		return errMalformed
+	case data[0] > formatVersion:
+		return fmt.Errorf("format %d: %w", data[0], ErrNewer)
+	}
+	c := &codec{decoding: true, buf: data[1:]}
+	fields(c)
+	if len(c.buf) > 0 {
+		c.fail(errMalformed)
+	}
+	return c.err
+}
+
+func (c *codec) fail(err error) {
+	if c.err == nil {
+		c.buf, c.err = nil, err
+	}
+}
+
+func (c *codec) take(n int) []byte {
+	if n > len(c.buf) {
+		c.fail(errMalformed)
+		return nil
+	}
+	taken := c.buf[:n]
+	c.buf = c.buf[n:]
+	return taken
+}
+
+func number[T int32 | int64](c *codec, v *T) {
+	if !c.decoding {
+		c.buf = binary.AppendVarint(c.buf, int64(*v))
+		return
+	}
+	n, size := binary.Varint(c.buf)
+	if size <= 0 || int64(T(n)) != n {
+		c.fail(errMalformed)
+		return
+	}
+	*v, c.buf = T(n), c.buf[size:]
+}
+
+// length moves the count n of what follows. Each of those takes at least a byte.
+func (c *codec) length(n int) int {
+	count := int64(n)
+	number(c, &count)
+	if c.decoding && (count < 0 || count > int64(len(c.buf))) {
+		c.fail(errMalformed)
+		return 0
+	}
+	return int(count)
+}
+
+func (c *codec) text(s *string) {
+	if n := c.length(len(*s)); c.decoding {
+		*s = string(c.take(n))
+	} else {
+		c.buf = append(c.buf, *s...)
+	}
+}
+
+func (c *codec) topicID(id *TopicID) {
+	if c.decoding {
+		copy(id[:], c.take(len(id)))
+	} else {
+		c.buf = append(c.buf, id[:]...)
+	}
+}
+
+func list[T any](c *codec, items *[]T, fields func(*codec, *T)) {
+	n := c.length(len(*items))
+	for i := 0; i < n && c.err == nil; i++ {
+		if c.decoding {
+			var zero T
+			*items = append(*items, zero)
+		}
+		fields(c, &(*items)[i])
+	}
+}
+
+// values moves settings as a list of names and values, in order of name.
+func (c *codec) values(v *settings.Values) {
+	names := v.Names()
+	list(c, &names, func(c *codec, name *string) {
+		c.text(name)
+		value := (*v)[*name]
+		c.text(&value)
+		if c.decoding {
+			if *v == nil {
+				*v = settings.Values{}
+			}
+			(*v)[*name] = value
+		}
+	})
+}

@@ -1,0 +1,90 @@
+package settings
+
+import (
+	"math"
+	"slices"
+)
+
+// MinInSync names the one broker setting that bears on safety, and so must be the
+// same on every node. It counts only as the cluster's default; a node's command
+// line can do no more than propose the first value.
+const MinInSync = "min.insync.replicas"
+
+// Brokers is the catalogue of broker settings.
+var Brokers = newCatalogue("broker", slices.Concat(readOnly(nodeDefinitions), topicDefaults(), threadDefinitions))
+
+var nodeDefinitions = []Definition{
+	boolean("auto.create.topics.enable", true).does("Whether a client that asks for an unknown topic creates it."),
+	boolean("delete.topic.enable", true).does("Whether topics may be deleted."),
+	integer("num.partitions", count, 1, 1).does("The partitions of a topic created without a number."),
+	integer("default.replication.factor", count, 1, 1).upTo(math.MaxInt16).
+		does("The replicas of a topic created without a number."),
+	Definition{Name: "broker.rack", Type: String}.unset().does("The rack that this node reports."),
+
+	integer("socket.request.max.bytes", bytes, 100*mib, 1).does("The largest Produce request."),
+	integer("admin.request.max.bytes", bytes, 4*mib, kib).does("The largest request of any other kind."),
+	integer("max.request.elements", count, 100_000, 1).does("The most array elements in one request."),
+	integer("max.inflated.batch.bytes", bytes, 64*mib, kib).does("The largest batch once decompressed."),
+	integer("max.connections", count, 10_000, 1).does("The most client connections."),
+	integer("max.connections.per.ip", count, math.MaxInt32, 1).does("The most client connections from one address."),
+	integer("max.in.flight.requests", count, 64, 1).does("The most unanswered requests on one connection."),
+	long("connections.max.idle.ms", millis, 600_000, 1).does("How long a connection may be idle."),
+	long("request.read.timeout.ms", millis, 30_000, 1).does("How long a request may stay half sent."),
+	integer("fetch.max.bytes", bytes, 55*mib, kib).does("The most bytes of records in one Fetch answer."),
+	integer("max.partitions", count, 100_000, 1).does("The most partition replicas on one node."),
+	integer("max.producer.ids.per.partition", count, 10_000, 1).does("The most producers that a partition remembers."),
+	integer("producer.id.expiration.ms", millis, week/7, 1).does("How long a partition remembers a silent producer."),
+
+	long("log.retention.check.interval.ms", millis, 300_000, 1).does("How often retention is applied."),
+	long("journal.bytes", bytes, 0, 64*kib).or("0").
+		does("The journal of each shard in each data directory; 0 chooses from the filesystem's size."),
+	integer("journal.bypass.bytes", bytes, 256*kib, 1).
+		does("A partition that appends this much in one round syncs its segment and skips the journal."),
+	long("checkpoint.bytes", bytes, 512*mib, 1).does("The bytes appended that start a checkpoint."),
+	long("checkpoint.interval.ms", millis, 60_000, 1).does("The longest that appended bytes wait for a checkpoint."),
+	long("disk.reserve.bytes", bytes, 16*mib, 0).does("Space held back so that a full disk can still delete."),
+	long("metadata.log.max.record.bytes.between.snapshots", bytes, 20*mib, 1).
+		does("How far the metadata log grows before a snapshot replaces it."),
+
+	integer("log.retention.minutes", minutes, 0, -1).unset().does("Stands in for log.retention.ms."),
+	integer("log.retention.hours", hours, 168, -1).does("Stands in for log.retention.minutes."),
+	integer("log.roll.hours", hours, 168, 1).does("Stands in for log.roll.ms."),
+	integer("log.roll.jitter.hours", hours, 0, 0),
+}
+
+// threadDefinitions size Kafka's thread pools, which have no counterpart here.
+var threadDefinitions = []Definition{
+	integer("background.threads", count, 10, 1),
+	integer("log.cleaner.threads", count, 1, 0),
+	integer("num.io.threads", count, 8, 1),
+	integer("num.network.threads", count, 3, 1),
+	integer("num.recovery.threads.per.data.dir", count, 2, 1),
+	integer("num.replica.fetchers", count, 1, 1),
+}
+
+func readOnly(definitions []Definition) []Definition {
+	definitions = slices.Clone(definitions)
+	for i := range definitions {
+		definitions[i].ReadOnly = true
+	}
+	return definitions
+}
+
+// topicDefaults derives, from each topic setting, the broker setting that is its
+// default and follows the same rules.
+func topicDefaults() (definitions []Definition) {
+	for _, d := range topicDefinitions {
+		if len(d.Synonyms) == 0 {
+			continue
+		}
+		if d.Doc != "" {
+			d.Doc = "The default of a topic's " + d.Name + "."
+		}
+		d.Name, d.Synonyms = d.Synonyms[0], d.Synonyms[1:]
+		if len(d.Synonyms) > 0 || d.Name == "log.flush.interval.ms" {
+			d = d.unset() // Kafka reports null for these.
+		}
+		definitions = append(definitions, d)
+	}
+	return definitions
+}

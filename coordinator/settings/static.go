@@ -1,0 +1,114 @@
+package settings
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Static is the broker settings on one node's command line. The zero value gives
+// the defaults.
+type Static struct{ values Values }
+
+// ParseStatic checks broker settings as people write them, such as 512MiB or 2d.
+func ParseStatic(given map[string]string) (Static, error) {
+	values := Values{}
+	for _, name := range Values(given).Names() {
+		d := Brokers.byName[name]
+		if d == nil {
+			return Static{}, Brokers.unknown(name, nearestBrokerSetting(name))
+		}
+		plain, err := Normalize(name, given[name])
+		if err != nil {
+			return Static{}, err
+		}
+		if values[name], err = d.check(plain); err != nil {
+			return Static{}, err
+		}
+	}
+	return Static{values}, nil
+}
+
+// nearestBrokerSetting also knows that whoever wrote a topic setting's name
+// wanted its default.
+func nearestBrokerSetting(name string) string {
+	if d := Topics.byName[name]; d != nil && len(d.Synonyms) > 0 {
+		return d.Synonyms[0]
+	}
+	return Nearest(name, Brokers.names)
+}
+
+// Values returns the settings that were given, as they were understood.
+func (s Static) Values() Values { return maps.Clone(s.values) }
+
+// Values holds checked settings by name. Once shared it is never changed.
+type Values map[string]string
+
+// Names lists the settings in order.
+func (v Values) Names() []string { return slices.Sorted(maps.Keys(v)) }
+
+// Node is the settings that hold for as long as a node runs. Their names and
+// meanings are in nodeDefinitions.
+type Node struct {
+	AutoCreateTopics  bool
+	DeleteTopics      bool
+	Partitions        int
+	ReplicationFactor int
+	Rack              string
+
+	MaxRequestBytes      int
+	MaxAdminRequestBytes int
+	MaxElements          int
+	MaxInflatedBytes     int
+	MaxConnections       int
+	MaxConnectionsPerIP  int
+	MaxInFlight          int
+	IdleTimeout          time.Duration
+	ReadTimeout          time.Duration
+	MaxFetchBytes        int
+	MaxPartitions        int
+	MaxProducers         int
+	ProducerExpiry       time.Duration
+
+	RetentionCheck     time.Duration
+	JournalBytes       int64 // Zero means automatic.
+	BypassBytes        int
+	CheckpointBytes    int64
+	CheckpointInterval time.Duration
+	ReserveBytes       int64
+	SnapshotBytes      int64
+}
+
+// Node returns the settings in typed form. Keep the result: it is not free.
+func (s Static) Node() Node {
+	r := reader{Layers{Static: s}, Brokers}
+	return Node{
+		AutoCreateTopics:  r.text("auto.create.topics.enable") == "true",
+		DeleteTopics:      r.text("delete.topic.enable") == "true",
+		Partitions:        r.int("num.partitions"),
+		ReplicationFactor: r.int("default.replication.factor"),
+		Rack:              r.text("broker.rack"),
+
+		MaxRequestBytes:      r.int("socket.request.max.bytes"),
+		MaxAdminRequestBytes: r.int("admin.request.max.bytes"),
+		MaxElements:          r.int("max.request.elements"),
+		MaxInflatedBytes:     r.int("max.inflated.batch.bytes"),
+		MaxConnections:       r.int("max.connections"),
+		MaxConnectionsPerIP:  r.int("max.connections.per.ip"),
+		MaxInFlight:          r.int("max.in.flight.requests"),
+		IdleTimeout:          r.duration("connections.max.idle.ms"),
+		ReadTimeout:          r.duration("request.read.timeout.ms"),
+		MaxFetchBytes:        r.int("fetch.max.bytes"),
+		MaxPartitions:        r.int("max.partitions"),
+		MaxProducers:         r.int("max.producer.ids.per.partition"),
+		ProducerExpiry:       r.duration("producer.id.expiration.ms"),
+
+		RetentionCheck:     r.duration("log.retention.check.interval.ms"),
+		JournalBytes:       r.int64("journal.bytes"),
+		BypassBytes:        r.int("journal.bypass.bytes"),
+		CheckpointBytes:    r.int64("checkpoint.bytes"),
+		CheckpointInterval: r.duration("checkpoint.interval.ms"),
+		ReserveBytes:       r.int64("disk.reserve.bytes"),
+		SnapshotBytes:      r.int64("metadata.log.max.record.bytes.between.snapshots"),
+	}
+}
