@@ -1,0 +1,113 @@
+package wire
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A FetchResponse answers a Fetch. It holds no records, only their lengths.
+type FetchResponse struct {
+	ErrorCode     int16
+	SessionID     int32
+	ReadCommitted bool // Lists of aborted transactions are empty instead of null.
+	Partitions    []FetchedPartition
+}
+
+// A FetchedPartition is one partition's part of a FetchResponse.
+type FetchedPartition struct {
+	Topic                                           Topic
+	Index                                           int32
+	ErrorCode                                       int16
+	HighWatermark, LastStableOffset, LogStartOffset int64
+
+	// Where the fetcher's log parts from the leader's, if Diverged.
+	DivergingEpoch int32
+	DivergingEnd   int64
+	Diverged       bool
+
+	RecordsLen int
+	Inline     bool // Append leaves room for the records; otherwise the caller splices them in.
+	At         int  // Append sets it: the index in its result at which the records belong.
+}
+
+// The tagged field that holds an epoch, an end offset and its own empty tags.
+const (
+	divergingTag  = 0
+	divergingSize = 4 + 8 + 1
+)
+
+func (r *FetchResponse) runs() runs {
+	return runs{len(r.Partitions), func(i int) *Topic { return &r.Partitions[i].Topic }}
+}
+
+// Size is the most that Append adds, inline records included.
+func (r *FetchResponse) Size(Header) int {
+	const (
+		top       = 4 + 2 + 4 + 1
+		partition = 4 + 2 + 3*8 + maxLengthSize + 4 + maxLengthSize + 3 + divergingSize
+	)
+	_, size := r.runs().measure()
+	for i := range r.Partitions {
+		if p := &r.Partitions[i]; p.Inline {
+			size += p.RecordsLen
+		}
+	}
+	return maxResponseHeaderSize + top + size + len(r.Partitions)*partition
+}
+
+// Append appends the frame that answers h, all but its records, which the size
+// prefix counts. The room left for inline records is not cleared.
+func (r *FetchResponse) Append(dst []byte, h Header) []byte {
+	w := beginResponse(dst, h, flexible(kmsg.Fetch, h.Version))
+	w.int32(0) // throttle time
+	if h.Version >= 7 {
+		w.int16(r.ErrorCode)
+		w.int32(r.SessionID)
+	}
+	spliced := 0
+	r.runs().write(&w, h.Version, func(i int) {
+		p := &r.Partitions[i]
+		p.write(&w, h.Version, r.ReadCommitted)
+		if !p.Inline {
+			spliced += p.RecordsLen
+		}
+	})
+	w.noTags()
+	return w.finish(spliced)
+}
+
+func (p *FetchedPartition) write(w *writer, version int16, readCommitted bool) {
+	w.int32(p.Index)
+	w.int16(p.ErrorCode)
+	w.int64(p.HighWatermark)
+	w.int64(p.LastStableOffset)
+	if version >= 5 {
+		w.int64(p.LogStartOffset)
+	}
+	if readCommitted {
+		w.length(0)
+	} else {
+		w.length(-1)
+	}
+	if version >= 11 {
+		w.int32(-1) // no preferred read replica
+	}
+	w.length(p.RecordsLen)
+	p.At = len(w.buf)
+	if p.Inline {
+		w.buf = slices.Grow(w.buf, p.RecordsLen)[:p.At+p.RecordsLen]
+	}
+	p.writeTags(w)
+}
+
+func (p *FetchedPartition) writeTags(w *writer) {
+	if !p.Diverged || !w.flexible {
+		w.noTags()
+		return
+	}
+	w.buf = append(w.buf, 1, divergingTag, divergingSize)
+	w.int32(p.DivergingEpoch)
+	w.int64(p.DivergingEnd)
+	w.noTags()
+}

@@ -1,0 +1,203 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// The most that Quick takes on. Inflating a byte costs tens of times more than
+// checking one.
+const (
+	quickInflatedBytes = 64 << 10
+	quickPlainBytes    = 2 << 20
+)
+
+// Rules are what a topic and a request ask of a produced batch.
+type Rules struct {
+	MaxBytes         int   // max.message.bytes, before and after recompression
+	MaxInflatedBytes int   // of a compressed batch's records
+	Codec            Codec // to store the batch in, or Keep
+	Level            int   // for Codec, on Kafka's scale; 0 is its default
+	AllowZstd        bool  // Produce is version 7 or later
+	RequireKey       bool  // the topic is compacted
+
+	// AppendTime says that the caller will Stamp the batch, so the producer's
+	// times do not matter. Otherwise each must lie from MaxBefore milliseconds
+	// before Now to MaxAfter after it.
+	AppendTime               bool
+	Now, MaxBefore, MaxAfter int64
+}
+
+// timeRange returns the earliest and the latest time that a record may have.
+func (r *Rules) timeRange() (earliest, latest int64) {
+	earliest, latest = math.MinInt64, math.MaxInt64
+	if r.AppendTime {
+		return earliest, latest
+	}
+	if t := r.Now - r.MaxBefore; t <= r.Now {
+		earliest = t
+	}
+	if t := r.Now + r.MaxAfter; t >= r.Now {
+		latest = t
+	}
+	return earliest, latest
+}
+
+func (r *Rules) recompresses(b Batch) bool { return r.Codec != Keep && r.Codec != b.Codec() }
+
+// A Fault says why a batch is refused.
+type Fault struct {
+	Err     *kerr.Error
+	Message string
+	Record  int32 // the index of the bad record, or -1
+}
+
+func fault(err *kerr.Error, message string) *Fault { return &Fault{err, message, -1} }
+
+// A Checker checks and reads batches, reusing its codecs and memory. The zero
+// value is ready. One goroutine at a time may use it.
+type Checker struct {
+	codecs codecs
+}
+
+// Quick checks a produce request's records for one partition, if that is little
+// enough work for an event loop. If it is not done, call Full on a worker.
+// Both correct a wrong max timestamp in place.
+func (c *Checker) Quick(b Batch, r *Rules) (done bool, f *Fault) {
+	if f := checkEnvelope(b, r); f != nil {
+		return true, f
+	}
+	if r.recompresses(b) || len(b) > quickPlainBytes || b.Codec() != None && len(b) > quickInflatedBytes {
+		return false, nil
+	}
+	if f := checkHeader(b); f != nil {
+		return true, f
+	}
+	records, err := c.codecs.inflate(b.Codec(), b[HeaderSize:], min(r.MaxInflatedBytes, quickInflatedBytes))
+	if errors.Is(err, ErrTooLarge) && r.MaxInflatedBytes > quickInflatedBytes {
+		return false, nil
+	}
+	if err != nil {
+		return true, inflateFault(b, r, err)
+	}
+	return true, checkRecords(b, records, r)
+}
+
+// Full is Quick without the bound on work. It returns b, or a new batch if the
+// rules name another codec.
+func (c *Checker) Full(b Batch, r *Rules) (out Batch, f *Fault) {
+	if f := checkEnvelope(b, r); f != nil {
+		return nil, f
+	}
+	if f := checkHeader(b); f != nil {
+		return nil, f
+	}
+	records, err := c.codecs.inflate(b.Codec(), b[HeaderSize:], r.MaxInflatedBytes)
+	if err != nil {
+		return nil, inflateFault(b, r, err)
+	}
+	if f := checkRecords(b, records, r); f != nil {
+		return nil, f
+	}
+	if !r.recompresses(b) {
+		return b, nil
+	}
+	out = c.codecs.assemble(slices.Clone(b[:HeaderSize]), records, r.Codec, r.Level)
+	if f := checkSize(out, r); f != nil {
+		return nil, f
+	}
+	return out, nil
+}
+
+// checkEnvelope checks that b is one batch of a kind and size that may be stored.
+func checkEnvelope(b Batch, r *Rules) *Fault {
+	const smallestMessage = 26 // in any format
+	switch {
+	case len(b) >= atLeaderEpoch && b.Size() < smallestMessage:
+		return fault(kerr.CorruptMessage, "the batch's length is too small")
+	case len(b) <= atMagic:
+		return fault(kerr.InvalidRecord, "there is no record batch")
+	case b[atMagic] > magic:
+		return fault(kerr.CorruptMessage, "the batch's magic byte is unknown")
+	case len(b) < b.Size():
+		return fault(kerr.InvalidRecord, "the batch is shorter than its length")
+	case b[atMagic] < magic:
+		return fault(kerr.InvalidRecord, "only record batches of version 2 are accepted")
+	case b.Size() < HeaderSize:
+		return fault(kerr.CorruptMessage, "the batch is smaller than a header")
+	case b.Codec() == Zstd && !r.AllowZstd:
+		return fault(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+	case len(b) > b.Size():
+		return fault(kerr.InvalidRecord, "a partition's records must be exactly one batch")
+	case b.BaseOffset() != 0:
+		return fault(kerr.InvalidRecord, "a produced batch's base offset must be 0")
+	}
+	return checkSize(b, r)
+}
+
+func checkSize(b Batch, r *Rules) *Fault {
+	if len(b) > r.MaxBytes {
+		return fault(kerr.MessageTooLarge, fmt.Sprintf("the batch takes %d bytes with compression %v, and max.message.bytes is %d", len(b), b.Codec(), r.MaxBytes))
+	}
+	return nil
+}
+
+// checkHeader checks the CRC, and then the header fields that it covers.
+func checkHeader(b Batch) *Fault {
+	switch {
+	case !b.crcMatches():
+		return fault(kerr.CorruptMessage, "the batch's CRC is wrong")
+	case b.Count() <= 0:
+		return fault(kerr.InvalidRecord, "the batch's record count is not positive")
+	case b.Count()-1 != b.LastOffsetDelta():
+		return fault(kerr.InvalidRecord, "the batch's record count disagrees with its last offset delta")
+	case b.Control():
+		return fault(kerr.InvalidRecord, "clients may not write control batches")
+	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
+		return fault(kerr.InvalidRecord, "the batch has a producer id and a negative sequence")
+	case b.AppendTime():
+		return fault(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
+	}
+	return nil
+}
+
+func inflateFault(b Batch, r *Rules, err error) *Fault {
+	if errors.Is(err, ErrTooLarge) {
+		return fault(kerr.MessageTooLarge, fmt.Sprintf("the batch inflates past max.inflated.batch.bytes, which is %d", r.MaxInflatedBytes))
+	}
+	return fault(kerr.InvalidRecord, fmt.Sprintf("the batch does not decompress as %v: %v", b.Codec(), err))
+}
+
+// checkRecords walks b's uncompressed records, and corrects its max timestamp.
+func checkRecords(b Batch, records []byte, r *Rules) *Fault {
+	earliest, latest := r.timeRange()
+	first, newest := b.FirstTimestamp(), int64(noTimestamp)
+	at := cursor{data: records}
+	for i := range b.Count() {
+		if !at.next() {
+			return &Fault{kerr.InvalidRecord, errFraming.Error(), i}
+		}
+		t := first + at.timestampDelta
+		switch {
+		case at.offsetDelta != int64(i):
+			return &Fault{kerr.InvalidRecord, "the records' offset deltas are not consecutive", i}
+		case r.RequireKey && !at.hasKey():
+			return &Fault{kerr.InvalidRecord, "a compacted topic needs a key in every record", i}
+		case (t < earliest || t > latest) && t != noTimestamp:
+			return &Fault{kerr.InvalidTimestamp, fmt.Sprintf("timestamp %d is outside the range from %d to %d", t, earliest, latest), i}
+		}
+		newest = max(newest, t)
+	}
+	if at.end != len(records) {
+		return fault(kerr.InvalidRecord, "bytes follow the batch's last record")
+	}
+	if newest != b.MaxTimestamp() && !r.AppendTime {
+		b.putInt64(atMaxTimestamp, newest)
+		b.seal()
+	}
+	return nil
+}
