@@ -8,6 +8,7 @@ run:
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
+  uniq-by-line: false
 
 formatters:
   enable: [gofmt, goimports]

@@ -1,15 +1,22 @@
 # "make help" lists the targets; docs/testing.md says what each proves.
 
-GO        ?= go
 ARGS      ?=
+CUTS      ?= 20
+FUZZTIME  ?= 5m
+SIM_SEEDS ?= 1000
 
 GOLANGCI_VERSION := v2.15.0
 TOOLS            := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/millrace
 GOLANGCI         ?= $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
-MODULES          := . $(patsubst %/go.mod,%,$(wildcard ci/go.mod ci/*/go.mod))
+MODULES          := . ci
+
+# The tests in ci/ run bin/millrace, which Go's test cache does not watch.
+CI_TEST := go test -C ci -count=1
+# In a namespace of their own, mounts end with the test however it ends.
+CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test race lint clean
+.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools stress powercut trace root clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -18,22 +25,54 @@ run: build ## serve one node on ./data (ARGS adds flags)
 	bin/millrace serve $(ARGS)
 
 build: ## write the static binary bin/millrace
-	CGO_ENABLED=0 $(GO) build -trimpath -o bin/millrace ./cmd/millrace
+	CGO_ENABLED=0 go build -trimpath -o bin/millrace ./cmd/millrace
 
 test: ## run the tests that need only Go
-	$(GO) test ./...
+	go test ./...
 
-race: ## the same under the race detector (needs a C compiler)
-	CGO_ENABLED=1 $(GO) test -race ./...
+race: ## run them under the race detector
+	@ci/need.sh gcc
+	CGO_ENABLED=1 go test -race ./...
 
 lint: $(GOLANGCI) ## run golangci-lint, go vet and the go.mod check on every module
-	@set -e; for module in $(MODULES); do \
+	@for module in $(MODULES); do \
 		echo "lint $$module"; \
-		(cd $$module && $(GOLANGCI) run --config $(CURDIR)/.golangci.yml ./... && $(GO) vet ./... && $(GO) mod tidy -diff); \
+		(cd $$module && $(GOLANGCI) run --config $(CURDIR)/.golangci.yml ./... && go vet ./... && go mod tidy -diff) || exit; \
 	done
 
+sim: ## run the simulator on many seeds (SIM_SEEDS=1000)
+	SIM_SEEDS=$(SIM_SEEDS) go test -count=1 -timeout 0 ./tools/sim
+
+fuzz: ## run every fuzz target in turn (FUZZTIME=5m each)
+	ci/fuzz.sh $(FUZZTIME)
+
+compat: build compat-tools ## exchange 2 MB among franz-go, sarama, kcat and Java; run Kafka's tools
+	$(CI_TEST) ./compat
+
+compat-full: build compat-tools ## the same with 100 MB
+	$(CI_TEST) -timeout 30m ./compat -megabytes 100
+
+stress: build ## load the process under signals, kills, stalled clients and a forbidden ring
+	@ci/need.sh prlimit
+	$(CI_TEST) ./process
+
+powercut: root build ## (root) cut the power of ext4 and XFS under load (CUTS=20 each); fill them
+	@ci/need.sh mkfs.ext4 mkfs.xfs mount unshare
+	$(CI_TEST_MOUNTING) -timeout 0 ./powercut -cuts $(CUTS)
+
+trace: root build ## (root) count the broker's system calls and ring operations
+	@ci/need.sh strace unshare
+	$(CI_TEST_MOUNTING) ./trace
+
 clean: ## remove what was built; ./data stays
-	rm -rf bin .cache
+	rm -rf bin
+
+compat-tools:
+	@ci/need.sh kcat javac mvn
+	@ci/kafka/classpath.sh >/dev/null
+
+root:
+	@[ "$$(id -u)" = 0 ] || { echo "This target mounts filesystems of its own, which needs root." >&2; exit 1; }
 
 $(GOLANGCI):
-	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

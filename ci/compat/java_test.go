@@ -1,0 +1,36 @@
+package compat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"millrace/ci/node"
+)
+
+// java runs a class, or a source file, with Apache Kafka's jars.
+func java(t *testing.T, main string, args ...string) string {
+	t.Helper()
+	classPath := strings.TrimSpace(node.Run(t, "../kafka/classpath.sh"))
+	quickStart := []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
+	return node.Run(t, "java", slices.Concat(quickStart, []string{"-cp", classPath, main}, args)...)
+}
+
+type javaClient struct{}
+
+func (javaClient) String() string { return "java" }
+
+func (javaClient) write(t *testing.T, n *node.Node, shipments []shipment) {
+	var plan strings.Builder
+	for _, s := range shipments {
+		fmt.Fprintf(&plan, "%s\t%d\t%s\t%s\t%s\n", s.topic, s.index, s.codec, s.records[0].headers, s.file(t))
+	}
+	java(t, "testdata/Client.java", "write", n.Addr, tempFile(t, plan.String()))
+}
+
+func (javaClient) read(t *testing.T, n *node.Node, topics []string) logs {
+	got := logs{}
+	got.addPrinted(t, java(t, "testdata/Client.java", "read", n.Addr, strings.Join(topics, ",")))
+	return got
+}

@@ -1,0 +1,82 @@
+package compat
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/ci/node"
+)
+
+type kcatClient struct{}
+
+func kcat(t *testing.T, n *node.Node, args ...string) string {
+	t.Helper()
+	// An empty configuration keeps the user's own out of the test.
+	return node.Run(t, "kcat", append([]string{"-F", "/dev/null", "-b", n.Addr}, args...)...)
+}
+
+func (kcatClient) String() string { return "kcat" }
+
+func (kcatClient) write(t *testing.T, n *node.Node, shipments []shipment) {
+	for _, s := range shipments {
+		args := []string{"-P", "-t", s.topic, "-p", strconv.Itoa(int(s.index)), "-z", s.codec.String(), "-K", fieldEnd, "-D", recordEnd}
+		eachHeader(s.records[0].headers, func(key, value string) { args = append(args, "-H", key+"="+value) })
+		kcat(t, n, append(args, "-l", s.file(t))...)
+	}
+}
+
+func (kcatClient) read(t *testing.T, n *node.Node, topics []string) logs {
+	format := strings.Join([]string{"%t", "%p", "%o", "%k", "%h", "%s"}, fieldEnd) + recordEnd
+	got := logs{}
+	for _, topic := range topics {
+		got.addPrinted(t, kcat(t, n, "-C", "-t", topic, "-o", "beginning", "-e", "-X", "check.crcs=true", "-f", format))
+	}
+	return got
+}
+
+func TestKcatListsAndSeeks(t *testing.T) {
+	n := node.Start(t, node.Config{DataDir: t.TempDir()})
+	n.CreateTopic("wide", 3)
+	n.CreateTopic("clock", 1)
+	mustContain(t, kcat(t, n, "-L"), "1 brokers:", "at "+n.Addr, `topic "wide" with 3 partitions`, "partition 2, leader 1, replicas: 1, isrs: 1")
+
+	// A record a second, in compressed batches of ten.
+	start := time.Now().Add(-time.Hour)
+	at := func(second int) time.Time { return start.Add(time.Duration(second) * time.Second) }
+	producer := n.Client(kgo.DefaultProduceTopic("clock"))
+	defer producer.Close()
+	for first := 0; first < 100; first += 10 {
+		var batch []*kgo.Record
+		for i := first; i < first+10; i++ {
+			batch = append(batch, &kgo.Record{Value: []byte(greeting), Timestamp: at(i)})
+		}
+		check(t, producer.ProduceSync(node.Context(t), batch...).FirstErr())
+	}
+
+	mustContain(t, kcat(t, n, "-Q", "-t", fmt.Sprintf("clock:0:%d", at(42).UnixMilli()+1)), "clock [0] offset 43\n")
+	mustContain(t, kcat(t, n, "-Q", "-t", fmt.Sprintf("clock:0:%d", at(100).UnixMilli())), "clock [0] offset -1\n")
+	for want, seek := range map[string][]string{
+		"57 58 59 60 ": {"-o", fmt.Sprint("s@", at(57).UnixMilli()), "-o", fmt.Sprint("e@", at(61).UnixMilli())},
+		"97 98 99 ":    {"-o", "-3"},
+		"15 16 ":       {"-o", "15", "-c", "2"},
+	} {
+		if got := kcat(t, n, append(seek, "-C", "-t", "clock", "-e", "-f", "%o ")...); got != want {
+			t.Errorf("kcat %v read offsets %q, want %q", seek, got, want)
+		}
+	}
+	n.Stop()
+}
+
+func mustContain(t *testing.T, output string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(output, want) {
+			t.Fatalf("no %q in:\n%s", want, output)
+		}
+	}
+}

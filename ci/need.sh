@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Usage: need.sh PROGRAM...
+# Installs those that are missing from Debian's packages, or says how to.
+set -euo pipefail
+
+declare -A package=(
+	[gcc]=gcc
+	[javac]=default-jdk-headless
+	[kcat]=kcat
+	[mkfs.ext4]=e2fsprogs
+	[mkfs.xfs]=xfsprogs
+	[mount]=mount
+	[mvn]=maven
+	[prlimit]=util-linux
+	[strace]=strace
+	[unshare]=util-linux
+)
+
+missing=()
+for program; do
+	command -v "$program" >/dev/null || missing+=("${package[$program]}")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
+	echo "Some programs are missing. On Debian: sudo apt-get install ${missing[*]}" >&2
+	exit 1
+fi
+apt-get update -qq
+DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"

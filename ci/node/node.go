@@ -1,0 +1,153 @@
+package node
+
+import (
+	"flag"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// Root is the repository, seen from a test's directory.
+const Root = "../.."
+
+// Binary is the program under test.
+var Binary = flag.String("binary", Root+"/bin/millrace", "the millrace binary to test")
+
+var (
+	kafkaLine = regexp.MustCompile(`(?m)^\s*kafka:\s+(127\.0\.0\.1:\d+)\s`)
+	httpLine  = regexp.MustCompile(`(?m)^\s*http:\s+(127\.0\.0\.1:\d+)\s`)
+)
+
+// Config says how to run "millrace serve".
+type Config struct {
+	DataDir string
+	// Args follow the addresses and a small journal, and may override the latter.
+	Args []string
+	// Env is added to the test's environment.
+	Env []string
+	// Command stands in for Binary. A wrapper must end by executing the broker in
+	// its own process.
+	Command []string
+	// User, if set, is who the process runs as.
+	User *syscall.Credential
+}
+
+// A Node is one broker process.
+type Node struct {
+	// Addr is the Kafka listener.
+	Addr string
+
+	t      *testing.T
+	cmd    *exec.Cmd
+	output Output
+	exited chan struct{}
+}
+
+// Start runs a broker and waits until it is ready.
+func Start(t *testing.T, cfg Config) *Node {
+	t.Helper()
+	n, ready := TryStart(t, cfg)
+	if !ready {
+		t.Fatalf("the broker did not start: %v", n.cmd.ProcessState)
+	}
+	return n
+}
+
+// TryStart runs a broker and waits until it is ready or has exited.
+func TryStart(t *testing.T, cfg Config) (n *Node, ready bool) {
+	t.Helper()
+	n = &Node{t: t, cmd: cfg.command(), exited: make(chan struct{})}
+	n.cmd.Stdout, n.cmd.Stderr = &n.output, &n.output
+	if err := n.cmd.Start(); err != nil {
+		t.Fatalf("%v (\"make build\" writes the binary)", err)
+	}
+	go func() {
+		_ = n.cmd.Wait() // ProcessState keeps the outcome.
+		close(n.exited)
+	}()
+	t.Cleanup(n.cleanUp)
+	Await(t, "the broker to start", func() bool {
+		ready = n.ready()
+		return ready || n.Exited()
+	})
+	return n, ready
+}
+
+func (cfg Config) command() *exec.Cmd {
+	if cfg.Command == nil {
+		cfg.Command = []string{*Binary}
+	}
+	argv := slices.Concat(cfg.Command, []string{
+		"serve", "--data-dir", cfg.DataDir, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0",
+		"--set", "journal.bytes=8MiB",
+	}, cfg.Args)
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Env = append(os.Environ(), cfg.Env...)
+	// A test that times out runs no clean-up.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Credential: cfg.User}
+	return cmd
+}
+
+func (n *Node) ready() bool {
+	kafka, web := kafkaLine.FindStringSubmatch(n.Output()), httpLine.FindStringSubmatch(n.Output())
+	if kafka == nil || web == nil {
+		return false
+	}
+	n.Addr = kafka[1]
+	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	resp, err := client.Get("http://" + web[1] + "/readyz")
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode == http.StatusOK
+}
+
+// Process is the broker's process.
+func (n *Node) Process() *os.Process { return n.cmd.Process }
+
+// Output is all that the broker has printed.
+func (n *Node) Output() string { return n.output.String() }
+
+// Exited reports whether the process has ended.
+func (n *Node) Exited() bool {
+	select {
+	case <-n.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// ExitCode is the status of a process that has exited.
+func (n *Node) ExitCode() int { return n.cmd.ProcessState.ExitCode() }
+
+// Stop sends SIGTERM, and fails the test unless the broker exits with status 0.
+func (n *Node) Stop() {
+	n.t.Helper()
+	if err := n.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		n.t.Fatalf("stopping the broker: %v", err)
+	}
+	Await(n.t, "the broker to stop", n.Exited)
+	if n.ExitCode() != 0 {
+		n.t.Fatalf("the broker stopped with %v", n.cmd.ProcessState)
+	}
+}
+
+// Kill sends SIGKILL and waits for the process to end.
+func (n *Node) Kill() {
+	_ = n.cmd.Process.Kill() // It fails only if the process has ended.
+	<-n.exited
+}
+
+func (n *Node) cleanUp() {
+	n.Kill()
+	if n.t.Failed() {
+		n.t.Logf("output of broker %d:\n%.8000s", n.cmd.Process.Pid, n.Output())
+	}
+}
