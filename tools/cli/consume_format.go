@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/tools/cli/display"
+)
+
+const timestampLayout = "2006-01-02T15:04:05.000Z07:00"
+
+var recordColumns = map[string]func(*kgo.Record) string{
+	"partition": func(r *kgo.Record) string { return decimal(r.Partition) },
+	"offset":    func(r *kgo.Record) string { return decimal(r.Offset) },
+	"timestamp": timestampOf,
+	"key":       func(r *kgo.Record) string { return string(r.Key) },
+	"headers":   headersOf,
+}
+
+// A recordFormat says what is printed before each value.
+type recordFormat struct {
+	columns   []string
+	separator string
+}
+
+func (f *recordFormat) declare(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.columns, "show", nil, "print these `COLUMNS` before the value: partition, offset, timestamp, key, headers")
+	cmd.Flags().StringVar(&f.separator, "key-separator", "", "print the key and this `TEXT` before the value, as produce reads them")
+	cmd.MarkFlagsMutuallyExclusive("show", "key-separator")
+}
+
+func (f *recordFormat) check(cmd *cobra.Command, asJSON bool) error {
+	if asJSON && (cmd.Flags().Changed("show") || cmd.Flags().Changed("key-separator")) {
+		return errors.New("JSON has every field, so it takes neither --show nor --key-separator")
+	}
+	for _, name := range f.columns {
+		if recordColumns[name] == nil {
+			return fmt.Errorf("--show: %q is not partition, offset, timestamp, key or headers", name)
+		}
+	}
+	return nil
+}
+
+// A recordPrinter buffers records as lines. Flush reports any failure.
+type recordPrinter struct {
+	out       *bufio.Writer
+	json      *json.Encoder // Nil for text.
+	columns   []string
+	separator []byte
+	escapes   bool
+}
+
+// printer keeps the bytes of bare values, unless a terminal would act on them.
+func (f *recordFormat) printer(out io.Writer, asJSON, terminal bool) *recordPrinter {
+	p := &recordPrinter{
+		out:       bufio.NewWriterSize(out, 64<<10),
+		columns:   f.columns,
+		separator: unescapeSeparator(f.separator),
+		escapes:   terminal || len(f.columns) > 0,
+	}
+	if asJSON {
+		p.json = newJSONEncoder(p.out)
+	}
+	return p
+}
+
+func (p *recordPrinter) print(r *kgo.Record) {
+	if p.json != nil {
+		_ = p.json.Encode(newJSONRecord(r)) // Only writing can fail, and out remembers that.
+		return
+	}
+	line := p.out.AvailableBuffer()
+	for _, name := range p.columns {
+		line = append(append(line, display.Escape(recordColumns[name](r))...), '\t')
+	}
+	if len(p.separator) > 0 {
+		line = append(p.appendField(line, r.Key), p.separator...)
+	}
+	_, _ = p.out.Write(append(p.appendField(line, r.Value), '\n'))
+}
+
+func (p *recordPrinter) appendField(line, field []byte) []byte {
+	if p.escapes {
+		return append(line, display.Escape(string(field))...)
+	}
+	return append(line, field...)
+}
+
+func (p *recordPrinter) flush() error { return outputError(p.out.Flush()) }
+
+func timestampOf(r *kgo.Record) string { return r.Timestamp.UTC().Format(timestampLayout) }
+
+func headersOf(r *kgo.Record) string {
+	pairs := make([]string, len(r.Headers))
+	for i, h := range r.Headers {
+		pairs[i] = h.Key + "=" + string(h.Value)
+	}
+	return strings.Join(pairs, ",")
+}
+
+type jsonRecord struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Timestamp string `json:"timestamp"`
+	jsonPair
+	Headers []jsonPair `json:"headers"`
+}
+
+// A jsonPair holds bytes that are not UTF-8 in base64, under a name of their own.
+type jsonPair struct {
+	Key         *string `json:"key"`
+	KeyBase64   []byte  `json:"key_base64,omitempty"`
+	Value       *string `json:"value"`
+	ValueBase64 []byte  `json:"value_base64,omitempty"`
+}
+
+func newJSONRecord(r *kgo.Record) jsonRecord {
+	headers := make([]jsonPair, len(r.Headers))
+	for i, h := range r.Headers {
+		headers[i] = newJSONPair([]byte(h.Key), h.Value)
+	}
+	return jsonRecord{r.Topic, r.Partition, r.Offset, timestampOf(r), newJSONPair(r.Key, r.Value), headers}
+}
+
+func newJSONPair(key, value []byte) (p jsonPair) {
+	p.Key, p.KeyBase64 = textOrBinary(key)
+	p.Value, p.ValueBase64 = textOrBinary(value)
+	return p
+}
+
+func textOrBinary(b []byte) (*string, []byte) {
+	if b == nil || !utf8.Valid(b) {
+		return nil, b
+	}
+	return new(string(b)), nil
+}

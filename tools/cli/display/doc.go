@@ -1,0 +1,3 @@
+// Package display writes values for people to read: sizes, times, settings, and
+// text from users, which must not be able to drive a terminal.
+package display

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"millrace/coordinator/settings"
+)
+
+const (
+	defaultBroker  = "127.0.0.1:9092"
+	defaultTimeout = 30 * time.Second
+)
+
+// shared holds the flags that the client commands have in common.
+type shared struct {
+	brokers []string
+	json    choice[bool]
+	timeout timeout
+}
+
+func (s *shared) declare(cmd *cobra.Command) {
+	fallback := cmp.Or(os.Getenv("MILLRACE_BROKERS"), defaultBroker)
+	cmd.PersistentFlags().StringSliceVarP(&s.brokers, "brokers", "b", strings.Split(fallback, ","),
+		"`HOST:PORT,...` of any brokers of the cluster; also --bootstrap-server, or MILLRACE_BROKERS")
+	s.declareOutput(cmd)
+}
+
+func (s *shared) declareOutput(cmd *cobra.Command) {
+	s.json = choice[bool]{"table", map[string]bool{"table": false, "json": true}}
+	cmd.PersistentFlags().VarP(&s.json, "output", "o", "`FORMAT` of the output: table or json")
+}
+
+// declareWithTimeout is declare for the commands that give up on a silent broker.
+func (s *shared) declareWithTimeout(cmd *cobra.Command) {
+	s.declare(cmd)
+	s.timeout = timeout{defaultTimeout}
+	cmd.PersistentFlags().Var(&s.timeout, "timeout", "`TIME` to wait for a broker that does not answer")
+}
+
+func (s *shared) seeds() []string {
+	var seeds []string
+	for _, broker := range s.brokers {
+		if broker = strings.TrimSpace(broker); broker != "" {
+			seeds = append(seeds, strings.TrimPrefix(strings.ToLower(broker), "plaintext://"))
+		}
+	}
+	return seeds
+}
+
+func (s *shared) wantsJSON() bool { return s.json.value() }
+
+func resolveAlias(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	if name == "bootstrap-server" {
+		return "brokers"
+	}
+	return pflag.NormalizedName(name)
+}
+
+// A choice is a flag that names one of a few values.
+type choice[T any] struct {
+	name   string
+	values map[string]T
+}
+
+func (c *choice[T]) value() T       { return c.values[c.name] }
+func (c *choice[T]) String() string { return c.name }
+func (c *choice[T]) Type() string   { return "choice" }
+
+func (c *choice[T]) Set(name string) error {
+	name = strings.ToLower(name)
+	if _, ok := c.values[name]; !ok {
+		return fmt.Errorf("choose one of %s", strings.Join(slices.Sorted(maps.Keys(c.values)), ", "))
+	}
+	c.name = name
+	return nil
+}
+
+// A timeout is a flag that holds a time as people write it.
+type timeout struct{ time.Duration }
+
+func (t *timeout) Type() string { return "time" }
+
+func (t *timeout) Set(text string) (err error) {
+	if t.Duration, err = settings.ParseDuration(text); err != nil {
+		return err
+	}
+	if t.Duration < time.Second || t.Duration > 24*time.Hour {
+		return errors.New("give a time from 1s to 24h, with its unit")
+	}
+	return nil
+}
+
+// atLeast refuses a number below least in a flag that was given.
+func atLeast(cmd *cobra.Command, flag string, value, least int64) error {
+	if cmd.Flags().Changed(flag) && value < least {
+		return fmt.Errorf("--%s must be at least %d, not %d", flag, least, value)
+	}
+	return nil
+}
+
+// unescapeSeparator lets people type a tab as \t, which shells make hard.
+func unescapeSeparator(text string) []byte {
+	return []byte(strings.ReplaceAll(text, `\t`, "\t"))
+}

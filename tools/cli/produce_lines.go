@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// recordOverhead bounds what a batch of one record adds to its key and value.
+	recordOverhead = 100
+	// headerOverhead bounds what a header adds to its key and value.
+	headerOverhead = 10
+)
+
+var (
+	utf8Mark   = []byte("\xef\xbb\xbf")
+	utf16Marks = []string{"\xff\xfe", "\xfe\xff"}
+)
+
+// A lineFormat says how a line becomes a record.
+type lineFormat struct {
+	keyFlag, separatorFlag string
+	headerFlags            []string
+	raw, skipEmpty         bool
+
+	key, separator []byte // Nil if not given.
+	headers        []kgo.RecordHeader
+}
+
+func (f *lineFormat) declare(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&f.keyFlag, "key", "k", "", "give every record this `KEY`")
+	flags.StringVar(&f.separatorFlag, "key-separator", "", "the key is what stands before the first `TEXT` of a line; \\t is a tab")
+	flags.StringArrayVarP(&f.headerFlags, "header", "H", nil, "add the header `KEY=VALUE` to every record; repeatable")
+	flags.BoolVar(&f.skipEmpty, "skip-empty", false, "make no record of an empty line")
+	flags.BoolVar(&f.raw, "raw", false, "keep every byte but the newline: carriage returns and byte-order marks too")
+	cmd.MarkFlagsMutuallyExclusive("key", "key-separator")
+}
+
+func (f *lineFormat) check(cmd *cobra.Command) error {
+	if cmd.Flags().Changed("key") {
+		f.key = []byte(f.keyFlag)
+	}
+	if cmd.Flags().Changed("key-separator") {
+		if f.separatorFlag == "" {
+			return errors.New("--key-separator is empty")
+		}
+		f.separator = unescapeSeparator(f.separatorFlag)
+	}
+	for _, text := range f.headerFlags {
+		key, value, found := strings.Cut(text, "=")
+		if !found || key == "" {
+			return fmt.Errorf("--header takes KEY=VALUE, not %q", text)
+		}
+		f.headers = append(f.headers, kgo.RecordHeader{Key: key, Value: []byte(value)})
+	}
+	return nil
+}
+
+// A recordReader makes records of lines.
+type recordReader struct {
+	format   *lineFormat
+	input    *bufio.Reader
+	maxBytes int   // The longest line whose record fits a batch.
+	line     int64 // The number of the line last read, from 1.
+	ended    bool  // A terminal reports the end of its input only once.
+}
+
+func (f *lineFormat) reader(input io.Reader, batchBytes int) *recordReader {
+	maxBytes := batchBytes - recordOverhead - len(f.key)
+	for _, h := range f.headers {
+		maxBytes -= len(h.Key) + len(h.Value) + headerOverhead
+	}
+	return &recordReader{format: f, input: bufio.NewReaderSize(input, 64<<10), maxBytes: maxBytes}
+}
+
+// next returns the next record, or io.EOF.
+func (r *recordReader) next() (*kgo.Record, error) {
+	f := r.format
+	line, err := r.readLine()
+	for err == nil && len(line) == 0 && (f.skipEmpty || f.separator != nil) {
+		line, err = r.readLine()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if f.separator == nil {
+		return &kgo.Record{Key: f.key, Value: line, Headers: f.headers}, nil
+	}
+	key, value, found := bytes.Cut(line, f.separator)
+	if !found {
+		return nil, fmt.Errorf("line %d has no key separator %q: %.60q", r.line, f.separator, line)
+	}
+	return &kgo.Record{Key: key, Value: value, Headers: f.headers}, nil
+}
+
+// readLine returns a copy of the next line, without its ending.
+func (r *recordReader) readLine() ([]byte, error) {
+	r.line++
+	line, err := r.readBounded(r.maxBytes + len(utf8Mark) + len("\r\n"))
+	if err != nil {
+		return nil, err
+	}
+	if r.line == 1 && !r.format.raw {
+		line = bytes.TrimPrefix(line, utf8Mark)
+		if err := checkFirstLine(line); err != nil {
+			return nil, err
+		}
+	}
+	if len(line) == 0 {
+		return nil, io.EOF
+	}
+	line = bytes.TrimSuffix(line, []byte("\n"))
+	if !r.format.raw {
+		line = bytes.TrimSuffix(line, []byte("\r"))
+	}
+	if len(line) > r.maxBytes {
+		return nil, fmt.Errorf("line %d is longer than the %d bytes that fit a record; raise the topic's max.message.bytes with \"millrace topic alter\"",
+			r.line, max(0, r.maxBytes))
+	}
+	return line, nil
+}
+
+// readBounded reads through the next newline, but stops once it is past limit.
+func (r *recordReader) readBounded(limit int) ([]byte, error) {
+	var line []byte
+	for !r.ended {
+		part, err := r.input.ReadSlice('\n')
+		line = append(line, part...)
+		r.ended = errors.Is(err, io.EOF)
+		if err == nil || len(line) > limit {
+			break
+		}
+		if !r.ended && !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, fmt.Errorf("cannot read line %d: %w", r.line, err)
+		}
+	}
+	return line, nil
+}
+
+// checkFirstLine refuses text that splitting at newlines would silently mangle.
+func checkFirstLine(line []byte) error {
+	for _, mark := range utf16Marks {
+		if bytes.HasPrefix(line, []byte(mark)) {
+			return errors.New(`the input is UTF-16; convert it with "iconv -f UTF-16 -t UTF-8", or keep its bytes with --raw`)
+		}
+	}
+	if !bytes.HasSuffix(line, []byte("\n")) && bytes.Contains(bytes.TrimRight(line, "\r"), []byte("\r")) {
+		return errors.New(`the input's lines end in carriage returns alone; convert them with "tr '\r' '\n'", or send it as one record with --raw`)
+	}
+	return nil
+}

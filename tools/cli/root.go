@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"millrace/coordinator/settings"
+	"millrace/tools/cli/display"
+	"millrace/tools/cli/serve"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// Main runs the command that args name, and returns the process's exit status.
+func Main(args []string) int {
+	// A closed pipe becomes an error from Write, so it cannot kill a broker.
+	signal.Ignore(syscall.SIGPIPE)
+	root := newRoot()
+	root.SetArgs(args)
+	err := root.ExecuteContext(interruptible())
+	if err == nil || errors.Is(err, errOutputClosed) {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "millrace:", display.EscapeLines(err.Error()))
+	return 1
+}
+
+// interruptible returns a context that the first SIGINT or SIGTERM cancels. The
+// second ends the process at once.
+func interruptible() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel(errInterrupted)
+		number, _ := (<-signals).(syscall.Signal)
+		os.Exit(128 + int(number))
+	}()
+	return ctx
+}
+
+func newRoot() *cobra.Command {
+	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
+		serve.Command(), topicCommand(), produceCommand(), consumeCommand(), versionCommand())
+	root.Version = readVersion().String()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(explainFlagError)
+	root.SetGlobalNormalizationFunc(resolveAlias)
+	return root
+}
+
+// commandGroup makes a command that only holds others, and fails on a word that
+// names none of them.
+func commandGroup(name, short string, members ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	group.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+		}
+		return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
+	}
+	group.AddCommand(members...)
+	return group
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		if !cmd.HasParent() && cmd.Flags().NArg() > 0 {
+			return cmd.RunE(cmd, cmd.Flags().Args()) // The flag is unknown because the command is.
+		}
+		var known []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
+		if nearest := settings.Nearest(unknown.GetSpecifiedName(), known); nearest != "" {
+			err = fmt.Errorf("%w (the nearest is --%s)", err, nearest)
+		}
+	}
+	return usageError(cmd, err)
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
+}
+
+// topicArguments accepts the topic names that a command's Use line asks for.
+func topicArguments(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return usageError(cmd, errors.New("name a topic"))
+	}
+	if len(args) > 1 && !strings.Contains(cmd.Use, "TOPIC...") {
+		return usageError(cmd, fmt.Errorf("name one topic, not %q", args))
+	}
+	for _, name := range args {
+		if name == "" || len(name) > maxTopicNameBytes {
+			return fmt.Errorf("a topic's name has 1 to %d characters, not %d", maxTopicNameBytes, len(name))
+		}
+	}
+	return nil
+}

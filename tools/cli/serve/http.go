@@ -1,0 +1,98 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	httpTimeout        = 10 * time.Second
+	httpIdleTimeout    = time.Minute
+	maxHTTPHeaderBytes = 16 << 10
+	maxHTTPConnections = 64
+)
+
+func listenHTTP(addr netip.AddrPort) (net.Listener, error) {
+	network := "tcp"
+	if addr.Addr().Is4() {
+		network = "tcp4"
+	}
+	listener, err := net.Listen(network, addr.String())
+	if err != nil {
+		return nil, adviseOnBind(fmt.Errorf("cannot open the HTTP port: %w", err), "--http")
+	}
+	return listener, nil
+}
+
+// serveHTTP answers on listener until the returned server is closed.
+func serveHTTP(listener net.Listener, handler http.Handler, logger *slog.Logger) *http.Server {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: httpTimeout,
+		ReadTimeout:       httpTimeout,
+		WriteTimeout:      httpTimeout, // pprof extends it for the length of a profile.
+		IdleTimeout:       httpIdleTimeout,
+		MaxHeaderBytes:    maxHTTPHeaderBytes,
+		ConnState:         new(connectionLimit).track,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			logger.Error("the HTTP port stopped answering", "error", err)
+		}
+	}()
+	return server
+}
+
+// routes serves the health checks. Ready says why clients cannot produce.
+func routes(ready func() error, profiling bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	if profiling {
+		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	}
+	return mux
+}
+
+// connectionLimit keeps HTTP clients from using up the broker's descriptors. It
+// drops the oldest connection, so that idle ones cannot shut out a health check.
+type connectionLimit struct {
+	mu   sync.Mutex
+	open []net.Conn
+}
+
+func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if state == http.StateClosed {
+		l.open = slices.DeleteFunc(l.open, func(c net.Conn) bool { return c == conn })
+	}
+	if state != http.StateNew {
+		return
+	}
+	if len(l.open) == maxHTTPConnections {
+		_ = l.open[0].Close()
+		l.open = slices.Delete(l.open, 0, 1)
+	}
+	l.open = append(l.open, conn)
+}

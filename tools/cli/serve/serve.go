@@ -1,0 +1,108 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"millrace/broker"
+	"millrace/tools/cli/display"
+	"millrace/tools/cli/machine"
+)
+
+// Command returns "millrace serve". Cancelling its context stops the node cleanly.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a broker",
+		Long: "Run a broker.\n\n" +
+			"Each flag is also a variable (--data-dir is MILLRACE_DATA_DIR) and a key in the YAML file\n" +
+			"that --config names. A flag wins over a variable, and a variable over the file.",
+		Example: "  millrace serve --data-dir /var/lib/millrace --listen 0.0.0.0:9092 --advertise broker1:9092",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return run(cmd) },
+	}
+	declareFlags(cmd.Flags())
+	return cmd
+}
+
+func run(cmd *cobra.Command) error {
+	vs, err := gather(cmd.Flags(), os.Getenv)
+	if err != nil {
+		return err
+	}
+	have, err := machine.Measure()
+	if err != nil {
+		return err
+	}
+	p, err := newPlan(vs, have)
+	if err != nil {
+		return err
+	}
+	p.node.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: p.logLevel}))
+	p.warn(have, os.Environ())
+	if p.node.MaxFiles, err = machine.RaiseFileLimit(); err != nil {
+		return err
+	}
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), p.procs()))
+	return p.serve(cmd.Context(), cmd.OutOrStdout())
+}
+
+// warn logs what is allowed but is probably a mistake.
+func (p *plan) warn(have machine.Resources, environment []string) {
+	if p.node.Memory > have.Memory {
+		p.node.Logger.Warn("--memory is more than this process can have", "memory", display.Size(p.node.Memory), "limit", display.Size(have.Memory))
+	}
+	for _, entry := range environment {
+		if name, meant := misspeltVariable(entry); meant != "" {
+			p.node.Logger.Warn("ignoring an unknown variable", "name", name, "nearest", meant)
+		}
+	}
+}
+
+// serve binds the HTTP port first, so that a busy one leaves the disks untouched.
+func (p *plan) serve(ctx context.Context, out io.Writer) error {
+	listener, err := listenHTTP(p.http)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	sys, err := openBackend(p.io, openRing, p.node.Logger)
+	if err != nil {
+		return err
+	}
+	node, err := broker.Start(sys, p.node)
+	if err != nil {
+		return cmp.Or(adviseOnBind(err, "--listen"), sys.Close())
+	}
+	server := serveHTTP(listener, routes(node.Ready, p.pprof), p.node.Logger)
+	p.supervise(ctx, node, listener.Addr(), sys.Name(), out)
+	_ = server.Close() // Health checks have nothing to finish.
+	return cmp.Or(node.Err(), sys.Close())
+}
+
+// supervise returns when the node has stopped.
+func (p *plan) supervise(ctx context.Context, node *broker.Node, http net.Addr, backend string, out io.Writer) {
+	p.node.Logger.Info("starting", "node", p.node.NodeID, "readyz", fmt.Sprintf("http://%s/readyz", http))
+	started, stop := node.Started(), ctx.Done()
+	for {
+		select {
+		case <-started:
+			started = nil
+			fmt.Fprint(out, p.banner(node.Addrs(), http, backend))
+		case <-stop:
+			started, stop = nil, nil
+			node.Stop()
+			p.node.Logger.Info("finishing what is in flight; a second signal exits at once")
+		case <-node.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/tools/cli/display"
+)
+
+type topicDescription struct {
+	Topic      string                 `json:"topic"`
+	ID         string                 `json:"id"`
+	Partitions []partitionDescription `json:"partitions"`
+	Settings   []settingDescription   `json:"settings"`
+}
+
+type partitionDescription struct {
+	Partition   int32   `json:"partition"`
+	Leader      int32   `json:"leader"`
+	Replicas    []int32 `json:"replicas"`
+	ISR         []int32 `json:"isr"`
+	StartOffset int64   `json:"start_offset"`
+	EndOffset   int64   `json:"end_offset"`
+	Error       string  `json:"error,omitempty"`
+}
+
+type settingDescription struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Source string `json:"source"`
+}
+
+// mainSettings are shown in a table even when they have their defaults.
+var mainSettings = []string{"cleanup.policy", "compression.type", "max.message.bytes", "retention.bytes", "retention.ms"}
+
+var settingSources = map[kmsg.ConfigSource]string{
+	kmsg.ConfigSourceDynamicTopicConfig:         "topic",
+	kmsg.ConfigSourceDynamicBrokerConfig:        "broker",
+	kmsg.ConfigSourceStaticBrokerConfig:         "broker",
+	kmsg.ConfigSourceDynamicDefaultBrokerConfig: "cluster",
+}
+
+func topicDescribeCommand(s *shared) *cobra.Command {
+	cmd := &cobra.Command{Use: "describe TOPIC", Short: "Show a topic's partitions, offsets and settings", Args: topicArguments}
+	all := cmd.Flags().Bool("all", false, "show every setting in the table, also those at their defaults")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		d, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (topicDescription, error) {
+			return c.describeTopic(ctx, args[0])
+		})
+		if err != nil {
+			return err
+		}
+		return s.print(cmd, d, d.rows(*all))
+	}
+	return cmd
+}
+
+// describeTopic notes a partition that cannot be read, and describes the rest.
+func (c *cluster) describeTopic(ctx context.Context, topic string) (topicDescription, error) {
+	topics, err := c.admin.ListTopics(ctx, topic)
+	if err = cmp.Or(err, topics.Error()); err != nil {
+		return topicDescription{}, topicError(topic, err, "")
+	}
+	id := topics[topic].ID
+	d := topicDescription{Topic: topic, ID: base64.RawURLEncoding.EncodeToString(id[:])}
+	if d.Settings, err = c.topicSettings(ctx, topic); err != nil {
+		return d, err
+	}
+	starts := listingOf(c.admin.ListStartOffsets(ctx, topic))
+	ends := listingOf(c.admin.ListEndOffsets(ctx, topic))
+	for _, p := range topics[topic].Partitions.Sorted() {
+		d.Partitions = append(d.Partitions, describePartition(p, starts, ends))
+	}
+	return d, nil
+}
+
+func describePartition(p kadm.PartitionDetail, starts, ends listing) partitionDescription {
+	d := partitionDescription{Partition: p.Partition, Leader: p.Leader, Replicas: p.Replicas, ISR: p.ISR}
+	err := cmp.Or(starts.get(p.Topic, p.Partition, &d.StartOffset), ends.get(p.Topic, p.Partition, &d.EndOffset))
+	if err == nil {
+		return d
+	}
+	d.StartOffset, d.EndOffset, d.Error = -1, -1, err.Error()
+	if code, ok := errors.AsType[*kerr.Error](err); ok {
+		d.Error = code.Message
+	}
+	return d
+}
+
+func (c *cluster) topicSettings(ctx context.Context, topic string) ([]settingDescription, error) {
+	resources, err := c.admin.DescribeTopicConfigs(ctx, topic)
+	if err != nil {
+		return nil, topicError(topic, err, "")
+	}
+	resource, err := resources.On(topic, nil)
+	if err = cmp.Or(err, resource.Err); err != nil {
+		return nil, topicError(topic, err, resource.ErrMessage)
+	}
+	described := make([]settingDescription, len(resource.Configs))
+	for i, config := range resource.Configs {
+		described[i] = settingDescription{config.Key, config.MaybeValue(), cmp.Or(settingSources[config.Source], "default")}
+	}
+	slices.SortFunc(described, func(a, b settingDescription) int { return cmp.Compare(a.Key, b.Key) })
+	return described, nil
+}
+
+func (d topicDescription) rows(allSettings bool) table {
+	rows := table{{"topic:", d.Topic}, {"id:", d.ID}, {}, {"PARTITION", "LEADER", "REPLICAS", "ISR", "START", "END"}}
+	for _, p := range d.Partitions {
+		start, end := decimal(p.StartOffset), decimal(p.EndOffset)
+		if p.Error != "" {
+			start, end = "-", p.Error
+		}
+		rows = append(rows, []string{decimal(p.Partition), decimal(p.Leader), nodeList(p.Replicas), nodeList(p.ISR), start, end})
+	}
+	rows = append(rows, nil, []string{"SETTING", "VALUE", "SOURCE"})
+	for _, s := range d.Settings {
+		if allSettings || s.Source != "default" || slices.Contains(mainSettings, s.Key) {
+			rows = append(rows, []string{s.Key, display.Setting(s.Key, s.Value), s.Source})
+		}
+	}
+	return rows
+}
+
+func nodeList(ids []int32) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = decimal(id)
+	}
+	return cmp.Or(strings.Join(texts, ","), "-")
+}
