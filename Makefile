@@ -54,7 +54,7 @@ compat-full: build compat-tools ## the same with 100 MB
 
 stress: build ## load the process under signals, kills, stalled clients and a forbidden ring
 	@ci/need.sh prlimit
-	$(CI_TEST) ./process
+	$(CI_TEST) ./load ./process
 
 powercut: root build ## (root) cut the power of ext4 and XFS under load (CUTS=20 each); fill them
 	@ci/need.sh mkfs.ext4 mkfs.xfs mount unshare
