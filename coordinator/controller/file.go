@@ -1,0 +1,154 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"syscall"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"millrace/netio"
+)
+
+const (
+	logName = "metadata.log"
+	// headroom is the space kept allocated past the log's end, so that a disk that
+	// records have filled still takes the deletion of a topic.
+	headroom = 256 << 10
+)
+
+// errFull reports a write that found no space and left the log as it was. Every
+// other error from a logFile is final.
+var errFull = errors.New("the disk is full")
+
+func full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// A logFile is the log on disk. Its methods block, and run in one job at a time.
+type logFile struct {
+	fs       netio.FS
+	path     string
+	makeRoom func()
+
+	*contents
+	file      netio.File
+	allocated int64
+}
+
+// withRoom runs a write that can safely be repeated, a second time if the first
+// found the disk full.
+func (f *logFile) withRoom(write func() error) error {
+	err := write()
+	if full(err) && f.makeRoom != nil {
+		f.makeRoom()
+		err = write()
+	}
+	if full(err) {
+		return fmt.Errorf("%w: %w", errFull, err)
+	}
+	return err
+}
+
+func (f *logFile) writeAt(data []byte, pos int64) error {
+	return f.withRoom(func() error {
+		_, err := f.file.WriteAt(data, pos)
+		return err
+	})
+}
+
+// append makes frame durable.
+func (f *logFile) append(frame *pb.Message) error {
+	data, err := f.encodeFrame(f.end, frame)
+	if err != nil {
+		return err
+	}
+	if err := f.allocate(f.end + int64(len(data))); err != nil {
+		return err
+	}
+	if err := f.writeAt(data, f.end); err != nil {
+		if errors.Is(err, errFull) {
+			return f.dropPartialFrame(err)
+		}
+		return err
+	}
+	if err := f.file.Sync(); err != nil {
+		return err
+	}
+	f.end += int64(len(data))
+	return f.mark()
+}
+
+func (f *logFile) allocate(end int64) error {
+	if end+headroom/2 <= f.allocated {
+		return nil
+	}
+	err := f.file.Allocate(f.end, end+headroom-f.end)
+	if err == nil {
+		f.allocated = end + headroom
+	}
+	if full(err) { // The write may fit all the same.
+		return nil
+	}
+	return err
+}
+
+func (f *logFile) dropPartialFrame(cause error) error {
+	if err := f.file.Truncate(f.end); err != nil {
+		return err
+	}
+	f.allocated = f.end
+	return cause
+}
+
+// mark records that all frames are durable.
+func (f *logFile) mark() error {
+	err := f.writeAt(f.encodeMark(f.nextMark, f.end), markPos(f.nextMark))
+	if errors.Is(err, errFull) {
+		// On a filesystem that copies on write. The frame is safe, and the old marks still true.
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	f.marked, f.nextMark = f.end, 1-f.nextMark
+	return f.file.Sync()
+}
+
+// replace atomically makes first, which holds a snapshot, the whole of the log.
+func (f *logFile) replace(first *pb.Message) error {
+	data, err := f.encodeFile(first)
+	if err != nil {
+		return err
+	}
+	temp := f.path + ".tmp"
+	if err = netio.WriteFile(f.fs, temp, data); err == nil {
+		err = f.fs.Rename(temp, f.path)
+	}
+	if full(err) {
+		if err := netio.RemoveFile(f.fs, temp); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: %w", errFull, err)
+	}
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(f.fs.SyncDir(filepath.Dir(f.path)), f.close()); err != nil {
+		return err
+	}
+	size := int64(len(data))
+	f.snapshotEnd, f.marked, f.end, f.allocated = size, size, size, size
+	if f.file, err = f.fs.Open(f.path, 0); err != nil {
+		return err
+	}
+	return f.allocate(size)
+}
+
+func (f *logFile) close() error {
+	file := f.file
+	if file == nil {
+		return nil
+	}
+	f.file = nil
+	return file.Close()
+}

@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/coordinator/metadata"
+	"millrace/coordinator/settings"
+)
+
+// A planner tries changes on a draft. All that is local to this node, such as
+// its defaults and its randomness, is settled here and goes into the records.
+type planner struct {
+	*metadata.Draft
+	node   int32
+	limits *settings.Node
+	random func([]byte)
+}
+
+// A subject is a resource, or a topic known only by id. The zero value is none.
+type subject struct {
+	Resource
+	id metadata.TopicID
+}
+
+func topicSubject(name string) subject { return subject{Resource: Resource{TopicResource, name}} }
+
+func (p *planner) topicOf(s subject) *metadata.Topic {
+	if s.Kind != TopicResource {
+		return nil
+	}
+	return p.Topic(s.Name)
+}
+
+// findRepeats returns an outcome for each change, already a refusal for all that
+// share their subject with another.
+func (p *planner) findRepeats(changes []Change) []Outcome {
+	outcomes := make([]Outcome, len(changes))
+	first := map[subject]int{}
+	for i, change := range changes {
+		s := change.subject(&p.Image)
+		outcomes[i].Topic = p.topicOf(s)
+		if j, seen := first[s]; seen {
+			err := metadata.Errorf(kerr.InvalidRequest, "the request names this topic or resource more than once")
+			outcomes[j].Err, outcomes[i].Err, outcomes[i].Repeat = err, err, true
+		} else if s != (subject{}) {
+			first[s] = i
+		}
+	}
+	return outcomes
+}
+
+// try applies a change to the draft. It returns nil if there is nothing to record.
+func (p *planner) try(change Change, outcome *Outcome) metadata.Record {
+	s := change.subject(&p.Image)
+	record, err := change.plan(p)
+	if err == nil && record != nil {
+		err = p.Apply(record)
+	}
+	if outcome.Err = err; err != nil {
+		return nil
+	}
+	if t := p.topicOf(s); t != nil {
+		outcome.Topic = t
+	}
+	return record
+}

@@ -1,0 +1,125 @@
+package controller
+
+import (
+	"errors"
+	"maps"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/coordinator/metadata"
+	"millrace/coordinator/settings"
+)
+
+// ResourceKind says what has settings, numbered as in DescribeConfigs.
+type ResourceKind int8
+
+// The kinds that have settings here.
+const (
+	TopicResource  ResourceKind = 2
+	BrokerResource ResourceKind = 4
+)
+
+// A Resource is a topic by name, a broker by id, or with no name all brokers.
+type Resource struct {
+	Kind ResourceKind
+	Name string
+}
+
+// broker returns the node that a resource other than a topic stands for. As in
+// Kafka, a node speaks only for itself and for all.
+func (r Resource) broker(self int32) (int32, *metadata.Error) {
+	switch {
+	case r.Kind != BrokerResource:
+		return 0, metadata.Errorf(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %d", r.Kind)
+	case r.Name == "":
+		return metadata.AllBrokers, nil
+	case r.Name != strconv.Itoa(int(self)):
+		return 0, metadata.Errorf(kerr.InvalidRequest, "this is broker %d, not %.80q", self, r.Name)
+	}
+	return self, nil
+}
+
+// Describe reports the named settings of r, or all for no names. It may be called
+// on any loop.
+func (c *Controller) Describe(image *metadata.Image, r Resource, names []string) ([]settings.Entry, *metadata.Error) {
+	self := c.cfg.Broker.ID
+	if r.Kind == TopicResource {
+		if err := metadata.CheckName(r.Name); err != nil {
+			return nil, err
+		}
+		t := image.Topic(r.Name)
+		if t == nil {
+			return nil, metadata.UnknownName(r.Name)
+		}
+		return image.Layers(t, self, c.cfg.Settings).Describe(settings.Topics, names), nil
+	}
+	node, err := r.broker(self)
+	if err != nil {
+		return nil, err
+	}
+	layers := image.Layers(nil, self, c.cfg.Settings)
+	if node == metadata.AllBrokers {
+		return layers.DescribeCluster(names), nil
+	}
+	return layers.Describe(settings.Brokers, names), nil
+}
+
+// AlterSettings changes what is stored for a resource: all of Edits, or nothing.
+type AlterSettings struct {
+	Resource Resource
+	Edits    []settings.Edit
+	// Replace drops what was stored before.
+	Replace bool
+}
+
+func (a AlterSettings) subject(*metadata.Image) subject { return subject{Resource: a.Resource} }
+
+func (a AlterSettings) plan(p *planner) (metadata.Record, *metadata.Error) {
+	if a.Resource.Kind == TopicResource {
+		return a.planTopic(p)
+	}
+	return a.planBroker(p)
+}
+
+func (a AlterSettings) edit(catalogue *settings.Catalogue, stored settings.Values) (settings.Values, error) {
+	if a.Replace {
+		stored = nil
+	}
+	return catalogue.Edit(stored, a.Edits)
+}
+
+func (a AlterSettings) planTopic(p *planner) (metadata.Record, *metadata.Error) {
+	t := p.Topic(a.Resource.Name)
+	if t == nil {
+		return nil, metadata.UnknownName(a.Resource.Name)
+	}
+	switch values, err := a.edit(settings.Topics, t.Settings); {
+	case errors.Is(err, settings.ErrMalformed):
+		return nil, metadata.Errorf(kerr.InvalidRequest, "%v", err)
+	case err != nil:
+		return nil, metadata.Errorf(kerr.InvalidConfig, "%v", err)
+	case maps.Equal(values, t.Settings):
+		return nil, nil
+	default:
+		return &metadata.SetTopicSettings{ID: t.ID, Values: values}, nil
+	}
+}
+
+func (a AlterSettings) planBroker(p *planner) (metadata.Record, *metadata.Error) {
+	node, refusal := a.Resource.broker(p.node)
+	if refusal != nil {
+		return nil, refusal
+	}
+	stored := p.BrokerSettings(node)
+	switch values, err := a.edit(settings.Brokers, stored); {
+	case err != nil:
+		return nil, metadata.Errorf(kerr.InvalidRequest, "%v", err)
+	case node != metadata.AllBrokers && values[settings.MinInSync] != "":
+		return nil, metadata.Errorf(kerr.InvalidConfig, "%s can be set for all brokers or for a topic, not for one broker", settings.MinInSync)
+	case maps.Equal(values, stored):
+		return nil, nil
+	default:
+		return &metadata.SetBrokerSettings{Node: node, Values: values}, nil
+	}
+}

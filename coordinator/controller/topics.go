@@ -1,0 +1,181 @@
+package controller
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/coordinator/metadata"
+	"millrace/coordinator/settings"
+)
+
+// Default asks for the broker's number of partitions or replicas.
+const Default = -1
+
+// CreateTopic makes a topic. With Assignments, both numbers must be Default.
+type CreateTopic struct {
+	Name              string
+	Partitions        int32
+	ReplicationFactor int16
+	Assignments       []Assignment
+	// Settings may give a name twice; the last counts.
+	Settings []settings.Edit
+}
+
+// An Assignment names the brokers of one partition, the leader first.
+type Assignment struct {
+	Partition int32
+	Replicas  []int32
+}
+
+func (t CreateTopic) subject(*metadata.Image) subject { return topicSubject(t.Name) }
+
+func (t CreateTopic) plan(p *planner) (metadata.Record, *metadata.Error) {
+	if metadata.Internal(t.Name) {
+		return nil, metadata.Errorf(kerr.InvalidRequest, "the name %s is reserved for the broker's own use", t.Name)
+	}
+	if err := p.CheckNewName(t.Name); err != nil {
+		return nil, err
+	}
+	values, err := settings.Topics.Edit(nil, lastOfEach(t.Settings))
+	if err != nil {
+		return nil, metadata.Errorf(kerr.InvalidConfig, "%v", err)
+	}
+	replicas, refusal := t.replicas(p)
+	if refusal != nil {
+		return nil, refusal
+	}
+	return &metadata.CreateTopic{Name: t.Name, ID: p.newTopicID(), Placement: p.placement(replicas), Settings: values}, nil
+}
+
+func lastOfEach(edits []settings.Edit) (kept []settings.Edit) {
+	last := map[string]int{}
+	for i, e := range edits {
+		last[e.Name] = i
+	}
+	for i, e := range edits {
+		if last[e.Name] == i {
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+func (t CreateTopic) replicas(p *planner) ([][]int32, *metadata.Error) {
+	partitions, factor := int(t.Partitions), int(t.ReplicationFactor)
+	if len(t.Assignments) > 0 {
+		if partitions != Default || factor != Default {
+			return nil, metadata.Errorf(kerr.InvalidRequest, "with a manual assignment, partitions and replication factor must be -1")
+		}
+		return inOrder(t.Assignments)
+	}
+	if partitions == Default {
+		partitions = p.limits.Partitions
+	}
+	if factor == Default {
+		factor = p.limits.ReplicationFactor
+	}
+	switch {
+	case factor < 1:
+		return nil, metadata.Errorf(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default")
+	case partitions < 1:
+		return nil, metadata.Errorf(kerr.InvalidPartitions, "the number of partitions must be at least 1, or -1 for the default")
+	}
+	return p.spread(partitions, factor)
+}
+
+func inOrder(assignments []Assignment) ([][]int32, *metadata.Error) {
+	replicas, seen := make([][]int32, len(assignments)), make([]bool, len(assignments))
+	for _, a := range assignments {
+		if a.Partition < 0 || int(a.Partition) >= len(replicas) || seen[a.Partition] {
+			return nil, metadata.Errorf(kerr.InvalidReplicaAssignment, "the assignment must name partitions 0 to %d, once each", len(replicas)-1)
+		}
+		replicas[a.Partition], seen[a.Partition] = a.Replicas, true
+	}
+	return replicas, nil
+}
+
+func (p *planner) newTopicID() (id metadata.TopicID) {
+	// Command lines take an id that starts with a dash for a flag.
+	for id == (metadata.TopicID{}) || id.String()[0] == '-' {
+		p.random(id[:])
+	}
+	return id
+}
+
+// AddPartitions raises a topic's number of partitions to Total.
+type AddPartitions struct {
+	Name  string
+	Total int32
+	// Replicas, unless nil, has the brokers of each new partition.
+	Replicas [][]int32
+}
+
+func (a AddPartitions) subject(*metadata.Image) subject { return topicSubject(a.Name) }
+
+func (a AddPartitions) plan(p *planner) (metadata.Record, *metadata.Error) {
+	t := p.Topic(a.Name)
+	if t == nil {
+		return nil, metadata.UnknownName(a.Name)
+	}
+	replicas, added := a.Replicas, int(a.Total)-len(t.Partitions)
+	var err *metadata.Error
+	switch {
+	case added <= 0:
+		err = metadata.Errorf(kerr.InvalidPartitions, "topic %q has %d partitions; %d would not be an increase", t.Name, len(t.Partitions), a.Total)
+	case replicas == nil:
+		replicas, err = p.spread(added, len(t.Partitions[0].Replicas))
+	case len(replicas) != added:
+		err = metadata.Errorf(kerr.InvalidReplicaAssignment, "there are %d new partitions, but %d assignments", added, len(replicas))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &metadata.AddPartitions{ID: t.ID, From: int32(len(t.Partitions)), Placement: p.placement(replicas)}, nil
+}
+
+// DeleteTopic deletes the topic with either a Name or an ID.
+type DeleteTopic struct {
+	Name *string
+	ID   metadata.TopicID
+}
+
+func (d DeleteTopic) wellFormed() bool { return (d.Name != nil) != (d.ID != metadata.TopicID{}) }
+
+func (d DeleteTopic) subject(image *metadata.Image) subject {
+	switch t := image.TopicByID(d.ID); {
+	case !d.wellFormed():
+		return subject{}
+	case d.Name != nil:
+		return topicSubject(*d.Name)
+	case t != nil:
+		return topicSubject(t.Name)
+	}
+	return subject{id: d.ID}
+}
+
+func (d DeleteTopic) plan(p *planner) (metadata.Record, *metadata.Error) {
+	switch t := p.topicOf(d.subject(&p.Image)); {
+	case !p.limits.DeleteTopics:
+		return nil, metadata.Errorf(kerr.TopicDeletionDisabled, "delete.topic.enable is false")
+	case !d.wellFormed():
+		return nil, metadata.Errorf(kerr.InvalidRequest, "give either a topic's name or its id")
+	case t != nil:
+		return &metadata.DeleteTopic{ID: t.ID}, nil
+	case d.Name != nil:
+		return nil, metadata.UnknownName(*d.Name)
+	}
+	return nil, metadata.UnknownID(d.ID)
+}
+
+// AutoCreate returns the request that creates, with the defaults, those of names
+// that a client may create just by asking for them. It may hold no change.
+func (c *Controller) AutoCreate(image *metadata.Image, names []string) (req Request) {
+	if !c.limits.AutoCreateTopics {
+		return req
+	}
+	for _, name := range names {
+		if image.Topic(name) == nil && metadata.CheckName(name) == nil && !metadata.Internal(name) && len(req.Changes) < MaxChanges {
+			req.Changes = append(req.Changes, CreateTopic{Name: name, Partitions: Default, ReplicationFactor: Default})
+		}
+	}
+	return req
+}
