@@ -93,6 +93,7 @@ func (d *driver) drain() {
 
 // Submit implements [netio.Driver].
 func (d *driver) Submit(op *netio.Op) {
+	op.Lent = nil
 	a := &attempt{op: op}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	d.attempts[op] = a
@@ -156,17 +157,11 @@ func (d *driver) complete(o outcome) {
 		d.attempts[o.op].cancel()
 		delete(d.attempts, o.op)
 	}
-	if o.lent == nil {
-		d.loop.Complete(o.op, o.n, o.err)
-		return
+	if o.lent != nil {
+		o.op.Lent = o.lent[:o.n:o.n]
+		defer o.lent.recycle(o.n)
 	}
-	o.op.Lent = o.lent[:o.n:o.n]
 	d.loop.Complete(o.op, o.n, o.err)
-	o.op.Lent = nil
-	if netio.PoisonBuffers.Load() {
-		clear(o.lent[:o.n])
-	}
-	recvBuffers.Put(o.lent)
 }
 
 // Wake implements [netio.Driver].

@@ -20,6 +20,14 @@ type recvBuffer [32 << 10]byte
 
 var recvBuffers = sync.Pool{New: func() any { return new(recvBuffer) }}
 
+// recycle gives back a buffer of which n bytes were used.
+func (b *recvBuffer) recycle(n int) {
+	if netio.PoisonBuffers.Load() {
+		clear(b[:n])
+	}
+	recvBuffers.Put(b)
+}
+
 func badSocket() outcome { return outcome{err: unix.EBADF} }
 
 func (d *driver) prepareAccept(a *attempt) func() outcome {
@@ -40,6 +48,9 @@ func (d *driver) prepareAccept(a *attempt) func() outcome {
 }
 
 func (d *driver) connect(a *attempt) outcome {
+	if !a.op.Addr.IsValid() {
+		return outcome{err: unix.EINVAL}
+	}
 	var dialer net.Dialer
 	conn, err := dialer.DialTCP(a.ctx, "tcp", netip.AddrPort{}, a.op.Addr)
 	if err != nil {
@@ -109,7 +120,7 @@ func recvLent(fd int) outcome {
 	if o.n > 0 {
 		o.lent = buf
 	} else {
-		recvBuffers.Put(buf)
+		buf.recycle(0)
 	}
 	return o
 }

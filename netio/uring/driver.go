@@ -33,15 +33,20 @@ type driver struct {
 
 func (d *driver) run() {
 	for timeout := d.loop.Turn(); !d.loop.Stopped(); timeout = d.loop.Turn() {
-		d.fillRing()
-		if d.busy() {
-			timeout = 0
-		}
-		d.ring.submitAndWait(timeout)
-		// After the submission, so that the disk and the network work meanwhile.
-		d.writeInline()
-		d.sendFiles()
+		d.betweenTurns(timeout)
 	}
+}
+
+// betweenTurns starts the IO that a turn asked for, and waits for more to do.
+func (d *driver) betweenTurns(timeout time.Duration) {
+	d.fillRing()
+	if d.busy() {
+		timeout = 0
+	}
+	d.ring.submitAndWait(timeout)
+	// After the submission, so that the disk and the network work meanwhile.
+	d.writeInline()
+	d.sendFiles()
 }
 
 // busy reports whether there is work that no completion will announce.
@@ -52,6 +57,7 @@ func (d *driver) busy() bool {
 
 // Submit implements [netio.Driver].
 func (d *driver) Submit(op *netio.Op) {
+	op.Lent = nil
 	s := d.table.acquire(op)
 	if op.Kind == netio.Connect && !d.openSocket(s) {
 		return

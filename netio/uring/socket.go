@@ -80,7 +80,7 @@ func (d *driver) socketCompleted(s *slot, c cqe) {
 	errno := unix.Errno(max(-c.res, 0))
 	if c.flags&cqeBuffer != 0 {
 		id, n := uint16(c.flags>>cqeBufferShift), int(max(c.res, 0))
-		defer d.takeBack(s.op, id, n)
+		defer d.buffers.recycle(id, n)
 		s.op.Lent = d.buffers.bytes(id, n)
 	}
 	switch kind := s.op.Kind; {
@@ -102,14 +102,9 @@ func (d *driver) socketCompleted(s *slot, c cqe) {
 	}
 }
 
-func (d *driver) takeBack(op *netio.Op, id uint16, n int) {
-	op.Lent = nil
-	d.buffers.recycle(id, n)
-}
-
 func (d *driver) socketFailed(s *slot, errno unix.Errno) {
 	switch kind := s.op.Kind; {
-	case errno == unix.EINTR, errno == unix.ECANCELED, kind == netio.Accept && lostOneConnection(errno):
+	case errno == unix.EINTR, errno == unix.ECANCELED && s.canceled, kind == netio.Accept && lostOneConnection(errno):
 		d.start(s) // Which ends an attempt that its owner canceled.
 	case s.step == stepCold:
 		d.fileFailed(s, errno)

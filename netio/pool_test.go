@@ -1,0 +1,41 @@
+package netio_test
+
+import (
+	"bytes"
+	"testing"
+	"unsafe"
+
+	"millrace/netio"
+)
+
+func TestPoolBuffersAreAlignedAndCounted(t *testing.T) {
+	pool := netio.NewPool(0)
+	for n, capacity := range map[int]int{0: 4096, 1: 4096, 4096: 4096, 4097: 8192, 1 << 20: 1 << 20} {
+		buf := pool.Get(n)
+		if len(buf) != n || cap(buf) != capacity || pool.InUse() != capacity || netio.Capacity(n) != capacity {
+			t.Errorf("Get(%d) has length %d and capacity %d, with %d in use", n, len(buf), cap(buf), pool.InUse())
+		}
+		if at := uintptr(unsafe.Pointer(unsafe.SliceData(buf))); at%netio.BlockSize != 0 {
+			t.Errorf("Get(%d) is at %#x", n, at)
+		}
+		pool.Put(buf[:0])
+		pool.Put(nil)
+	}
+}
+
+// A buffer that was kept comes back poisoned, and a fresh one is zero.
+func TestPoolKeepsNoMoreThanItsLimit(t *testing.T) {
+	pool := netio.NewPool(netio.BlockSize)
+	kept := func(buf []byte) bool { return bytes.Count(buf, []byte{0xdb}) == len(buf) }
+	a, b := pool.Get(netio.BlockSize), pool.Get(netio.BlockSize)
+	pool.Put(a)
+	pool.Put(b)
+	if a, b = pool.Get(netio.BlockSize), pool.Get(netio.BlockSize); !kept(a) || kept(b) {
+		t.Fatalf("kept the first: %v, and the second: %v", kept(a), kept(b))
+	}
+	pool.Put(a)
+	pool.Trim()
+	if kept(pool.Get(netio.BlockSize)) {
+		t.Fatal("kept a buffer through Trim")
+	}
+}
