@@ -66,7 +66,7 @@ type Checker struct {
 
 // Quick checks a produce request's records for one partition, if that is little
 // enough work for an event loop. If it is not done, call Full on a worker.
-// Both correct a wrong max timestamp in place.
+// Like Kafka, both correct a wrong max timestamp or timestamp type in place.
 func (c *Checker) Quick(b Batch, r *Rules) (done bool, f *Fault) {
 	if f := checkEnvelope(b, r); f != nil {
 		return true, f
@@ -74,7 +74,7 @@ func (c *Checker) Quick(b Batch, r *Rules) (done bool, f *Fault) {
 	if r.recompresses(b) || len(b) > quickPlainBytes || b.Codec() != None && len(b) > quickInflatedBytes {
 		return false, nil
 	}
-	if f := checkHeader(b); f != nil {
+	if f := checkHeader(b, r); f != nil {
 		return true, f
 	}
 	records, err := c.codecs.inflate(b.Codec(), b[HeaderSize:], min(r.MaxInflatedBytes, quickInflatedBytes))
@@ -93,7 +93,7 @@ func (c *Checker) Full(b Batch, r *Rules) (out Batch, f *Fault) {
 	if f := checkEnvelope(b, r); f != nil {
 		return nil, f
 	}
-	if f := checkHeader(b); f != nil {
+	if f := checkHeader(b, r); f != nil {
 		return nil, f
 	}
 	records, err := c.codecs.inflate(b.Codec(), b[HeaderSize:], r.MaxInflatedBytes)
@@ -131,6 +131,8 @@ func checkEnvelope(b Batch, r *Rules) *Fault {
 		return fault(kerr.CorruptMessage, "the batch is smaller than a header")
 	case b.Codec() == Zstd && !r.AllowZstd:
 		return fault(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+	case len(b) > b.Size() && len(b) < b.Size()+smallestMessage:
+		return fault(kerr.CorruptMessage, "the batch is longer than its length")
 	case len(b) > b.Size():
 		return fault(kerr.InvalidRecord, "a partition's records must be exactly one batch")
 	case b.BaseOffset() != 0:
@@ -147,7 +149,7 @@ func checkSize(b Batch, r *Rules) *Fault {
 }
 
 // checkHeader checks the CRC, and then the header fields that it covers.
-func checkHeader(b Batch) *Fault {
+func checkHeader(b Batch, r *Rules) *Fault {
 	switch {
 	case !b.crcMatches():
 		return fault(kerr.CorruptMessage, "the batch's CRC is wrong")
@@ -159,7 +161,7 @@ func checkHeader(b Batch) *Fault {
 		return fault(kerr.InvalidRecord, "clients may not write control batches")
 	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
 		return fault(kerr.InvalidRecord, "the batch has a producer id and a negative sequence")
-	case b.AppendTime():
+	case b.AppendTime() && r.AppendTime:
 		return fault(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
 	}
 	return nil
@@ -172,7 +174,8 @@ func inflateFault(b Batch, r *Rules, err error) *Fault {
 	return fault(kerr.InvalidRecord, fmt.Sprintf("the batch does not decompress as %v: %v", b.Codec(), err))
 }
 
-// checkRecords walks b's uncompressed records, and corrects its max timestamp.
+// checkRecords walks b's uncompressed records, and makes its header agree
+// with their times.
 func checkRecords(b Batch, records []byte, r *Rules) *Fault {
 	earliest, latest := r.timeRange()
 	first, newest := b.FirstTimestamp(), int64(noTimestamp)
@@ -195,7 +198,8 @@ func checkRecords(b Batch, records []byte, r *Rules) *Fault {
 	if at.end != len(records) {
 		return fault(kerr.InvalidRecord, "bytes follow the batch's last record")
 	}
-	if newest != b.MaxTimestamp() && !r.AppendTime {
+	if !r.AppendTime && (newest != b.MaxTimestamp() || b.AppendTime()) {
+		b[atFlags] &^= appendTimeFlag
 		b.putInt64(atMaxTimestamp, newest)
 		b.seal()
 	}

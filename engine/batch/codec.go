@@ -92,7 +92,8 @@ func (c *codecs) assemble(header Batch, records []byte, codec Codec, level int) 
 	return b
 }
 
-// grow makes room for n more bytes. It doubles, but not past ceiling unless n needs it.
+// grow makes room for n more bytes. It doubles up to ceiling, which must be the
+// most that the caller will ask for, or each small step near it would copy all of b.
 func grow(b []byte, n, ceiling int) []byte {
 	if n <= cap(b)-len(b) {
 		return b

@@ -25,7 +25,7 @@ func (g *gzipCodec) inflate(dst, src []byte, limit int) ([]byte, error) {
 		return dst, err
 	}
 	for {
-		dst = grow(dst, step, limit)
+		dst = grow(dst, step, limit+step)
 		n, err := g.reader.Read(dst[len(dst):cap(dst)])
 		dst = dst[:len(dst)+n]
 		switch {

@@ -73,8 +73,8 @@ func (z *zstdCodec) inflateFrame(dst []byte, h *zstd.Header, frame []byte, limit
 	if h.HasFCS && h.FrameContentSize > uint64(limit-start) {
 		return dst, ErrTooLarge
 	}
-	dst = grow(dst, 2*zstdSlack, limit)
-	if h.HasFCS && h.FrameContentSize > uint64(cap(dst)-start-zstdSlack) {
+	dst = grow(dst, 2*zstdSlack, limit+2*zstdSlack)
+	if h.HasFCS && h.FrameContentSize > uint64(cap(dst)-start) {
 		frame = withoutContentSize(h, frame)
 	}
 	for {
@@ -84,7 +84,7 @@ func (z *zstdCodec) inflateFrame(dst []byte, h *zstd.Header, frame []byte, limit
 		case len(out) > limit:
 			return dst, ErrTooLarge
 		case err != nil && len(out) > room:
-			dst = grow(dst, 2*room-start+zstdSlack, 0)
+			dst = grow(dst, min(2*room, limit)+zstdSlack-start, limit+zstdSlack)
 		case err != nil:
 			return dst, err
 		case h.HasFCS && h.FrameContentSize != uint64(len(out)-start):
