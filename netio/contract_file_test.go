@@ -15,12 +15,12 @@ func sendFileOp(sock netio.Socket, f netio.File, pos, length int) netio.Op {
 	return netio.Op{Kind: netio.SendFile, Sock: sock, File: f, Pos: int64(pos), Len: int64(length)}
 }
 
-// evict drops a synced file from a real page cache.
-func (r *rig) evict(name string) {
+// evictSegment drops the file "segment", once synced, from a real page cache.
+func (r *rig) evictSegment() {
 	if r.world != nil {
 		return
 	}
-	f, err := os.Open(r.path(name))
+	f, err := os.Open(r.path("segment"))
 	r.must(err)
 	r.must(unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED))
 	r.must(f.Close())
@@ -64,7 +64,7 @@ func TestReadFillsItsBufferOrFails(t *testing.T) {
 	onEveryBackend(t, func(r *rig) {
 		data := noise(1, 3<<20)
 		f := r.file("segment", 0, data)
-		for _, prepare := range []func(){func() {}, func() { r.evict("segment") }} {
+		for _, prepare := range []func(){func() {}, func() { r.evictSegment() }} {
 			prepare()
 			buf := make([]byte, 2<<20)
 			r.run(netio.Op{Kind: netio.Read, File: f, Pos: 4097, Buf: buf})
@@ -94,7 +94,7 @@ func TestSendFileSendsItsRangeCachedOrNot(t *testing.T) {
 			if n := r.want(send, nil).n; n != int(op.Len) {
 				r.Fatalf("sent %d bytes of %d", n, op.Len)
 			}
-			r.evict("segment")
+			r.evictSegment()
 		}
 	})
 }

@@ -229,7 +229,7 @@ func TestStalledAndColdReadersDoNotStarveCommits(t *testing.T) {
 	data := noise(1, overflow)
 	onRealBackends(t, func(r *rig) {
 		segment, journal := r.file("segment", 0, data), r.file("journal", 0, nil)
-		r.evict("segment")
+		r.evictSegment()
 		stalled := r.stallReaders(r.crowd(500), sendFileOp(0, segment, 0, len(data)))
 		var reads []*call
 		for pos := 0; pos < len(data); pos += len(data) / 64 {
@@ -241,7 +241,7 @@ func TestStalledAndColdReadersDoNotStarveCommits(t *testing.T) {
 		for _, read := range reads {
 			r.want(read, nil)
 		}
-		r.evict("segment")
+		r.evictSegment()
 		client, server := r.pair()
 		r.run(sendFileOp(server, segment, len(data)-100, 100))
 		r.expect(client, data[len(data)-100:])

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -262,7 +263,7 @@ func noise(seed, n int) []byte {
 // shred cuts data into more pieces than the kernel takes at once, with a longer
 // run of empty ones in front.
 func shred(data []byte) [][]byte {
-	pieces := make([][]byte, 1500)
+	pieces := slices.Repeat([][]byte{nil}, 1500)
 	for len(data) > 0 {
 		n := min(len(pieces)%97, len(data))
 		pieces, data = append(pieces, data[:n]), data[n:]

@@ -56,15 +56,24 @@ func (d *driver) sendFile(s *slot) int {
 
 // cached reports whether the next length bytes of op are in the page cache.
 func (d *driver) cached(op *netio.Op, length int) bool {
-	if !d.sys.cfg.NoCachestat {
-		span := unix.CachestatRange{Off: uint64(op.Pos), Len: uint64(length)}
-		var stat unix.Cachestat_t
-		if unix.Cachestat(uint(osfs.Of(op).Fd()), &span, &stat, 0) == nil {
-			page := uint64(os.Getpagesize())
-			return stat.Cache > (span.Off+span.Len-1)/page-span.Off/page
-		}
+	fd, recent := osfs.Of(op).Fd(), op.Flags&netio.Recent != 0
+	span := unix.CachestatRange{Off: uint64(op.Pos), Len: uint64(length)}
+	var stat unix.Cachestat_t
+	if d.sys.cfg.NoCachestat || unix.Cachestat(uint(fd), &span, &stat, 0) != nil {
+		return recent
 	}
-	return op.Flags&netio.Recent != 0
+	page := uint64(os.Getpagesize())
+	pages := (span.Off+span.Len-1)/page - span.Off/page + 1
+	return stat.Cache >= pages && (recent || d.arrived(fd, op.Pos+int64(length)-1))
+}
+
+// arrived reports whether a cached byte can be read without waiting. cachestat
+// also counts the pages that readahead has only asked for, and a reader who is
+// catching up is always just behind those. They arrive roughly in order, so a
+// range's last byte speaks for the rest.
+func (d *driver) arrived(fd int, pos int64) bool {
+	_, err := unix.Preadv2(fd, [][]byte{d.scratch[:1]}, pos, unix.RWF_NOWAIT)
+	return !errors.Is(err, unix.EAGAIN)
 }
 
 // warmEntry reads the next bytes of a SendFile for the sake of caching them.
