@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"math"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -71,6 +72,9 @@ func (id identity) encodeFrame(pos int64, frame *pb.Message) ([]byte, error) {
 	data, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(make([]byte, frameHeaderSize), frame)
 	if err != nil {
 		return nil, err
+	}
+	if len(data) > math.MaxInt32 {
+		return nil, fmt.Errorf("a frame of %d bytes is too large", len(data))
 	}
 	binary.BigEndian.PutUint32(data, uint32(len(data)-frameHeaderSize))
 	binary.BigEndian.PutUint32(data[4:], id.checksum(pos, data[frameHeaderSize:]))

@@ -38,7 +38,7 @@ func (p *planner) findRepeats(changes []Change) []Outcome {
 	first := map[subject]int{}
 	for i, change := range changes {
 		s := change.subject(&p.Image)
-		outcomes[i].Topic = p.topicOf(s)
+		outcomes[i].Topic = summarize(p.topicOf(s))
 		if j, seen := first[s]; seen {
 			err := metadata.Errorf(kerr.InvalidRequest, "the request names this topic or resource more than once")
 			outcomes[j].Err, outcomes[i].Err, outcomes[i].Repeat = err, err, true
@@ -60,7 +60,7 @@ func (p *planner) try(change Change, outcome *Outcome) metadata.Record {
 		return nil
 	}
 	if t := p.topicOf(s); t != nil {
-		outcome.Topic = t
+		outcome.Topic = summarize(t)
 	}
 	return record
 }

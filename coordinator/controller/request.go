@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/coordinator/metadata"
+	"millrace/coordinator/settings"
 	"millrace/netio"
 )
 
@@ -34,9 +35,26 @@ type Outcome struct {
 	Err *metadata.Error
 	// Topic is the one concerned: as the change left it, or would, or as it was
 	// when deleted. It is nil if there is none.
-	Topic *metadata.Topic
+	Topic *TopicSummary
 	// Repeat marks a change whose subject an earlier one in the request had.
 	Repeat bool
+}
+
+// A TopicSummary leaves out the partitions, which a request that only validates
+// would otherwise keep in memory, however many it asked for.
+type TopicSummary struct {
+	Name              string
+	ID                metadata.TopicID
+	Partitions        int32
+	ReplicationFactor int16
+	Settings          settings.Values
+}
+
+func summarize(t *metadata.Topic) *TopicSummary {
+	if t == nil {
+		return nil
+	}
+	return &TopicSummary{t.Name, t.ID, int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas)), t.Settings}
 }
 
 // Submit sends req to the controller from any loop. done runs on that loop, with an

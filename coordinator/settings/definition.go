@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -49,6 +50,11 @@ type Definition struct {
 	lacks    string         // A value or item that promises a behaviour we do not have.
 	feature  string         // That behaviour's name.
 	hidden   bool           // Described only once it is set.
+}
+
+// Documentation is Doc, and never empty.
+func (d *Definition) Documentation() string {
+	return cmp.Or(d.Doc, "Stored and reported, with no effect on this broker.")
 }
 
 // Accepts says in words which values are valid.

@@ -1,0 +1,40 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/coordinator/controller"
+)
+
+func handleDeleteTopics(c *call, req *kmsg.DeleteTopicsRequest) {
+	for _, name := range req.TopicNames { // Before version 6.
+		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	}
+	var changes controller.Request
+	for _, t := range req.Topics {
+		changes.Changes = append(changes.Changes, controller.DeleteTopic{Name: t.Topic, ID: t.TopicID})
+	}
+	c.node.controller.Submit(c.loop(), changes, func(outcomes []controller.Outcome) {
+		c.respond(deleteTopicsResponse(req, outcomes))
+	})
+}
+
+func deleteTopicsResponse(req *kmsg.DeleteTopicsRequest, outcomes []controller.Outcome) kmsg.Response {
+	resp := kmsg.NewPtrDeleteTopicsResponse()
+	for i, o := range outcomes {
+		if o.Repeat {
+			continue
+		}
+		out := kmsg.DeleteTopicsResponseTopic{Topic: req.Topics[i].Topic, TopicID: req.Topics[i].TopicID}
+		if o.Topic != nil {
+			out.Topic, out.TopicID = &o.Topic.Name, o.Topic.ID
+		}
+		out.ErrorCode, out.ErrorMessage = o.Err.Wire()
+		if out.ErrorCode == kerr.TopicDeletionDisabled.Code && req.Version < 3 {
+			out.ErrorCode = kerr.InvalidRequest.Code // Older clients do not know the code.
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+	return resp
+}

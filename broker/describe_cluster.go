@@ -1,0 +1,34 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// With no ACLs, a client may do all that a resource allows (KIP-430).
+const (
+	allResourceOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
+		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+	allTopicOperations   = allResourceOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
+	allClusterOperations = allResourceOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
+)
+
+func handleDescribeCluster(c *call, req *kmsg.DescribeClusterRequest) {
+	const brokers, controllers = 1, 2 // The endpoint types of KIP-919.
+	resp := kmsg.NewPtrDescribeClusterResponse()
+	switch {
+	case req.Version == 0 || req.EndpointType == brokers:
+		resp.ClusterID, resp.ControllerID = c.node.clusterID, c.node.cfg.NodeID
+		for _, b := range reachableBrokers(c.image(), c.listener) {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
+		}
+		if req.IncludeClusterAuthorizedOperations {
+			resp.ClusterAuthorizedOperations = allClusterOperations
+		}
+	case req.EndpointType == controllers:
+		resp.ErrorCode, resp.ErrorMessage = kerr.MismatchedEndpointType.Code, new("this is a broker's endpoint, not a controller's")
+	default:
+		resp.ErrorCode, resp.ErrorMessage = kerr.UnsupportedEndpointType.Code, new("unknown endpoint type")
+	}
+	c.respond(resp)
+}
