@@ -31,8 +31,8 @@ func FuzzRequest(f *testing.F) {
 			produceErr = produce.Decode(h.Version, body, maxElements)
 			fetchErr = fetch.Decode(h.Version, body, maxElements)
 		}
-		// The count includes the fuzzer's own goroutines, so only a repeat is proof.
-		if bound := 4*len(body) + maxElements*bytesPerElement; allocated(decode) > bound && allocated(decode) > bound {
+		// The count includes the fuzzer's own goroutines, so take the lesser of two.
+		if bound := 4*len(body) + maxElements*bytesPerElement; min(allocated(decode), allocated(decode)) > bound {
 			t.Fatalf("%s %d took more than %d bytes", h.Key.Name(), h.Version, bound)
 		}
 		switch {

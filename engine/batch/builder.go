@@ -28,7 +28,8 @@ func (w *Builder) Add(r Record) {
 	if w.count == 0 {
 		w.first, w.newest = r.Timestamp, noTimestamp
 	}
-	body := append(w.body[:0], 0) // attributes
+	body := w.body[:0]
+	body = append(body, 0) // attributes
 	body = binary.AppendVarint(body, r.Timestamp-w.first)
 	body = binary.AppendVarint(body, int64(w.count))
 	body = appendVarbytes(body, r.Key)

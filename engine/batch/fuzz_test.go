@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 
@@ -32,6 +33,7 @@ func FuzzBatch(f *testing.F) {
 			return
 		}
 		b.seal()
+		wantBothWalksToAgree(t, b[HeaderSize:])
 		_, _, _, _ = c.FindTime(b, b.FirstTimestamp(), 1, rules.MaxInflatedBytes) // must not panic
 		done, quick := c.Quick(slices.Clone(b), rules)
 		out, full := c.Full(b, rules)
@@ -65,4 +67,13 @@ func readWithFranzGo(t *testing.T, b Batch) (records []Record) {
 		records, data = append(records, r), data[end:]
 	}
 	return records
+}
+
+func wantBothWalksToAgree(t *testing.T, data []byte) {
+	fast, slow := cursor{data: data}, cursor{data: data}
+	for ok := true; ok; {
+		if ok = fast.next(); ok != slow.nextSlowly() || !reflect.DeepEqual(fast, slow) {
+			t.Fatalf("next is at %+v, and nextSlowly at %+v", fast, slow)
+		}
+	}
 }
