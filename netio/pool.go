@@ -18,7 +18,8 @@ type Pool struct {
 }
 
 // PoisonBuffers makes every Pool overwrite the buffers that come back, so that a
-// use after Put shows. Tests set it.
+// use after Put shows, and take them from the heap, where the race detector sees
+// them and a simulated crash does not leak them. Tests set it.
 var PoisonBuffers atomic.Bool
 
 // NewPool returns a Pool that keeps up to idleLimit bytes for reuse.
@@ -38,11 +39,12 @@ func (p *Pool) Get(n int) []byte {
 		p.idle -= size
 		return buf[:n]
 	}
-	buf, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	if err != nil { // Out of mappings. The heap aligns a power of two just as well.
-		return make([]byte, n, size)
+	if !PoisonBuffers.Load() {
+		if buf, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
+			return buf[:n]
+		}
 	}
-	return buf[:n]
+	return make([]byte, n, size) // The heap aligns a power of two just as well.
 }
 
 // Put takes back a buffer from Get, at any length. It ignores nil.
@@ -52,15 +54,15 @@ func (p *Pool) Put(buf []byte) {
 	}
 	buf = buf[:cap(buf)]
 	p.inUse -= len(buf)
-	if p.idle+len(buf) > p.idleLimit {
-		unmap(buf)
-		return
-	}
 	if PoisonBuffers.Load() {
 		buf[0] = 0xdb
 		for filled := 1; filled < len(buf); filled *= 2 {
 			copy(buf[filled:], buf[:filled])
 		}
+	}
+	if p.idle+len(buf) > p.idleLimit {
+		unmap(buf)
+		return
 	}
 	class := bits.TrailingZeros(uint(len(buf)))
 	p.free[class] = append(p.free[class], buf)

@@ -1,0 +1,247 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"millrace/netio"
+)
+
+const (
+	// checkpointRetry is the pause after a checkpoint that met a shortage.
+	checkpointRetry = time.Second
+	// concurrentSyncs lets a checkpoint's syncs share the filesystem's commits.
+	concurrentSyncs = 8
+)
+
+// A checkpointer frees the journal, and makes every other change to a store's
+// logs durable. Appends go on meanwhile. One checkpoint runs at a time:
+//
+//  1. Copy the ledgers that changed, and note the journal's head.
+//  2. Flush the segments up to those ends, a chunk at a time, so that commits
+//     never queue behind much. Then sync them, which is quick by now.
+//  3. In a job, extend the indexes and replace the checkpoint file.
+//  4. Free the journal up to the noted head, and delete what is no longer listed.
+type checkpointer struct {
+	store *Store
+	path  string
+
+	changed  []*Log // Since the last checkpoint began.
+	appended int64
+	again    bool // Start another as soon as this one ends.
+	final    bool
+	backoff  bool
+	timer    netio.Timer
+	starting netio.Task
+
+	run *checkpointRun
+}
+
+// recordedState is what the checkpoint file says of one log.
+type recordedState struct {
+	listed, deleted bool
+	start           Offset
+
+	encoded []byte // The ledger, as of the last checkpoint to begin.
+	stale   bool   // The log is in checkpointer.changed.
+}
+
+type checkpointRun struct {
+	header  checkpointHeader
+	ledgers [][]byte
+	logs    []checkpointedLog
+	indexes []indexUpdate
+
+	toFlush, toSync []syncTarget
+	writing         bool
+}
+
+type checkpointedLog struct {
+	log     *Log
+	start   Offset
+	deleted bool
+	dropped []*segment
+}
+
+type syncTarget struct {
+	file *segmentFile
+	end  Position
+}
+
+func (c *checkpointer) init(s *Store, path string) {
+	c.store, c.path = s, path
+	c.timer.Fire, c.starting.Run = c.timerFired, c.begin
+}
+
+func (c *checkpointer) active() bool { return c.run != nil || c.again }
+
+// noteChange has l recorded by a checkpoint within the interval.
+func (c *checkpointer) noteChange(l *Log) {
+	if l.recorded.stale {
+		return
+	}
+	l.recorded.stale, c.changed = true, append(c.changed, l)
+	if !c.timer.Pending() {
+		c.store.loop.After(&c.timer, c.store.cfg.CheckpointInterval)
+	}
+}
+
+func (c *checkpointer) noteAppend(l *Log, bytes int) {
+	c.noteChange(l)
+	if c.appended += int64(bytes); c.appended >= c.store.cfg.CheckpointBytes {
+		c.startIfIdle()
+	}
+}
+
+// request has l recorded as soon as can be.
+func (c *checkpointer) request(l *Log) {
+	c.noteChange(l)
+	c.start()
+}
+
+// last asks for the checkpoint that marks a clean stop.
+func (c *checkpointer) last() {
+	c.final, c.backoff = true, false
+	c.start()
+}
+
+func (c *checkpointer) timerFired() {
+	c.backoff = false
+	c.start()
+}
+
+func (c *checkpointer) startIfIdle() {
+	if c.run == nil {
+		c.start()
+	}
+}
+
+func (c *checkpointer) start() {
+	c.again = true
+	c.store.loop.Defer(&c.starting)
+}
+
+func (c *checkpointer) begin() {
+	s := c.store
+	if c.run != nil || !c.again || c.backoff || s.closed || s.dir.Err() != nil {
+		return
+	}
+	s.loop.StopTimer(&c.timer)
+	run := &checkpointRun{}
+	for _, l := range c.changed {
+		l.recorded.stale, l.recorded.encoded = false, encodeLedger(&l.ledger)
+		run.logs = append(run.logs, checkpointedLog{l, l.start, l.deleted, l.removal.dropped})
+		run.indexes = appendIndexUpdates(run.indexes, &l.ledger, l.dir)
+		l.removal.dropped = nil
+	}
+	run.header, run.ledgers = s.snapshot(c.final)
+	for _, f := range s.files.files {
+		if f.dirty() {
+			run.toFlush = append(run.toFlush, syncTarget{f, f.written})
+			run.toSync = append(run.toSync, syncTarget{f, f.seg.size})
+		}
+	}
+	c.run, c.changed, c.appended, c.again = run, c.changed[:0], 0, false
+	c.advance()
+}
+
+// snapshot is the contents of a checkpoint file, given that every ledger is freshly encoded.
+func (s *Store) snapshot(clean bool) (checkpointHeader, [][]byte) {
+	ledgers := make([][]byte, len(s.logs))
+	for i, l := range s.logs {
+		ledgers[i] = l.recorded.encoded
+	}
+	return checkpointHeader{shard: s.shard, shards: s.cfg.Shards, tail: s.commits.head, clean: clean}, ledgers
+}
+
+// advance takes the running checkpoint as far as its flushes and syncs allow.
+func (c *checkpointer) advance() {
+	run := c.run
+	if run == nil || run.writing || c.store.dir.Err() != nil || !run.flush() || !run.sync() {
+		return
+	}
+	run.writing = true
+	var err error
+	c.store.background(netio.Persist, func() { err = run.write(c.store.dir, c.path) }, func() { c.end(err) })
+}
+
+func (r *checkpointRun) flush() (done bool) {
+	for ; len(r.toFlush) > 0; r.toFlush = r.toFlush[1:] {
+		if t := r.toFlush[0]; t.file.flushed < t.end {
+			t.file.wantFlush = t.end
+			t.file.pump()
+			return false
+		}
+	}
+	return true
+}
+
+func (r *checkpointRun) sync() (done bool) {
+	for len(r.toSync) > 0 && r.toSync[0].file.synced >= r.toSync[0].end {
+		r.toSync = r.toSync[1:]
+	}
+	for _, t := range r.toSync[:min(concurrentSyncs, len(r.toSync))] {
+		t.file.wantSync = max(t.file.wantSync, t.end)
+		t.file.pump()
+	}
+	return len(r.toSync) == 0
+}
+
+func (r *checkpointRun) write(d *Dir, path string) error {
+	for _, u := range r.indexes {
+		// An index that is not written now is rebuilt when it is missed.
+		if err := u.apply(d.fs); err != nil && !isShortage(err) && !isDamage(err) {
+			return err
+		}
+	}
+	file := encodeCheckpoint(r.header, r.ledgers)
+	return d.withRoom(func() error { return netio.ReplaceFile(d.fs, path, file) })
+}
+
+func (c *checkpointer) end(err error) {
+	run := c.run
+	c.run = nil
+	switch {
+	case err == nil:
+		c.succeeded(run)
+	case isShortage(err):
+		c.retryLater(run, err)
+	default:
+		c.store.dir.fail("writing a checkpoint", err)
+	}
+	if c.again {
+		c.start()
+	}
+}
+
+func (c *checkpointer) succeeded(run *checkpointRun) {
+	c.store.commits.release(run.header.tail)
+	for _, u := range run.indexes {
+		u.applied()
+	}
+	for _, entry := range run.logs {
+		l := entry.log
+		l.recorded.listed, l.recorded.deleted, l.recorded.start = true, entry.deleted, entry.start
+		if len(entry.dropped) > 0 {
+			l.removeSegments(entry.dropped)
+		}
+		l.changed()
+	}
+}
+
+func (c *checkpointer) retryLater(run *checkpointRun, err error) {
+	c.store.cfg.Logger.Warn("checkpoint postponed", "dir", c.store.dir.path, "err", err)
+	for _, entry := range run.logs {
+		entry.log.removal.dropped = slices.Concat(entry.dropped, entry.log.removal.dropped)
+		c.noteChange(entry.log)
+		if !entry.log.recorded.listed {
+			entry.log.preparer.refusal = errors.Join(ErrFull, err)
+			entry.log.changed()
+		}
+	}
+	if !c.final { // A stop does not wait; the next start replays instead.
+		c.backoff = true
+		c.store.loop.After(&c.timer, checkpointRetry)
+	}
+}

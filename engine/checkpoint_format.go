@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"fmt"
+
+	"millrace/engine/batch"
+	"millrace/engine/format"
+	"millrace/engine/journal"
+)
+
+// A checkpoint file is a header and one ledger per log, under one checksum.
+// docs/storage-format.md lists the fields.
+const checkpointMagic format.Magic = "MILLCKPT"
+
+type checkpointHeader struct {
+	shard, shards int
+	tail          journal.Cursor // Where replay starts.
+	clean         bool           // The store was closed, so nothing follows.
+}
+
+func encodeCheckpoint(h checkpointHeader, ledgers [][]byte) []byte {
+	w := format.Writer(checkpointMagic.Header())
+	w.Int32(int32(h.shard))
+	w.Int32(int32(h.shards))
+	w.Int64(h.tail.Size)
+	w.Int64(h.tail.Salt)
+	w.Int64(h.tail.Seq)
+	w.Int64(h.tail.At)
+	w.Bool(h.clean)
+	w.Count(len(ledgers))
+	for _, l := range ledgers {
+		w = append(w, l...)
+	}
+	return format.Seal(w)
+}
+
+func decodeCheckpoint(file []byte) (h checkpointHeader, ledgers []ledger, err error) {
+	r, err := checkpointMagic.Unseal(file)
+	if err != nil {
+		return h, nil, err
+	}
+	h = checkpointHeader{
+		shard: int(r.Int32()), shards: int(r.Int32()),
+		tail:  journal.Cursor{Size: r.Int64(), Salt: r.Int64(), Seq: r.Int64(), At: r.Int64()},
+		clean: r.Bool(),
+	}
+	if !h.tail.Valid() || h.shard < 0 || h.shard >= h.shards {
+		return h, nil, fmt.Errorf("%w: impossible header", format.ErrDamaged)
+	}
+	for n := r.Count(); n > 0 && !r.Short(); n-- {
+		ledgers = append(ledgers, decodeLedger(r))
+	}
+	return h, ledgers, r.Finish()
+}
+
+func encodeLedger(l *ledger) []byte {
+	w := make(format.Writer, 0, 128+len(l.topic)+80*len(l.segments)+176*len(l.producers.all))
+	w.UUID(l.id.Topic)
+	w.Int32(l.id.Partition)
+	w.Text(l.topic)
+	w.Bool(l.deleted)
+	w.Int64(int64(l.start))
+	w.Int64(int64(l.end))
+	w.Int64(int64(l.promised))
+	w.Int32(l.nextSegment)
+	w.Count(len(l.segments))
+	for _, s := range l.segments {
+		encodeSegment(&w, s)
+	}
+	w.Count(len(l.epochs))
+	for _, e := range l.epochs {
+		w.Int32(int32(e.epoch))
+		w.Int64(int64(e.start))
+	}
+	w.Count(len(l.producers.all))
+	for _, p := range l.producers.all {
+		encodeProducer(&w, p)
+	}
+	return w
+}
+
+func decodeLedger(r *format.Reader) ledger {
+	l := ledger{
+		id: LogID{Topic: r.UUID(), Partition: r.Int32()}, topic: r.Text(), deleted: r.Bool(),
+		start: Offset(r.Int64()), end: Offset(r.Int64()), promised: Offset(r.Int64()), nextSegment: r.Int32(),
+	}
+	for n := r.Count(); n > 0 && !r.Short(); n-- {
+		l.segments = append(l.segments, decodeSegment(r, n > 1))
+	}
+	for n := r.Count(); n > 0 && !r.Short(); n-- {
+		l.epochs = append(l.epochs, epochStart{batch.Epoch(r.Int32()), Offset(r.Int64())})
+	}
+	for n := r.Count(); n > 0 && !r.Short(); n-- {
+		if p := decodeProducer(r); len(p.batches) > 0 {
+			l.producers.add(p)
+		}
+	}
+	return l
+}
+
+func encodeSegment(w *format.Writer, s *segment) {
+	w.Int32(s.id)
+	w.Int64(int64(s.base))
+	w.Int64(int64(s.next))
+	w.Int64(int64(s.size))
+	w.Int64(s.maxTimestamp)
+	w.Int64(s.created)
+	w.Int64(s.touched)
+	w.Int32(int32(s.saved + len(s.unsaved)))
+	w.Int64(int64(s.lastIndexed))
+}
+
+func decodeSegment(r *format.Reader, sealed bool) *segment {
+	return &segment{
+		id: r.Int32(), base: Offset(r.Int64()), next: Offset(r.Int64()), size: Position(r.Int64()),
+		maxTimestamp: r.Int64(), created: r.Int64(), touched: r.Int64(),
+		saved: int(r.Int32()), lastIndexed: Position(r.Int64()),
+		sealed: sealed, finished: sealed,
+	}
+}
+
+func encodeProducer(w *format.Writer, p *producer) {
+	w.Int64(p.id)
+	w.Int32(int32(p.epoch))
+	w.Int64(p.seen)
+	w.Count(len(p.batches))
+	for _, b := range p.batches {
+		w.Int32(b.sequence)
+		w.Int64(int64(b.Base))
+		w.Int64(int64(b.Next))
+		w.Int64(b.MaxTimestamp)
+	}
+}
+
+func decodeProducer(r *format.Reader) *producer {
+	p := &producer{id: r.Int64(), epoch: int16(r.Int32()), seen: r.Int64(), batches: make([]sentBatch, 0, rememberedBatches)}
+	for n := r.Count(); n > 0 && !r.Short(); n-- {
+		p.batches = append(p.batches, sentBatch{sequence: r.Int32(), Stored: Stored{Offset(r.Int64()), Offset(r.Int64()), r.Int64()}})
+	}
+	return p
+}

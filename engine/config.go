@@ -1,0 +1,45 @@
+package engine
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Config describes a node's storage. Limits are per Store unless they say otherwise.
+type Config struct {
+	NodeID int32
+	Dirs   []string
+	Shards int
+	// ShardOf says which shard a log belongs to in this run.
+	ShardOf func(LogID) int
+
+	// JournalBytes is the size of each journal; zero fits it to the filesystem.
+	JournalBytes int64
+	// BypassBytes is the append, to one log in one round, that is synced in its
+	// segment instead of being written twice.
+	BypassBytes int
+	// A checkpoint starts after CheckpointBytes of appends, CheckpointInterval
+	// after any change, or when the journal is half full.
+	CheckpointBytes    int64
+	CheckpointInterval time.Duration
+	// ReserveBytes is the space that each directory holds back for a full disk.
+	ReserveBytes int64
+	MaxOpenFiles int
+
+	MaxProducers     int // Per log.
+	ProducerExpiry   time.Duration
+	MaxInflatedBytes int
+
+	// Now is when recovery starts. Batches that it finds count as appended then.
+	Now    time.Time
+	Logger *slog.Logger
+}
+
+// Policy is when one log rolls its segments and deletes them.
+type Policy struct {
+	SegmentBytes  int64
+	SegmentMillis int64
+	// A negative retention keeps everything.
+	RetentionBytes  int64
+	RetentionMillis int64
+}

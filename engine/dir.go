@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+
+	"millrace/netio"
+)
+
+// A Dir is one locked data directory. Its methods may be called from any thread.
+type Dir struct {
+	path     string
+	fs       netio.FS
+	logger   *slog.Logger
+	lock     netio.File
+	identity identity
+	stores   []*Store // By shard.
+
+	failure atomic.Pointer[error]
+	reserve reserve
+}
+
+// Err is the failure that took the directory offline, or nil.
+func (d *Dir) Err() error {
+	if err := d.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// fail takes the directory offline until the next start. There is no retry: once
+// a sync has failed, Linux may drop the pages and let the next one succeed.
+func (d *Dir) fail(doing string, cause error) {
+	err := fmt.Errorf("data directory %s is offline: %s: %w. Every acknowledged record was on disk; check the device, then restart", d.path, doing, cause)
+	if !d.failure.CompareAndSwap(nil, &err) {
+		return
+	}
+	d.logger.Error("disk failure", "err", err)
+	for _, s := range d.stores {
+		if loop := s.running.Load(); loop != nil {
+			loop.Post(&s.failure)
+		}
+	}
+}
+
+func (d *Dir) join(names ...string) string { return filepath.Join(d.path, filepath.Join(names...)) }

@@ -1,0 +1,14 @@
+// Package engine stores partitions as logs of Kafka record batches. It knows
+// nothing of connections, peers or leadership.
+//
+// It guarantees that what lies below [Log.DurableEnd] survives a power cut, that
+// recovery never cuts it away, and that a directory whose disk has failed once
+// makes nothing durable again.
+//
+// [Open] locks and recovers a node's data directories, in a job. Each directory
+// then has one [Store] per shard, and only that shard's loop may call the store
+// or its logs. The exception is [Range.Release], which any loop may call.
+//
+// To follow a batch, read log.go, writer.go, group_commit.go and checkpoint.go,
+// then recovery.go. To follow a fetch, read read.go and seek.go.
+package engine

@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"sort"
+
+	"millrace/engine/batch"
+)
+
+// NoEpoch stands for an unknown leader epoch.
+const NoEpoch batch.Epoch = -1
+
+// epochHistory lists where each leader epoch that wrote to a log began (KIP-101).
+type epochHistory []epochStart
+
+type epochStart struct {
+	epoch batch.Epoch
+	start Offset
+}
+
+func (h epochHistory) latest() batch.Epoch {
+	if len(h) == 0 {
+		return NoEpoch
+	}
+	return h[len(h)-1].epoch
+}
+
+func (h *epochHistory) record(b batch.Batch) {
+	if b.LeaderEpoch() > h.latest() {
+		*h = append(*h, epochStart{b.LeaderEpoch(), b.BaseOffset()})
+	}
+}
+
+// trim forgets the epochs that end at or below start.
+func (h *epochHistory) trim(start Offset) {
+	for len(*h) > 1 && (*h)[1].start <= start {
+		*h = (*h)[1:]
+	}
+}
+
+// EpochAt is the leader epoch in which the record at offset was written, or NoEpoch.
+func (l *Log) EpochAt(offset Offset) batch.Epoch {
+	after := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].start > offset })
+	if offset >= l.end {
+		return NoEpoch
+	}
+	return l.epochs[:after].latest()
+}
+
+// EpochEnd returns the latest epoch at or below the given one that wrote to the
+// log, and the offset at which later epochs begin. If none did, it returns the
+// given epoch.
+func (l *Log) EpochEnd(epoch batch.Epoch) (batch.Epoch, Offset) {
+	after := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].epoch > epoch })
+	if after > 0 {
+		epoch = l.epochs[after-1].epoch
+	}
+	if after == len(l.epochs) {
+		return epoch, l.end
+	}
+	return epoch, max(l.epochs[after].start, l.start)
+}

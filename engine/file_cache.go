@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"millrace/netio"
+)
+
+// starvedRetry is how often a log that could not open a segment tries again.
+const starvedRetry = 10 * time.Millisecond
+
+// fileCache bounds a store's open segments. It closes the least recently used,
+// by the clock algorithm, but only those that are synced and that nobody reads.
+type fileCache struct {
+	store *Store
+	files []*segmentFile
+	hand  int
+	// descriptors counts the cached files and those being opened or closed.
+	descriptors int
+
+	starved []*Log
+	retry   netio.Timer
+}
+
+func (c *fileCache) init(s *Store) { c.store, c.retry.Fire = s, c.wakeStarved }
+
+// reserve counts one more descriptor if that leaves spare ones below the limit.
+// The caller passes it on to add, or returns it with close.
+func (c *fileCache) reserve(spare int) bool {
+	limit := c.store.cfg.MaxOpenFiles
+	// Closing takes a while, so it starts well before the limit.
+	if len(c.files) >= limit/2 && !c.evict() && c.descriptors >= limit*3/4 {
+		c.store.checkpointer.startIfIdle()
+	}
+	if c.descriptors+spare >= limit {
+		return false
+	}
+	c.descriptors++
+	return true
+}
+
+// reserveForReader leaves writers a share that no number of readers can take.
+func (c *fileCache) reserveForReader() bool { return c.reserve(c.store.cfg.MaxOpenFiles / 4) }
+
+// reserveForWriter tells l when to try again if it fails.
+func (c *fileCache) reserveForWriter(l *Log) bool {
+	if l.preparer.starved {
+		return false
+	}
+	if c.reserve(0) {
+		return true
+	}
+	if len(c.starved) == 0 {
+		c.store.loop.After(&c.retry, starvedRetry)
+	}
+	l.preparer.starved, c.starved = true, append(c.starved, l)
+	return false
+}
+
+func (c *fileCache) wakeStarved() {
+	starved := c.starved
+	c.starved = nil
+	for _, l := range starved {
+		l.preparer.starved = false
+		l.changed()
+	}
+}
+
+// add makes file the open file of s, unless another job has got there first.
+func (c *fileCache) add(l *Log, s *segment, file netio.File) {
+	if s.file != nil {
+		c.close(file)
+		return
+	}
+	s.file = newSegmentFile(l, s, file)
+	c.files = append(c.files, s.file)
+}
+
+// evict closes files until the cache is below its target, and reports whether it closed any.
+func (c *fileCache) evict() (evicted bool) {
+	const maxSteps = 256 // Bounds the work when most files cannot be closed.
+	for step := 0; step < maxSteps && len(c.files) >= max(1, c.store.cfg.MaxOpenFiles/2); step++ {
+		c.hand = (c.hand + 1) % len(c.files)
+		switch f := c.files[c.hand]; {
+		case f.used:
+			f.used = false
+		case !f.dirty() && f.refs.Load() == 1:
+			c.dropAt(c.hand)
+			evicted = true
+		}
+	}
+	return evicted
+}
+
+// drop closes the file of s once its readers have gone. It has no IO in flight.
+func (c *fileCache) drop(s *segment) {
+	if s.file != nil {
+		c.dropAt(slices.Index(c.files, s.file))
+	}
+}
+
+func (c *fileCache) dropAt(i int) {
+	f, last := c.files[i], len(c.files)-1
+	c.files[i], c.files[last] = c.files[last], nil
+	c.files = c.files[:last]
+	f.seg.file = nil
+	f.release(c.store.loop)
+}
+
+// close returns a reserved descriptor, and closes file unless it is nil. That is
+// a job, since the last close of a deleted file frees its blocks.
+func (c *fileCache) close(file netio.File) {
+	if file == nil {
+		c.descriptors--
+		return
+	}
+	// What mattered in the file is synced, so an error here loses nothing.
+	c.store.background(netio.Reclaim, func() { _ = file.Close() }, func() { c.descriptors-- })
+}

@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"time"
+
+	"millrace/engine/journal"
+	"millrace/netio"
+)
+
+// noteDelay is how long the news of a bypassed append waits for a commit to ride
+// on. Until it is journaled, damage to that append would pass for a torn write.
+const noteDelay = 100 * time.Millisecond
+
+// groupCommit makes a store's appends durable in rounds, with one journal write
+// per round however many logs take part. There is no timer: a round closes at the
+// end of any turn that finds the journal idle, and all that arrives during one
+// write goes into the next.
+type groupCommit struct {
+	store *Store
+	file  netio.File
+
+	head, tail journal.Cursor // Commits in [tail, head) are needed for recovery.
+	durableSeq int64
+
+	open    []*writer // The logs with waiting batches, in order of arrival.
+	closed  []*writer // The logs of the last round.
+	closing netio.Task
+
+	unnoted   []*writer
+	noteTimer netio.Timer
+
+	commit journal.Commit
+	buf    []byte
+	blocks [1][]byte
+	op     netio.Op
+}
+
+func (g *groupCommit) init(s *Store, file netio.File, head journal.Cursor) {
+	g.store, g.file, g.head, g.tail = s, file, head, head
+	g.closing.Run, g.noteTimer.Fire, g.op.Done = g.closeRound, g.schedule, g.committed
+}
+
+func (g *groupCommit) schedule() { g.store.loop.Defer(&g.closing) }
+
+func (g *groupCommit) join(w *writer) {
+	g.open = append(g.open, w)
+	g.schedule()
+}
+
+func (g *groupCommit) owesNote(w *writer) {
+	if len(g.unnoted) == 0 {
+		g.store.loop.After(&g.noteTimer, noteDelay)
+	}
+	if !w.noteDue {
+		w.noteDue, g.unnoted = true, append(g.unnoted, w)
+	}
+}
+
+// halfFull reports whether it is time to free some of the journal.
+func (g *groupCommit) halfFull() bool { return g.head.At-g.tail.At >= g.head.Capacity()/2 }
+
+func (g *groupCommit) closeRound() {
+	if g.op.InFlight() || g.store.dir.Err() != nil || g.store.closed {
+		return
+	}
+	g.commit.Reset(g.head, g.buf[:g.head.Room(g.tail)])
+	taken := 0
+	for taken < len(g.open) && g.take(g.open[taken]) {
+		taken++
+	}
+	g.closed = append(g.closed[:0], g.open[:taken]...)
+	g.open = append(g.open[:0], g.open[taken:]...)
+
+	if !g.commit.Empty() || !g.noteTimer.Pending() {
+		g.addNotes()
+	}
+	if !g.commit.Empty() {
+		g.submit()
+	}
+	// The journal write goes first because it takes longest.
+	for _, w := range g.closed {
+		w.write()
+	}
+}
+
+// take routes a log's waiting batches, unless they must wait for the next commit.
+// What no commit has room for bypasses too, so a full journal slows appends but
+// never stops them.
+func (g *groupCommit) take(w *writer) bool {
+	switch {
+	case w.waitingBytes >= g.store.cfg.BypassBytes:
+		w.route(bypass)
+	case g.commit.Fits(w.waitingBytes):
+		g.commit.Add(w.entry(), w.waiting)
+		w.route(g.head.Seq)
+	case g.commit.Empty():
+		w.route(bypass)
+	default:
+		return false
+	}
+	return true
+}
+
+func (g *groupCommit) addNotes() {
+	for last := len(g.unnoted) - 1; last >= 0 && g.commit.Fits(0); last-- {
+		w := g.unnoted[last]
+		g.commit.Add(w.note(), nil)
+		w.noteDue, g.unnoted = false, g.unnoted[:last]
+	}
+}
+
+func (g *groupCommit) submit() {
+	g.blocks[0] = g.commit.Seal()
+	g.op.Kind, g.op.Flags, g.op.File = netio.Write, netio.Durable, g.file
+	g.op.Pos, g.op.Bufs = g.head.Pos(), g.blocks[:]
+	g.head = g.head.Advance(len(g.blocks[0]))
+	g.store.loop.Submit(&g.op)
+	if g.halfFull() {
+		g.store.checkpointer.startIfIdle()
+	}
+}
+
+func (g *groupCommit) committed(_ int, err error) {
+	if err != nil {
+		g.store.dir.fail("writing the journal", err)
+	} else {
+		g.durableSeq = g.head.Seq - 1
+	}
+	for _, w := range g.closed {
+		w.advance()
+	}
+	if len(g.open) > 0 || len(g.unnoted) > 0 {
+		g.schedule()
+	}
+	g.store.closeIfReady()
+}
+
+// release frees the journal below a cursor that a checkpoint has recorded.
+func (g *groupCommit) release(tail journal.Cursor) {
+	g.tail = tail
+	if len(g.unnoted) > 0 {
+		g.schedule()
+	}
+}

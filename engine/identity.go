@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"syscall"
+
+	"millrace/engine/format"
+	"millrace/netio"
+)
+
+const identityMagic format.Magic = "MILLRACE"
+
+// An identity says whose a data directory is. Each one lists all of its node's
+// directories, so that any one can tell when another is missing.
+type identity struct {
+	cluster [16]byte
+	node    int32
+	dirs    [][16]byte // The first holds the metadata.
+	self    [16]byte
+	// started is set once the node has been ready for clients. Until then nothing
+	// can have been acknowledged, so whatever is missing may be made.
+	started bool
+}
+
+func (id identity) encode() []byte {
+	w := format.Writer(identityMagic.Header())
+	w.UUID(id.cluster)
+	w.Int32(id.node)
+	w.UUID(id.self)
+	w.Bool(id.started)
+	w.Count(len(id.dirs))
+	for _, dir := range id.dirs {
+		w.UUID(dir)
+	}
+	return format.Seal(w)
+}
+
+func decodeIdentity(file []byte) (identity, error) {
+	r, err := identityMagic.Unseal(file)
+	if err != nil {
+		return identity{}, err
+	}
+	id := identity{cluster: r.UUID(), node: r.Int32(), self: r.UUID(), started: r.Bool()}
+	for n := r.Count(); n > 0 && !r.Short(); n-- {
+		id.dirs = append(id.dirs, r.UUID())
+	}
+	return id, r.Finish()
+}
+
+func (d *Dir) formatted() bool { return len(d.identity.dirs) > 0 }
+
+// identify locks a formatted directory and reads its identity. It leaves any
+// other as it found it, since that may be the mount point of a missing disk.
+func (d *Dir) identify() error {
+	names, err := d.fs.List(d.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read data directory: %w", err)
+	}
+	if !slices.Contains(names, identityName) {
+		if slices.Contains(names, logsName) || slices.Contains(names, metadataName) || slices.Contains(names, checkpointsName) {
+			return fmt.Errorf("%s holds data but no %q file, and is left untouched. Restore that file, or pick another --data-dir", d.path, identityName)
+		}
+		return nil
+	}
+	if err := d.takeLock(); err != nil {
+		return err
+	}
+	file, err := netio.ReadFile(d.fs, d.join(identityName))
+	if err != nil {
+		return err
+	}
+	if d.identity, err = decodeIdentity(file); err != nil {
+		return fmt.Errorf("%s is %w", d.join(identityName), err)
+	}
+	return nil
+}
+
+func (d *Dir) takeLock() (err error) {
+	if d.lock != nil {
+		return nil
+	}
+	if d.lock, err = d.fs.Open(d.join(lockName), netio.Create); err != nil {
+		return fmt.Errorf("cannot use data directory: %w", err)
+	}
+	if err = d.lock.Lock(); errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("data directory %s is locked by another process, or given twice. Stop that process, or pick another --data-dir", d.path)
+	}
+	return err
+}
+
+func (d *Dir) format(id identity) error {
+	if err := netio.EnsureDir(d.fs, d.path); err != nil {
+		return fmt.Errorf("cannot create data directory: %w", err)
+	}
+	if err := d.takeLock(); err != nil {
+		return err
+	}
+	if err := d.identify(); err != nil {
+		return err
+	}
+	if d.formatted() {
+		return fmt.Errorf("data directory %s was just formatted by another process. Pick another --data-dir", d.path)
+	}
+	d.logger.Info("formatting a new data directory", "dir", d.path)
+	return d.writeIdentity(id)
+}
+
+func (d *Dir) writeIdentity(id identity) error {
+	d.identity = id
+	return netio.ReplaceFile(d.fs, d.join(identityName), id.encode())
+}

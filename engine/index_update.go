@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"millrace/engine/index"
+	"millrace/netio"
+)
+
+// An indexUpdate is the file work that one segment is owed: index entries to
+// write and, once it is sealed, its last rites. Only synced batches are indexed,
+// so an entry on disk never outlives its batch.
+type indexUpdate struct {
+	seg     *segment // For the loop only.
+	stem    string
+	first   int
+	entries []index.Entry
+	finish  bool
+	size    Position
+}
+
+func appendIndexUpdates(updates []indexUpdate, l *ledger, dir string) []indexUpdate {
+	for _, s := range l.segments {
+		if finish := s.sealed && !s.finished; !l.deleted && (finish || len(s.unsaved) > 0) {
+			updates = append(updates, indexUpdate{s, s.stem(dir), s.saved, s.unsaved, finish, s.size})
+		}
+	}
+	return updates
+}
+
+// apply runs in a job.
+func (u indexUpdate) apply(fsys netio.FS) error {
+	err := withFile(fsys, u.stem+indexSuffix, netio.Create, func(f netio.File) error {
+		if err := index.Write(f, u.first, u.entries); err != nil || !u.finish {
+			return err
+		}
+		return f.Sync()
+	})
+	if err != nil || !u.finish {
+		return err
+	}
+	// This frees the space that was allocated past the last batch.
+	return withFile(fsys, u.stem+segmentSuffix, 0, func(f netio.File) error {
+		if size, err := f.Size(); err != nil || size != int64(u.size) {
+			return err
+		}
+		return f.Truncate(int64(u.size))
+	})
+}
+
+// applied runs on the loop afterwards.
+func (u indexUpdate) applied() {
+	u.seg.saved += len(u.entries)
+	u.seg.unsaved = slices.Delete(u.seg.unsaved, 0, len(u.entries))
+	if u.finish {
+		u.seg.finished, u.seg.unsaved = true, nil
+	}
+}
+
+func withFile(fsys netio.FS, path string, mode netio.OpenMode, use func(netio.File) error) error {
+	f, err := fsys.Open(path, mode)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(f), f.Close())
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"sort"
+
+	"millrace/engine/batch"
+	"millrace/engine/index"
+)
+
+type (
+	// Offset counts records from the start of a partition.
+	Offset = batch.Offset
+	// Position counts bytes from the start of a segment.
+	Position = index.Position
+)
+
+// A ledger is all that is known about a log besides its bytes. It does no IO.
+// Live appends and recovery change it through the same method, record, and a
+// checkpoint is a copy of it.
+type ledger struct {
+	id      LogID
+	topic   string
+	deleted bool
+
+	start, end Offset // The log holds the offsets in [start, end).
+	// promised is nonzero only for a log that recovery found damaged. It is the
+	// durable end that a journal, since retired, vouched for.
+	promised Offset
+
+	segments    []*segment // Oldest first. A log that holds nothing may have none.
+	nextSegment int32      // The id of the next segment; lower ids are never used again.
+	epochs      epochHistory
+	producers   producerTable
+}
+
+// active is the newest segment, or nil.
+func (l *ledger) active() *segment {
+	if len(l.segments) == 0 {
+		return nil
+	}
+	return l.segments[len(l.segments)-1]
+}
+
+// newSegment describes the segment that would come next.
+func (l *ledger) newSegment() *segment {
+	return &segment{id: l.nextSegment, base: l.end, next: l.end, maxTimestamp: noTimestamp}
+}
+
+// push makes s the active segment.
+func (l *ledger) push(s *segment) {
+	if old := l.active(); old != nil {
+		old.sealed, old.recent = true, nil
+	}
+	l.segments = append(l.segments, s)
+	l.nextSegment = s.id + 1
+}
+
+// record notes that b, which has its offsets, now ends the active segment.
+func (l *ledger) record(b batch.Batch, nowMillis int64) {
+	l.active().record(b, nowMillis)
+	l.epochs.record(b)
+	l.producers.record(b, nowMillis)
+	l.end = b.NextOffset()
+}
+
+// segmentsFrom returns the segments that hold offsets at or above from.
+func (l *ledger) segmentsFrom(from Offset) []*segment {
+	return l.segments[sort.Search(len(l.segments), func(i int) bool { return l.segments[i].next > from }):]
+}
+
+func (l *ledger) size() (bytes int64) {
+	for _, s := range l.segments {
+		bytes += int64(s.size)
+	}
+	return bytes
+}

@@ -1,0 +1,259 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"millrace/engine/format"
+	"millrace/engine/journal"
+	"millrace/netio"
+)
+
+// A logRecovery carries one log from its checkpoint to the end of its files.
+type logRecovery struct {
+	ledger
+	home      *Dir
+	dir       string
+	clean     bool
+	nowMillis int64
+
+	newer      []*segment       // Created after the checkpoint, oldest first.
+	garbage    []string         // Files that the checkpoint has given up.
+	replayable map[int32]string // The paths of the segments that may have grown.
+	// durable is the highest offset below which the log is known to have been
+	// durable. A fault below it is damage; one at or above it is a torn write.
+	durable Offset
+	damage  error
+}
+
+func newLogRecovery(d *Dir, state ledger, clean bool, now time.Time) (*logRecovery, error) {
+	l := &logRecovery{ledger: state, home: d, clean: clean, nowMillis: now.UnixMilli(), replayable: map[int32]string{}}
+	l.dir, l.durable = d.join(logsName, logDirName(l.id, l.topic)), max(l.end, l.promised)
+	names, err := d.fs.List(l.dir)
+	if errors.Is(err, fs.ErrNotExist) && l.nextSegment > 0 {
+		l.damage = damagef("its directory is missing")
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	l.sortFiles(names)
+	return l, nil
+}
+
+// sortFiles tells newer segments from garbage by their ids. Any other file is left alone.
+func (l *logRecovery) sortFiles(names []string) {
+	listed := map[int32]bool{}
+	for _, s := range l.segments {
+		listed[s.id] = true
+	}
+	for _, name := range names {
+		suffix := filepath.Ext(name)
+		base, id, ok := parseSegmentName(name, suffix)
+		switch {
+		case !ok || listed[id] || suffix != segmentSuffix && suffix != indexSuffix:
+		case id < l.nextSegment:
+			l.garbage = append(l.garbage, filepath.Join(l.dir, name))
+		case suffix == segmentSuffix:
+			l.newer = append(l.newer, &segment{id: id, base: base, next: base, maxTimestamp: noTimestamp})
+		}
+	}
+	slices.SortFunc(l.newer, func(a, b *segment) int { return cmp.Compare(a.id, b.id) })
+	for _, s := range l.tail() {
+		l.replayable[s.id] = s.stem(l.dir) + segmentSuffix
+	}
+}
+
+// tail is the segments that may hold more than the checkpoint knows.
+func (l *logRecovery) tail() []*segment {
+	return slices.Concat(l.segments[max(0, len(l.segments)-1):], l.newer)
+}
+
+// replay writes one journal entry back into its segment. It never creates one.
+func (l *logRecovery) replay(e journal.Found, files *replayFiles) error {
+	l.durable = max(l.durable, e.DurableEnd)
+	if l.deleted || e.Next <= l.end {
+		return nil
+	}
+	// Behind a bypassed append that may not have landed, it promises nothing.
+	if e.Base <= l.durable {
+		l.durable = max(l.durable, e.Next)
+	}
+	path, ok := l.replayable[e.Segment]
+	if !ok {
+		l.damage = damagef("the segment that holds offset %d is missing", e.Base)
+		return nil
+	}
+	f, err := files.get(path)
+	if err == nil && !e.Damaged { // If it is, the segment's own copy may still be whole.
+		_, err = f.WriteAt(e.Payload, e.Position)
+	}
+	return l.keepDamage(err)
+}
+
+// keepDamage holds on to an error that concerns only this log, and returns any other.
+func (l *logRecovery) keepDamage(err error) error {
+	if !isDamage(err) {
+		return err
+	}
+	l.damage = cmp.Or(l.damage, err)
+	return nil
+}
+
+// finish completes the ledger and makes the files agree with it. A damaged log
+// keeps the ledger that it came with, so every start finds the damage again.
+func (l *logRecovery) finish() error {
+	if l.deleted {
+		return removeLogDir(l.home.fs, l.dir)
+	}
+	checkpointed, tail := encodeLedger(&l.ledger), l.tail()
+	grown, err := l.scanFiles(tail)
+	if err := l.keepDamage(err); err != nil {
+		return err
+	}
+	if l.damage != nil {
+		l.ledger = decodeLedger(format.NewReader(checkpointed))
+		l.promised = l.durable
+		return l.syncReplayed(tail)
+	}
+	l.promised = 0
+	for _, s := range grown {
+		if err := withFile(l.home.fs, s.stem(l.dir)+segmentSuffix, 0, func(f netio.File) error { return l.cut(f, s) }); err != nil {
+			return err
+		}
+	}
+	return l.tidy()
+}
+
+// scanFiles returns the segments that need a cut or a sync. It cuts nothing itself.
+func (l *logRecovery) scanFiles(tail []*segment) (grown []*segment, err error) {
+	if l.damage != nil {
+		return nil, nil
+	}
+	for _, s := range l.segments {
+		if size, err := l.fileSize(s); err != nil || size < s.size {
+			return nil, cmp.Or(err, damagef("%s has %d bytes of %d", segmentStem(s.base, s.id)+segmentSuffix, size, s.size))
+		}
+	}
+	var fault error // What ended the last scan.
+	for _, s := range tail {
+		isNew, checkpointed := s.id >= l.nextSegment, s.size
+		if isNew {
+			// A log rolls only when all before is durable.
+			if l.durable = max(l.durable, s.base); s.base != l.end {
+				return nil, cmp.Or(fault, damagef("the segment after offset %d starts at %d", l.end, s.base))
+			}
+			l.push(s)
+		}
+		if fault, err = l.scan(s); err != nil {
+			return nil, err
+		}
+		// After a crash even a file that looks untouched may hold an unsynced cut.
+		if !l.clean || isNew || fault != nil || s.size > checkpointed {
+			grown = append(grown, s)
+		}
+	}
+	if l.end < l.durable {
+		return nil, cmp.Or(fault, damagef("the log ends at offset %d but was durable up to %d", l.end, l.durable))
+	}
+	return grown, nil
+}
+
+func (l *logRecovery) fileSize(s *segment) (size Position, err error) {
+	err = withFile(l.home.fs, s.stem(l.dir)+segmentSuffix, 0, func(f netio.File) error {
+		n, err := f.Size()
+		size = Position(n)
+		return err
+	})
+	return size, err
+}
+
+// scan records the whole batches that follow the known end of s. It returns what
+// stopped it short of the end of the file, if anything did.
+func (l *logRecovery) scan(s *segment) (fault, err error) {
+	path := s.stem(l.dir) + segmentSuffix
+	err = withFile(l.home.fs, path, 0, func(f netio.File) error {
+		size, err := f.Size()
+		scan := &scanner{file: f, path: path, size: Position(size), limit: math.MaxInt64, pos: s.size, next: l.end}
+		for err == nil && scan.pos < scan.size {
+			err = l.adopt(f, scan)
+		}
+		if isDamage(err) {
+			fault, err = err, nil
+		}
+		return err
+	})
+	return fault, err
+}
+
+func (l *logRecovery) adopt(f netio.File, scan *scanner) error {
+	if _, err := scan.header(); err != nil {
+		return err
+	}
+	b, err := scan.whole()
+	if err != nil {
+		return err
+	}
+	if b.LeaderEpoch() < l.epochs.latest() { // The CRC does not cover it.
+		return scan.damage("falling leader epoch")
+	}
+	// After a failed sync the cache may hold these bytes as clean, though the disk
+	// does not have them. Only writing them again makes the coming sync mean anything.
+	if b.NextOffset() > l.durable {
+		if _, err := f.WriteAt(b, int64(scan.pos)); err != nil {
+			return err
+		}
+	}
+	l.record(b, l.nowMillis)
+	scan.skip()
+	return nil
+}
+
+// cut durably discards what lies past the last whole batch, so that none of it
+// can line up with a later append, and syncs what stays.
+func (l *logRecovery) cut(f netio.File, s *segment) error {
+	size, err := f.Size()
+	if err != nil {
+		return err
+	}
+	if torn := size - int64(s.size); torn > 0 {
+		l.home.logger.Warn("cut a torn write from the end of a segment", "segment", s.stem(l.dir)+segmentSuffix, "offset", s.next, "bytes", torn)
+		if err := f.Truncate(int64(s.size)); err != nil {
+			return err
+		}
+	}
+	return f.Sync()
+}
+
+// syncReplayed keeps what the journal held for a damaged log, for whoever repairs it.
+func (l *logRecovery) syncReplayed(tail []*segment) error {
+	for _, s := range tail {
+		if err := l.keepDamage(withFile(l.home.fs, s.stem(l.dir)+segmentSuffix, 0, netio.File.Sync)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *logRecovery) tidy() error {
+	fsys := l.home.fs
+	for _, path := range l.garbage {
+		if err := netio.RemoveFile(fsys, path); err != nil {
+			return err
+		}
+	}
+	for _, u := range appendIndexUpdates(nil, &l.ledger, l.dir) {
+		if err := u.apply(fsys); err != nil && !isShortage(err) {
+			return err
+		}
+		u.applied()
+	}
+	if len(l.newer) == 0 {
+		return nil
+	}
+	// A killed process may have left the new names only in the cache.
+	return errors.Join(fsys.SyncDir(l.dir), fsys.SyncDir(filepath.Dir(l.dir)))
+}

@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/engine/batch"
+)
+
+// rememberedBatches is how many batches a Kafka producer may have in flight.
+const rememberedBatches = 5
+
+// crowdedExpiry is how long a producer must have been silent to lose its place in
+// a full table. It is well above the two minutes for which clients retry.
+const crowdedExpiry = 15 * time.Minute
+
+// A Stored says where a batch is in its log.
+type Stored struct {
+	Base, Next   Offset
+	MaxTimestamp int64
+}
+
+// producerTable holds each idempotent producer's latest batches (KIP-98). It is
+// kept apart from the segments, so retention does not make a retry look new.
+type producerTable struct {
+	byID map[int64]*producer
+	all  []*producer // In a repeatable order.
+}
+
+type producer struct {
+	id      int64
+	epoch   int16
+	seen    int64       // When it last appended.
+	batches []sentBatch // Oldest first, and never empty.
+}
+
+type sentBatch struct {
+	Stored
+	sequence int32
+}
+
+// nextSequence follows the batch's last sequence, which wraps to zero.
+func (s sentBatch) nextSequence() int32 { return (s.sequence + int32(s.Next-s.Base)) & math.MaxInt32 }
+
+func (t *producerTable) add(p *producer) {
+	if t.byID == nil {
+		t.byID = map[int64]*producer{}
+	}
+	t.byID[p.id] = p
+	t.all = append(t.all, p)
+}
+
+func (t *producerTable) record(b batch.Batch, nowMillis int64) {
+	if b.ProducerID() < 0 {
+		return
+	}
+	p := t.byID[b.ProducerID()]
+	switch {
+	case p == nil:
+		p = &producer{id: b.ProducerID(), batches: make([]sentBatch, 0, rememberedBatches)}
+		t.add(p)
+	case p.epoch != b.ProducerEpoch():
+		p.batches = p.batches[:0]
+	case len(p.batches) == rememberedBatches:
+		p.batches = append(p.batches[:0], p.batches[1:]...)
+	}
+	p.epoch, p.seen = b.ProducerEpoch(), nowMillis
+	p.batches = append(p.batches, sentBatch{Stored{b.BaseOffset(), b.NextOffset(), b.MaxTimestamp()}, b.BaseSequence()})
+}
+
+// expire forgets the producers last seen before a time, and reports whether there were any.
+func (t *producerTable) expire(beforeMillis int64) bool {
+	had := len(t.all)
+	t.all = slices.DeleteFunc(t.all, func(p *producer) bool {
+		if p.seen < beforeMillis {
+			delete(t.byID, p.id)
+		}
+		return p.seen < beforeMillis
+	})
+	return len(t.all) < had
+}
+
+// CheckSequence decides whether b continues its producer's sequence. If b is a
+// retry, it returns where the first copy is, which may not be durable yet.
+func (l *Log) CheckSequence(b batch.Batch) (first *Stored, fault *batch.Fault) {
+	if b.ProducerID() < 0 {
+		return nil, nil
+	}
+	p := l.producers.byID[b.ProducerID()]
+	switch {
+	case p == nil:
+		return nil, l.admitProducer(b)
+	case b.ProducerEpoch() < p.epoch:
+		return nil, refuse(kerr.InvalidProducerEpoch, "producer %d is at epoch %d, not %d", p.id, p.epoch, b.ProducerEpoch())
+	case b.ProducerEpoch() > p.epoch:
+		return nil, expectSequence(b, 0)
+	}
+	for i := range p.batches {
+		if s := &p.batches[i]; s.sequence == b.BaseSequence() && s.Next-s.Base == Offset(b.LastOffsetDelta())+1 {
+			return &s.Stored, nil
+		}
+	}
+	return nil, expectSequence(b, p.batches[len(p.batches)-1].nextSequence())
+}
+
+// admitProducer checks the first batch seen from a producer. Any sequence will
+// do, since the producer may have expired (KIP-360), unless the log has never
+// been written: then a later sequence has overtaken the first batch.
+func (l *Log) admitProducer(b batch.Batch) *batch.Fault {
+	if l.end == 0 {
+		return expectSequence(b, 0)
+	}
+	limit := l.store.cfg.MaxProducers
+	if len(l.producers.all) >= limit && !l.producers.expire(l.store.nowMillis()-crowdedExpiry.Milliseconds()) {
+		return refuse(kerr.PolicyViolation, "%s has %d active producers, the limit set by max.producer.ids.per.partition", l, limit)
+	}
+	return nil
+}
+
+func expectSequence(b batch.Batch, want int32) *batch.Fault {
+	if b.BaseSequence() == want {
+		return nil
+	}
+	return refuse(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence %d where %d was due", b.ProducerID(), b.BaseSequence(), want)
+}
+
+func refuse(code *kerr.Error, message string, args ...any) *batch.Fault {
+	return &batch.Fault{Err: code, Message: fmt.Sprintf(message, args...), Record: -1}
+}

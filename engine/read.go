@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"sort"
+	"time"
+
+	"millrace/engine/index"
+	"millrace/netio"
+)
+
+// recentlyWritten is how long a log's latest batches are presumed to be cached.
+const recentlyWritten = time.Minute
+
+// A Range is whole batches in a segment's file. The bytes never change, and the
+// file stays open until Release, even if the segment is deleted.
+type Range struct {
+	File   netio.File
+	Pos    int64
+	Len    int
+	Next   Offset // The offset after its last record.
+	Recent bool   // It was just written.
+
+	held *segmentFile
+}
+
+// Release lets go of the file, and empties r. It may be called on any loop.
+func (r *Range) Release(loop *netio.Loop) {
+	if r.held != nil {
+		r.held.release(loop)
+	}
+	*r = Range{}
+}
+
+// A Cursor is what one reader has learnt from its last seek: where some of the
+// batches ahead of it are. Readers carry their own piece of the index, so the
+// broker needs no index cache. The zero value is ready.
+type Cursor struct {
+	seg   *segment
+	ahead []index.Entry
+}
+
+// A Request is what a reader wants of a log.
+type Request struct {
+	From, Below Offset // Below is at most DurableEnd, and at the start of a batch.
+	MaxBytes    int
+	// AtLeastOne lets the first batch exceed MaxBytes.
+	AtLeastOne bool
+}
+
+// Read finds the batches for a request with Start <= From < Below. It does no
+// IO, and reports false if that would take a Seek. The range is empty if the
+// first batch is too large.
+//
+// A range ends where a known batch starts, if it can, so the read that follows
+// needs no seek either.
+func (l *Log) Read(c *Cursor, req Request) (Range, bool) {
+	s := l.segmentsFrom(req.From)[0]
+	if c.seg != s {
+		*c = Cursor{}
+	}
+	known := [...][]index.Entry{s.recent, s.unsaved, c.ahead}
+	first, ok := holding(known[:], req.From)
+	if !ok || s.file == nil {
+		return Range{}, false
+	}
+	limit := first.Start + Position(req.MaxBytes)
+	if first.End > limit && !req.AtLeastOne {
+		return Range{}, true
+	}
+
+	end, next := first.End, first.Next
+	if s.size <= limit && s.next <= req.Below {
+		end, next = s.size, s.next
+	} else if stop := lastWithin(known[:], limit, req.Below); stop.Start > end {
+		end, next = stop.Start, stop.Base
+	}
+	s.file.hold()
+	recent := len(s.recent) > 0 && first.Start >= s.recent[0].Start &&
+		l.store.nowMillis()-s.touched < recentlyWritten.Milliseconds()
+	return Range{File: s.file.file, Pos: int64(first.Start), Len: int(end - first.Start), Next: next, Recent: recent, held: s.file}, true
+}
+
+// holding finds the batch that holds an offset in any of the sorted lists.
+func holding(lists [][]index.Entry, offset Offset) (index.Entry, bool) {
+	for _, entries := range lists {
+		i := sort.Search(len(entries), func(i int) bool { return entries[i].Next > offset })
+		if i < len(entries) && entries[i].Base <= offset {
+			return entries[i], true
+		}
+	}
+	return index.Entry{}, false
+}
+
+// lastWithin finds the last batch that starts at or before both limits.
+func lastWithin(lists [][]index.Entry, pos Position, offset Offset) (last index.Entry) {
+	for _, entries := range lists {
+		i := sort.Search(len(entries), func(i int) bool { return entries[i].Start > pos || entries[i].Base > offset })
+		if i > 0 && entries[i-1].Start > last.Start {
+			last = entries[i-1]
+		}
+	}
+	return last
+}

@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"millrace/netio"
+)
+
+// removal is what a log has given up, on its way off the disk. Files go only
+// once a checkpoint no longer lists them.
+type removal struct {
+	dropped []*segment // Since the last checkpoint began.
+	done    func()     // From Delete, until the job starts.
+}
+
+// Expire applies the retention policy to the segments that end at or below
+// limit, and forgets producers that have long been silent.
+func (l *Log) Expire(limit Offset) {
+	if l.Err() != nil {
+		return
+	}
+	now, start, size := l.store.nowMillis(), l.start, l.size()
+	for _, s := range l.segments {
+		size -= int64(s.size)
+		tooOld := l.Policy.RetentionMillis >= 0 && now-s.newest() > l.Policy.RetentionMillis
+		tooMuch := l.Policy.RetentionBytes >= 0 && size >= l.Policy.RetentionBytes
+		if s.next > limit || !tooOld && !tooMuch && s.next > l.start {
+			break
+		}
+		start = max(start, s.next)
+	}
+	l.Trim(start)
+	if l.producers.expire(now - l.store.cfg.ProducerExpiry.Milliseconds()) {
+		l.store.checkpointer.noteChange(l)
+	}
+}
+
+// Trim raises Start to an offset that is at most DurableEnd, and deletes the
+// segments below it. RecordedStart follows once that is durable.
+func (l *Log) Trim(start Offset) {
+	start = max(start, l.start)
+	n := len(l.segments) - len(l.segmentsFrom(start))
+	if n > 0 && n == len(l.segments) && (l.active().size == 0 || l.preparer.running) {
+		n-- // The active segment is about to be used.
+	}
+	if n == 0 && start == l.start {
+		return
+	}
+	l.start = start
+	l.epochs.trim(start)
+	l.removal.dropped = append(l.removal.dropped, l.segments[:n]...)
+	l.segments = slices.Delete(l.segments, 0, n)
+	l.store.checkpointer.request(l)
+}
+
+// RecordedStart is the Start that the log would have after a power cut.
+func (l *Log) RecordedStart() Offset { return l.recorded.start }
+
+// removeSegments deletes segments that a checkpoint has synced and left out.
+// Recovery deletes any that a crash or a shortage leaves behind.
+func (l *Log) removeSegments(segments []*segment) {
+	for _, s := range segments {
+		l.store.files.drop(s)
+	}
+	var err error
+	fsys := l.store.dir.fs
+	l.store.background(netio.Reclaim, func() {
+		for _, s := range segments {
+			stem := s.stem(l.dir)
+			err = errors.Join(err, netio.RemoveFile(fsys, stem+indexSuffix), netio.RemoveFile(fsys, stem+segmentSuffix))
+		}
+	}, func() {
+		if err != nil {
+			l.absorb("deleting a segment", err)
+		}
+	})
+}

@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"millrace/engine/batch"
+)
+
+const scanChunk = 32 << 10
+
+// A scanner walks the batches of a segment in a job. Anything amiss, the end of
+// the file included, is a damageError; whether that means a torn write is for the
+// caller to say.
+type scanner struct {
+	file  io.ReaderAt
+	path  string
+	size  Position
+	limit Offset // No batch may end above it.
+
+	pos  Position // Where the current batch starts.
+	next Offset   // The base offset that it must have.
+
+	buf     []byte
+	bufPos  Position
+	current batch.Batch
+}
+
+// header returns the current batch's header. The CRC does not cover the base
+// offset, so that is checked here.
+func (s *scanner) header() (batch.Batch, error) {
+	h, err := s.load(batch.HeaderSize)
+	switch {
+	case err != nil:
+		return nil, err
+	case !batch.Plausible(h) || h.NextOffset() > s.limit:
+		return nil, s.damage("bad batch header")
+	case h.BaseOffset() != s.next:
+		return nil, s.damage("batch out of sequence")
+	case s.pos+Position(h.Size()) > s.size:
+		return nil, s.damage("incomplete batch")
+	}
+	return h, nil
+}
+
+// whole returns the batch whose header was just read, if its CRC holds.
+func (s *scanner) whole() (batch.Batch, error) {
+	b, err := s.load(s.current.Size())
+	if err == nil && !b.Intact() {
+		return nil, s.damage("bad checksum")
+	}
+	return b, err
+}
+
+// skip moves past the batch whose header was just read.
+func (s *scanner) skip() {
+	s.pos, s.next = s.pos+Position(s.current.Size()), s.current.NextOffset()
+}
+
+// load returns the n bytes at s.pos, which are valid until the next load.
+func (s *scanner) load(n int) (batch.Batch, error) {
+	end := s.pos + Position(n)
+	if end > s.size {
+		return nil, s.damage("incomplete batch")
+	}
+	if end > s.bufPos+Position(len(s.buf)) {
+		want := int(min(s.size-s.pos, Position(max(n, scanChunk))))
+		s.buf, s.bufPos = slices.Grow(s.buf[:0], want)[:want], s.pos
+		if got, err := s.file.ReadAt(s.buf, int64(s.pos)); got < want {
+			if errors.Is(err, io.EOF) {
+				err = s.damage("missing bytes")
+			}
+			return nil, err
+		}
+	}
+	s.current = s.buf[s.pos-s.bufPos : end-s.bufPos]
+	return s.current, nil
+}
+
+func (s *scanner) damage(what string) error {
+	return damagef("%s in %s at byte %d", what, filepath.Base(s.path), s.pos)
+}

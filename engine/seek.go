@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"sort"
+
+	"millrace/engine/index"
+	"millrace/netio"
+)
+
+// ErrBusy ends a seek that lacked a descriptor or memory. A later one may succeed.
+var ErrBusy = errors.New("too many segments are being read")
+
+// A Match is the record that a seek by time found.
+type Match struct {
+	Offset    Offset
+	Timestamp int64
+}
+
+// Seek opens the segment that holds an offset in [Start, DurableEnd), and teaches
+// c where that batch and some after it are. Then done runs, never before Seek has
+// returned. A Read made at once will succeed, unless the log is offline by then,
+// no longer holds the offset, or lacked a descriptor.
+func (l *Log) Seek(c *Cursor, offset Offset, done func()) {
+	s := l.segmentsFrom(offset)[0]
+	search := l.newSearch(s, func(e index.Entry) bool { return e.Base <= offset })
+	var ahead []index.Entry
+	l.runSearch(s, search, func() (err error) {
+		ahead, err = search.batchesFrom(offset)
+		return err
+	}, func(error) {
+		*c = Cursor{seg: s, ahead: ahead}
+		done()
+	})
+}
+
+// SeekTime finds the first record in [from, below) whose timestamp is at least
+// the given one; below is at most DurableEnd. done gets nil if there is none,
+// and may run before SeekTime returns.
+func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, error)) {
+	candidates := l.segmentsFrom(from)
+	i := slices.IndexFunc(candidates, func(s *segment) bool { return s.maxTimestamp >= timestamp })
+	if i < 0 || candidates[i].base >= below || from >= below {
+		done(nil, nil)
+		return
+	}
+	s := candidates[i]
+	search := l.newSearch(s, func(e index.Entry) bool { return e.Base < below && (e.Earlier < timestamp || e.Base <= from) })
+	next := s.next
+	var match *Match
+	l.runSearch(s, search, func() (err error) {
+		match, err = search.firstAtTime(timestamp, from, below)
+		return err
+	}, func(err error) {
+		if err != nil || match != nil {
+			done(match, err)
+			return
+		}
+		// The records that were late enough lay below from, or were just deleted.
+		l.SeekTime(timestamp, next, below, done)
+	})
+}
+
+// newSearch copies what a job needs to know of s. The search starts at the last
+// indexed batch for which before holds.
+func (l *Log) newSearch(s *segment, before func(index.Entry) bool) *segmentSearch {
+	search := &segmentSearch{
+		fs: l.store.dir.fs, stem: s.stem(l.dir), base: s.base, next: s.next, size: s.size,
+		saved: s.saved, before: before, maxInflated: l.store.cfg.MaxInflatedBytes,
+	}
+	if s.file != nil {
+		search.size = s.file.written
+	}
+	if n := sort.Search(len(s.unsaved), func(i int) bool { return !before(s.unsaved[i]) }); n > 0 {
+		search.indexed = []index.Entry{s.unsaved[n-1]}
+	}
+	return search
+}
+
+// runSearch runs work as a job, with the segment's file open.
+func (l *Log) runSearch(s *segment, search *segmentSearch, work func() error, done func(error)) {
+	store, held := l.store, s.file
+	if held != nil {
+		held.hold()
+		search.file = held.file
+	}
+	var err error
+	if held == nil && !store.files.reserveForReader() {
+		store.background(netio.Lookup, func() {}, func() { done(ErrBusy) })
+		return
+	}
+	store.background(netio.Lookup, func() {
+		if err = search.open(); err == nil {
+			err = work()
+		}
+	}, func() {
+		gone := l.deleted || !slices.Contains(l.segmentsFrom(s.base), s)
+		switch {
+		case held != nil:
+			defer held.release(store.loop)
+		case gone || err != nil:
+			store.files.close(search.file)
+		default:
+			store.files.add(l, s, search.file)
+		}
+		done(l.searchOutcome(err, gone))
+	})
+}
+
+func (l *Log) searchOutcome(err error, segmentGone bool) error {
+	switch {
+	case err == nil || segmentGone: // Missing files are no damage once they are deleted.
+		return l.Err()
+	case !l.absorb("reading a segment", err):
+		return ErrBusy
+	}
+	l.changed()
+	return l.Err()
+}

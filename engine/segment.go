@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"path/filepath"
+
+	"millrace/engine/batch"
+	"millrace/engine/index"
+)
+
+const noTimestamp = -1
+
+// maxRecent bounds the batches whose places a log remembers, so that a consumer
+// near its end is served without a seek. At the bound the older half is dropped.
+const maxRecent = 128
+
+// A segment is one file of a log: batches, exactly as they go on the wire.
+type segment struct {
+	id         int32
+	base, next Offset   // It holds the offsets in [base, next).
+	size       Position // Counts batches that are still on their way to the file.
+
+	maxTimestamp     int64
+	created, touched int64 // When the first and the last batch were appended.
+
+	saved       int           // The number of entries in the index file.
+	unsaved     []index.Entry // The entries after those; the next checkpoint writes them.
+	lastIndexed Position
+	recent      []index.Entry // Every one of the latest batches.
+
+	sealed    bool // It takes no more batches.
+	finished  bool // It is sealed, its index is synced and its spare space is freed.
+	allocated Position
+	file      *segmentFile // Nil while it is closed.
+}
+
+func (s *segment) record(b batch.Batch, nowMillis int64) {
+	e := index.Entry{
+		Base: b.BaseOffset(), Next: b.NextOffset(),
+		Start: s.size, End: s.size + Position(b.Size()),
+		Earlier: s.maxTimestamp,
+	}
+	if index.Due(e.Start, s.lastIndexed) {
+		s.unsaved, s.lastIndexed = append(s.unsaved, e), e.Start
+	}
+	if len(s.recent) == maxRecent {
+		s.recent = append(s.recent[:0], s.recent[maxRecent/2:]...)
+	}
+	s.recent = append(s.recent, e)
+
+	if s.size == 0 {
+		s.created = nowMillis
+	}
+	s.next, s.size, s.touched = e.Next, e.End, nowMillis
+	s.maxTimestamp = max(s.maxTimestamp, b.MaxTimestamp())
+}
+
+// full reports whether a batch of that size belongs in a new segment.
+func (s *segment) full(size int, p *Policy, nowMillis int64) bool {
+	return s.size > 0 && (int64(s.size)+int64(size) > p.SegmentBytes || nowMillis-s.created >= p.SegmentMillis)
+}
+
+// newest is the time by which retention judges s.
+func (s *segment) newest() int64 {
+	if s.maxTimestamp < 0 {
+		return s.touched
+	}
+	return s.maxTimestamp
+}
+
+// stem is the path of s in a log's directory, without a suffix.
+func (s *segment) stem(dir string) string { return filepath.Join(dir, segmentStem(s.base, s.id)) }

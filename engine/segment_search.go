@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"errors"
+	"sort"
+
+	"millrace/engine/batch"
+	"millrace/engine/index"
+	"millrace/netio"
+)
+
+// A Cursor holds up to cursorDense consecutive batches, which serve small
+// fetches, and then up to cursorSparse index entries, which serve large ones.
+const (
+	cursorDense  = 32
+	cursorSparse = 96
+)
+
+// A segmentSearch is the blocking half of a seek. It touches nothing of the loop's.
+type segmentSearch struct {
+	fs          netio.FS
+	stem        string
+	file        netio.File
+	base, next  Offset
+	size        Position // How much of the file is written.
+	saved       int      // The number of entries that the index file should have.
+	maxInflated int
+
+	before  func(index.Entry) bool
+	indexed []index.Entry // The entry to start from, and some after it.
+}
+
+// open opens the segment and consults the index file, unless those are given.
+func (s *segmentSearch) open() (err error) {
+	if s.file == nil {
+		if s.file, err = s.fs.Open(s.stem+segmentSuffix, 0); err != nil {
+			return err
+		}
+	}
+	if s.indexed != nil || s.saved == 0 {
+		return nil
+	}
+	if s.indexed, err = s.searchIndex(); isDamage(err) {
+		s.indexed, err = s.rebuildIndex()
+	}
+	return err
+}
+
+func (s *segmentSearch) searchIndex() (_ []index.Entry, err error) {
+	f, err := s.fs.Open(s.stem+indexSuffix, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	return index.Search(f, s.saved, cursorSparse, s.before)
+}
+
+// rebuildIndex makes the index again from the segment, and answers as searchIndex would.
+func (s *segmentSearch) rebuildIndex() ([]index.Entry, error) {
+	rebuilt := segment{maxTimestamp: noTimestamp}
+	for scan := s.scan(); len(rebuilt.unsaved) < s.saved; scan.skip() {
+		header, err := scan.header()
+		if err != nil {
+			return nil, err
+		}
+		rebuilt.record(header, 0)
+	}
+	entries := rebuilt.unsaved
+	if err := (indexUpdate{stem: s.stem, entries: entries}).apply(s.fs); err != nil && !isShortage(err) {
+		return nil, err
+	}
+	first := max(0, sort.Search(len(entries), func(i int) bool { return !s.before(entries[i]) })-1)
+	return entries[first:min(first+cursorSparse, len(entries))], nil
+}
+
+func (s *segmentSearch) scan() *scanner {
+	scan := &scanner{file: s.file, path: s.stem + segmentSuffix, size: s.size, next: s.base, limit: s.next}
+	if len(s.indexed) > 0 {
+		scan.pos, scan.next = s.indexed[0].Start, s.indexed[0].Base
+	}
+	return scan
+}
+
+// batchesFrom returns the contents of a Cursor, from the batch that holds offset.
+func (s *segmentSearch) batchesFrom(offset Offset) ([]index.Entry, error) {
+	var found []index.Entry
+	scan := s.scan()
+	for len(found) == 0 || len(found) < cursorDense && scan.pos < min(s.size, found[0].Start+index.Interval) {
+		h, err := scan.header()
+		if err != nil {
+			return nil, err
+		}
+		if h.NextOffset() > offset {
+			found = append(found, index.Entry{Base: h.BaseOffset(), Next: h.NextOffset(), Start: scan.pos, End: scan.pos + Position(h.Size())})
+		}
+		scan.skip()
+	}
+	for _, e := range s.indexed {
+		if e.Start >= scan.pos {
+			found = append(found, e)
+		}
+	}
+	return found, nil
+}
+
+func (s *segmentSearch) firstAtTime(timestamp int64, from, below Offset) (*Match, error) {
+	var checker batch.Checker
+	for scan := s.scan(); scan.next < min(below, s.next); scan.skip() {
+		h, err := scan.header()
+		if err != nil {
+			return nil, err
+		}
+		if h.MaxTimestamp() < timestamp || h.NextOffset() <= from {
+			continue
+		}
+		b, err := scan.whole()
+		if err != nil {
+			return nil, err
+		}
+		offset, at, found, err := checker.FindTime(b, timestamp, from, s.maxInflated)
+		if err != nil {
+			// It passed its checksum, so the limit on inflating has been lowered since.
+			// Its first record is early rather than late, and skips nothing.
+			return &Match{max(from, b.BaseOffset()), b.FirstTimestamp()}, nil //nolint:nilerr // See above.
+		}
+		if found {
+			return &Match{offset, at}, nil
+		}
+	}
+	return nil, nil
+}
