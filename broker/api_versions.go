@@ -1,0 +1,94 @@
+package broker
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker/wire"
+)
+
+// An api is a request that the broker serves.
+type api struct {
+	min, max int16
+	handle   func(*call, kmsg.Request) // Nil for Produce and Fetch, which have codecs of their own.
+}
+
+func (a api) serves(version int16) bool { return a.min <= version && version <= a.max }
+
+// apis is the one list of what is served, and so of what is advertised.
+var apis map[kmsg.Key]api
+
+// The table is filled here because one of its handlers reads it.
+func init() {
+	apis = map[kmsg.Key]api{
+		kmsg.Produce:                 {0, wire.MaxProduceVersion, nil},
+		kmsg.Fetch:                   {4, wire.MaxFetchVersion, nil},
+		kmsg.ListOffsets:             {1, 11, typed(handleListOffsets)},
+		kmsg.Metadata:                {0, 13, typed(handleMetadata)},
+		kmsg.FindCoordinator:         {0, 6, typed(handleFindCoordinator)},
+		kmsg.ApiVersions:             {0, 5, typed(handleAPIVersions)},
+		kmsg.CreateTopics:            {0, 7, typed(handleCreateTopics)},
+		kmsg.DeleteTopics:            {0, 6, typed(handleDeleteTopics)},
+		kmsg.DeleteRecords:           {0, 2, typed(handleDeleteRecords)},
+		kmsg.InitProducerID:          {0, 5, typed(handleInitProducerID)},
+		kmsg.OffsetForLeaderEpoch:    {2, 4, typed(handleOffsetForLeaderEpoch)},
+		kmsg.DescribeConfigs:         {1, 4, typed(handleDescribeConfigs)},
+		kmsg.AlterConfigs:            {0, 2, typed(handleAlterConfigs)},
+		kmsg.CreatePartitions:        {0, 3, typed(handleCreatePartitions)},
+		kmsg.IncrementalAlterConfigs: {0, 1, typed(handleIncrementalAlterConfigs)},
+		kmsg.DescribeCluster:         {0, 2, typed(handleDescribeCluster)},
+	}
+}
+
+func typed[R kmsg.Request](handle func(*call, R)) func(*call, kmsg.Request) {
+	return func(c *call, req kmsg.Request) { handle(c, req.(R)) }
+}
+
+// checkServed lets any version of ApiVersions through: a client learns from its
+// answer which to use.
+func checkServed(key kmsg.Key, version int16) error {
+	switch a, ok := apis[key]; {
+	case !ok:
+		return fmt.Errorf("request %d (%s) is not served", key, key.Name())
+	case !a.serves(version) && key != kmsg.ApiVersions:
+		return fmt.Errorf("version %d of %s is not served", version, key.Name())
+	}
+	return nil
+}
+
+// softwareName is what a client may call itself and its version (KIP-511).
+var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
+
+func handleAPIVersions(c *call, req *kmsg.ApiVersionsRequest) {
+	resp := kmsg.NewPtrApiVersionsResponse()
+	switch named := req.ClusterID != nil; {
+	case req.Version >= 3 && (!softwareName.MatchString(req.ClientSoftwareName) || !softwareName.MatchString(req.ClientSoftwareVersion)),
+		req.Version >= 5 && named != (req.NodeID >= 0):
+		resp.ErrorCode = kerr.InvalidRequest.Code
+	case named && (*req.ClusterID != c.node.clusterID || req.NodeID != c.node.cfg.NodeID):
+		resp.ErrorCode = kerr.RebootstrapRequired.Code // The client meant to reach another broker (KIP-1242).
+	default:
+		resp.ApiKeys = advertise(slices.Sorted(maps.Keys(apis))...)
+	}
+	c.respond(resp)
+}
+
+// refuseAPIVersions answers at version 0, which every client can read.
+func refuseAPIVersions(c *call) {
+	resp := kmsg.NewPtrApiVersionsResponse()
+	resp.ErrorCode, resp.ApiKeys = kerr.UnsupportedVersion.Code, advertise(kmsg.ApiVersions)
+	c.header.Version = 0
+	c.respond(resp)
+}
+
+func advertise(keys ...kmsg.Key) (ranges []kmsg.ApiVersionsResponseApiKey) {
+	for _, key := range keys {
+		ranges = append(ranges, kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MinVersion: apis[key].min, MaxVersion: apis[key].max})
+	}
+	return ranges
+}

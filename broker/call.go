@@ -1,0 +1,67 @@
+package broker
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker/wire"
+	"millrace/coordinator/metadata"
+	"millrace/engine"
+	"millrace/netio"
+)
+
+// decodedCost is how many times its frame a decoded request is taken to weigh.
+const decodedCost = 16
+
+// A call is a request other than Produce and Fetch. These are rare enough to be
+// decoded by kmsg and to allocate. The request's bytes are valid until respond.
+type call struct {
+	node     *Node
+	conn     *conn
+	header   wire.Header
+	listener int // The index of the listener that the client came through.
+	charged  int
+}
+
+func (c *conn) startCall() {
+	node, header := c.shard.node, c.solo.header
+	call := &call{node: node, conn: c, header: header, listener: c.listener}
+	if header.Key == kmsg.ApiVersions && !apis[header.Key].serves(header.Version) {
+		refuseAPIVersions(call)
+		return
+	}
+	req, err := wire.Decode(header, c.solo.body, node.limits.MaxElements)
+	if err != nil {
+		c.refuse(fmt.Errorf("bad %s request: %w", header.Key.Name(), err))
+		c.endSolo()
+		return
+	}
+	call.charged = decodedCost * len(c.solo.body)
+	c.shard.memory.charge(call.charged)
+	apis[header.Key].handle(call, req)
+}
+
+func (c *call) loop() *netio.Loop { return c.conn.shard.loop }
+
+// image is the newest metadata.
+func (c *call) image() *metadata.Image { return c.node.image.Load() }
+
+// offline reports whether this node's replica of a partition is offline.
+func (c *call) offline(topic metadata.TopicID, partition int32) bool {
+	return c.node.offline.has(engine.LogID{Topic: topic, Partition: partition})
+}
+
+// respond answers the call at its version. It is called once, on the call's loop.
+func (c *call) respond(resp kmsg.Response) {
+	resp.SetVersion(c.header.Version)
+	conn, m := c.conn, &c.conn.shard.memory
+	encoded := wire.AppendResponse(nil, c.header, resp)
+	m.refund(c.charged)
+	if len(encoded) > progressStep && m.used() >= 2*m.limit {
+		conn.refuse(fmt.Errorf("no memory for an answer of %d bytes; other clients are not reading theirs, or --memory is too low", len(encoded)))
+	} else {
+		conn.out.send(append(m.get(len(encoded))[:0], encoded...))
+	}
+	conn.endSolo()
+}

@@ -1,0 +1,231 @@
+package broker
+
+import (
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker/wire"
+	"millrace/netio"
+)
+
+// A conn is one client connection. Bytes come in through its inbound, become
+// requests here, and go out through its outbound.
+//
+// Its requests are some Produces, and then at most one other, the solo. The solo
+// starts once the Produces are answered, and nothing is admitted behind it.
+type conn struct {
+	shard    *shard
+	index    int // In shard.conns.
+	sock     netio.Socket
+	client   netip.AddrPort
+	listener int
+
+	in  inbound
+	out outbound
+
+	produces  produceList
+	solo      solo
+	fetcher   *fetcher
+	lingering int // Fetchers that are still letting go of their partitions.
+
+	state    connState
+	active   time.Duration // When a request last arrived or an answer left.
+	timer    netio.Timer
+	stepping netio.Task
+	closed   netio.Task // Tells the acceptor.
+}
+
+type connState uint8
+
+const (
+	open      connState = iota
+	finishing           // It admits nothing, and closes after its answers.
+	aborted             // It drops its answers too.
+	closed
+)
+
+// A solo is a request other than Produce.
+type solo struct {
+	frame   frame
+	header  wire.Header
+	body    []byte
+	started bool
+}
+
+func (s *solo) present() bool { return s.frame.buf != nil }
+
+func newConn(s *shard, sock netio.Socket, client netip.AddrPort, listener int) *conn {
+	c := &conn{shard: s, sock: sock, client: client, listener: listener}
+	c.in.init(c)
+	c.out.init(c)
+	c.timer.Fire, c.stepping.Run = c.checkTimeouts, c.step
+	return c
+}
+
+func (c *conn) open() {
+	c.shard.add(c)
+	c.active = c.shard.loop.Elapsed()
+	c.checkTimeouts()
+	c.in.pull()
+}
+
+// admits reports whether another request may begin to arrive. A connection with
+// none in flight always may, so that memory held by others cannot silence it.
+func (c *conn) admits() bool {
+	if c.state != open || c.solo.present() {
+		return false
+	}
+	return c.produces.len == 0 || c.produces.len < c.shard.node.limits.MaxInFlight && !c.shard.memory.exhausted()
+}
+
+// dispatch takes over a whole frame.
+func (c *conn) dispatch(f frame) {
+	c.active = c.shard.loop.Elapsed()
+	header, body, err := wire.ParseHeader(f.buf)
+	switch {
+	case err != nil:
+		c.shard.memory.release(&f)
+		c.refuse(err)
+	case header.Key == kmsg.Produce:
+		c.startProduce(f, header, body)
+	default:
+		c.solo = solo{frame: f, header: header, body: body}
+		c.wake()
+	}
+}
+
+// wake has step run at the end of the turn, so that all the answers of one round
+// leave in one send.
+func (c *conn) wake() { c.shard.loop.Defer(&c.stepping) }
+
+// step does whatever the connection can do now.
+func (c *conn) step() {
+	if c.state == closed {
+		return
+	}
+	if !c.out.busy() {
+		c.answerProduces()
+	}
+	if c.solo.present() && !c.solo.started && c.produces.len == 0 && !c.out.busy() {
+		c.startSolo()
+	}
+	if c.state == open {
+		c.in.pull()
+	} else {
+		c.closeIfIdle()
+	}
+}
+
+func (c *conn) startSolo() {
+	c.solo.started = true
+	c.shard.refresh()
+	switch {
+	case c.state == aborted:
+		c.endSolo()
+	case c.solo.header.Key == kmsg.Fetch:
+		c.startFetch()
+	default:
+		c.startCall()
+	}
+}
+
+// endSolo is called once the solo's answer is with the outbound, or it gets none.
+func (c *conn) endSolo() {
+	c.shard.memory.release(&c.solo.frame)
+	c.solo = solo{}
+	c.wake()
+}
+
+// refuse closes a connection that sent what the protocol has no error code for.
+// The requests before it are still answered.
+func (c *conn) refuse(cause error) {
+	if c.state == open {
+		c.shard.complaints.closed(c.client, cause)
+	}
+	c.finish()
+}
+
+// finish closes the connection once the requests that have arrived are answered.
+func (c *conn) finish() {
+	c.state = max(c.state, finishing)
+	c.shard.loop.Cancel(&c.in.op)
+	if c.fetcher != nil {
+		c.fetcher.expire()
+	}
+	c.wake()
+}
+
+// abort closes the connection as soon as its requests have let go of their frames.
+func (c *conn) abort() {
+	c.state = max(c.state, aborted)
+	c.shard.loop.Cancel(&c.out.op)
+	c.finish()
+}
+
+// closeIfIdle closes the socket only when no operation names it, since its number
+// is given to the next connection.
+func (c *conn) closeIfIdle() {
+	if c.in.op.InFlight() {
+		return
+	}
+	c.in.discard()
+	if c.out.busy() || c.produces.len > 0 || c.solo.present() {
+		return
+	}
+	if c.fetcher != nil {
+		c.dropFetcher()
+	}
+	if c.lingering > 0 {
+		return
+	}
+	s := c.shard
+	c.state = closed
+	s.loop.StopTimer(&c.timer)
+	s.node.sys.CloseSocket(c.sock)
+	s.loop.Send(s.node.shards[0].loop, &c.closed)
+	s.remove(c)
+}
+
+// checkTimeouts runs at least once per read timeout, and so no request has to
+// touch the timer.
+func (c *conn) checkTimeouts() {
+	limits, now := &c.shard.node.limits, c.shard.loop.Elapsed()
+	next := now + min(limits.ReadTimeout, limits.IdleTimeout)
+	switch deadline, cause := c.deadline(now); {
+	case deadline > now:
+		next = min(next, deadline)
+	case cause == nil:
+		c.abort()
+	default:
+		c.refuse(cause)
+		c.abort()
+	}
+	c.shard.loop.After(&c.timer, next-now)
+}
+
+var (
+	errHalfSent = errors.New("it stopped in the middle of a request for longer than request.read.timeout.ms")
+	errNotRead  = errors.New("it has stopped reading its answers")
+)
+
+// deadline is when the client will have kept the broker waiting too long. Closing
+// an idle connection is routine, and has no cause worth logging.
+func (c *conn) deadline(now time.Duration) (time.Duration, error) {
+	limits := &c.shard.node.limits
+	switch {
+	case c.in.midRequest():
+		return c.in.progressed + limits.ReadTimeout, errHalfSent
+	case c.out.busy():
+		patience := limits.IdleTimeout
+		if c.shard.memory.exhausted() {
+			patience = min(patience, limits.ReadTimeout)
+		}
+		return c.out.progressedAt(now) + patience, errNotRead
+	case c.produces.len > 0 || c.solo.present() || c.in.starved:
+		return now + limits.IdleTimeout, nil
+	}
+	return c.active + limits.IdleTimeout, nil
+}

@@ -1,0 +1,14 @@
+// Package broker is a Millrace node: it starts the loops, takes connections, and
+// routes each Kafka request to the shards that own its partitions.
+//
+// A node has a control loop, which runs the controller and the node's start and
+// stop, and some shards. A connection lives on one shard and a partition on one
+// shard, not always the same. Handlers decode, delegate and encode; Kafka's rules
+// are in the packages that they call.
+//
+// Answers leave in request order. A connection may have many Produce requests in
+// flight, and any other request runs alone.
+//
+// Read node.go and conn.go first, then produce.go and fetch.go. Every other
+// request has a file of its own name, and api_versions.go lists them.
+package broker

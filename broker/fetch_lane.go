@@ -1,0 +1,166 @@
+package broker
+
+import (
+	"sync/atomic"
+
+	"millrace/broker/wire"
+	"millrace/engine"
+	"millrace/netio"
+	"millrace/replication"
+)
+
+// A fetchEntry is one partition of a fetchSession.
+type fetchEntry struct {
+	lane  *fetchLane
+	topic wire.Topic
+	id    engine.LogID
+
+	// Owned by whoever has the tour.
+	want            replication.Fetch
+	wanted, dropped bool
+	found           replication.Fetched
+	told            bounds // What the last response said.
+
+	// Owned by the lane's shard.
+	watcher replication.Watcher
+	cursor  engine.Cursor
+	queued  bool // It is in one of the lane's lists.
+}
+
+type bounds struct{ highWatermark, logStart engine.Offset }
+
+// untold differs from any real bounds, so that the entry is listed.
+var untold = bounds{-2, -2}
+
+func (e *fetchEntry) key() fetchKey {
+	return fetchKey{string(e.topic.Name), e.topic.ID, e.id.Partition}
+}
+
+// A fetchLane is the entries of one fetcher that one shard owns. It runs on that
+// shard, and looks only at the entries that may have something to say.
+type fetchLane struct {
+	fetcher  *fetcher
+	shard    *shard
+	visiting netio.Task
+	// news is set by a watcher and cleared by a visit.
+	news atomic.Bool
+
+	// Owned by whoever has the tour.
+	changed  []*fetchEntry // By the request.
+	leftover bool          // The last visit left entries due.
+
+	// Owned by the shard. A visit moves due into current, and sorts that into
+	// passedOver, served, and those with nothing to say.
+	due, current       []*fetchEntry
+	passedOver, served []*fetchEntry
+	at                 int // In current.
+	sought             func()
+}
+
+func (f *fetcher) lane(shard int) *fetchLane {
+	if f.lanes[shard] == nil {
+		l := &fetchLane{fetcher: f, shard: f.conn.shard.node.shards[shard]}
+		l.visiting.Run, l.sought = l.visit, func() { l.resume(true) }
+		f.lanes[shard] = l
+	}
+	return f.lanes[shard]
+}
+
+func (l *fetchLane) newEntry(topic wire.Topic, id engine.LogID) *fetchEntry {
+	e := &fetchEntry{lane: l, topic: topic, id: id, told: untold}
+	e.watcher.OnChange = e.replicaChanged
+	return e
+}
+
+func (e *fetchEntry) replicaChanged() {
+	l := e.lane
+	l.enqueue(e)
+	if !l.news.Load() {
+		l.news.Store(true)
+		l.fetcher.wake(l.shard)
+	}
+}
+
+func (l *fetchLane) enqueue(e *fetchEntry) {
+	if !e.queued {
+		e.queued, l.due = true, append(l.due, e)
+	}
+}
+
+func (l *fetchLane) worthVisiting() bool { return len(l.changed) > 0 || l.leftover || l.news.Load() }
+
+func (l *fetchLane) visit() {
+	l.shard.refresh()
+	l.news.Store(false)
+	if len(l.changed) > 0 && l.fetcher.session.full { // The request's order holds.
+		for _, e := range l.due {
+			e.queued = false
+		}
+		l.due = l.due[:0]
+	}
+	for _, e := range l.changed {
+		if e.dropped {
+			e.watcher.Stop()
+		} else {
+			l.enqueue(e)
+		}
+	}
+	clear(l.changed)
+	l.changed = l.changed[:0]
+	l.current, l.due, l.at = l.due, l.current[:0], 0
+	l.resume(false)
+}
+
+// resume goes on through current. If an entry needs a seek, the tour waits for it.
+func (l *fetchLane) resume(sought bool) {
+	for ; l.at < len(l.current); l.at, sought = l.at+1, false {
+		e := l.current[l.at]
+		if e.dropped {
+			continue
+		}
+		if r := l.fetch(e); e.found.MustSeek && !sought {
+			r.Seek(&e.cursor, e.want.Offset, l.sought)
+			return
+		}
+		l.collect(e)
+	}
+	// Those that did not fit go first next time, and those that were served last.
+	l.passedOver = append(append(l.passedOver, l.due...), l.served...)
+	l.due, l.passedOver, l.served = l.passedOver, l.due[:0], l.served[:0]
+	l.leftover = len(l.due) > 0
+	l.fetcher.moveOn(l.shard)
+}
+
+func (l *fetchLane) fetch(e *fetchEntry) *replication.Replica {
+	r, err := l.shard.replica(e.id, l.fetcher.session.byID)
+	if err != nil {
+		e.found = replication.Refused(err)
+		return nil
+	}
+	e.watcher.Watch(r)
+	t, want := &l.fetcher.tour, e.want
+	want.MaxBytes, want.AtLeastOne = min(want.MaxBytes, t.budget), t.bytes == 0
+	e.found = r.Fetch(&e.cursor, want)
+	return r
+}
+
+// collect adds an entry to the tour if the client should hear of it. It then stays
+// due, since the tour may yet be dropped, and the client may not move on.
+func (l *fetchLane) collect(e *fetchEntry) {
+	t, found := &l.fetcher.tour, &e.found
+	n, failed := found.Records.Len, found.Err != nil || found.Diverged
+	worthTelling := n > 0 || failed || e.told != bounds{found.HighWatermark, found.LogStart}
+	if worthTelling {
+		t.found = append(t.found, e)
+		t.bytes, t.budget = t.bytes+n, t.budget-n
+		t.urgent = t.urgent || failed || n > 0 && found.More
+	}
+	switch {
+	case n == 0 && found.More:
+		l.passedOver = append(l.passedOver, e)
+	case worthTelling:
+		l.served = append(l.served, e)
+	default:
+		e.queued = false
+	}
+}

@@ -1,0 +1,123 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/broker/wire"
+	"millrace/netio"
+)
+
+// Records are copied into the response, so that it leaves in one send, when a
+// partition has up to inlineRange bytes and while the total is below inlineTotal.
+// The rest leave by sendfile.
+const (
+	inlineRange = 32 << 10
+	inlineTotal = 1 << 20
+)
+
+const readCommitted = 1
+
+// A fetchReply turns what a tour has found into a response.
+type fetchReply struct {
+	fetcher *fetcher
+	resp    wire.FetchResponse
+	listed  []*fetchEntry // Parallel to resp.Partitions.
+
+	buf      []byte
+	reads    []netio.Op
+	reading  int
+	readDone func(int, error)
+	err      error
+}
+
+func (r *fetchReply) init(f *fetcher) { r.fetcher, r.readDone = f, r.read }
+
+// refuse answers a request whose session is wrong.
+func (r *fetchReply) refuse(err *kerr.Error) {
+	r.resp = wire.FetchResponse{ErrorCode: err.Code, Partitions: r.resp.Partitions[:0]}
+	r.listed = nil
+	r.encode()
+}
+
+func (r *fetchReply) send() {
+	f := r.fetcher
+	r.resp = wire.FetchResponse{SessionID: f.session.id, ReadCommitted: f.req.IsolationLevel == readCommitted, Partitions: r.resp.Partitions[:0]}
+	if r.listed = f.tour.found; f.session.full { // The tour found every entry, in some order.
+		r.listed = f.session.entries
+	}
+	room := 0
+	if f.conn.shard.memory.plentiful() {
+		room = inlineTotal
+	}
+	for _, e := range r.listed {
+		p := e.answer(f.conn.solo.header.Version)
+		if p.Inline = p.RecordsLen <= min(inlineRange, room); p.Inline {
+			room -= p.RecordsLen
+		}
+		r.resp.Partitions = append(r.resp.Partitions, p)
+		e.told = bounds{e.found.HighWatermark, e.found.LogStart}
+	}
+	r.encode()
+}
+
+func (e *fetchEntry) answer(version int16) wire.FetchedPartition {
+	found := &e.found
+	err := found.Err
+	if err == kerr.KafkaStorageError && version < fetchStorageErrorSince {
+		err = kerr.NotLeaderForPartition
+	}
+	return wire.FetchedPartition{
+		Topic: e.topic, Index: e.id.Partition, ErrorCode: codeOf(err),
+		HighWatermark: int64(found.HighWatermark), LastStableOffset: int64(found.HighWatermark), LogStartOffset: int64(found.LogStart),
+		Diverged: found.Diverged, DivergingEpoch: int32(found.DivergesAt.Epoch), DivergingEnd: int64(found.DivergesAt.Offset),
+		RecordsLen: found.Records.Len,
+	}
+}
+
+// encode writes the response around its records, and reads the inline ones into place.
+func (r *fetchReply) encode() {
+	c := r.fetcher.conn
+	r.buf = r.resp.Append(c.shard.memory.get(r.resp.Size(c.solo.header))[:0], c.solo.header)
+	r.reads = slices.Grow(r.reads[:0], len(r.listed)) // It must not move once they are submitted.
+	for i, e := range r.listed {
+		if p, records := &r.resp.Partitions[i], &e.found.Records; p.Inline && records.Len > 0 {
+			r.reads = append(r.reads, netio.Op{Kind: netio.Read, File: records.File, Pos: records.Pos, Buf: r.buf[p.At:][:records.Len], Done: r.readDone})
+			c.shard.loop.Submit(&r.reads[len(r.reads)-1])
+		}
+	}
+	if r.reading = len(r.reads); r.reading == 0 {
+		r.finish()
+	}
+}
+
+func (r *fetchReply) read(_ int, err error) {
+	r.err = cmp.Or(r.err, err)
+	if r.reading--; r.reading == 0 {
+		r.finish()
+	}
+}
+
+func (r *fetchReply) finish() {
+	c := r.fetcher.conn
+	if r.err != nil {
+		c.refuse(fmt.Errorf("cannot read its records from disk: %w", r.err))
+		c.abort()
+	}
+	for i, e := range r.listed {
+		if p := &r.resp.Partitions[i]; p.Inline {
+			e.found.Records.Release(c.shard.loop)
+		} else {
+			c.out.splices = append(c.out.splices, splice{p.At, e.found.Records})
+		}
+	}
+	c.out.send(r.buf)
+	r.buf = nil
+	if r.fetcher.session.crowded {
+		c.dropFetcher()
+	}
+	c.endSolo()
+}

@@ -1,0 +1,231 @@
+package broker
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/netio"
+)
+
+const (
+	// prefixSize covers a frame's size, request key and version, which is enough
+	// to refuse it before it has cost any memory.
+	prefixSize = 8
+	// minFrame is the size of the shortest request header.
+	minFrame = 10
+	// directRecv is the rest of a frame that is worth receiving straight into it.
+	directRecv = 16 << 10
+	// progressStep is how much more of a frame must arrive to restart its timeout.
+	progressStep = 64 << 10
+)
+
+// A frame is the bytes of one request, after its size.
+type frame struct {
+	buf  []byte
+	pass bool // It holds the shard's leave to exceed the memory budget.
+}
+
+// An inbound cuts a connection's bytes into frames. It has one receive in flight
+// or none, and not asking for more is its back-pressure.
+//
+// A frame's buffer grows as its bytes arrive, never on the word of its size.
+type inbound struct {
+	conn *conn
+	op   netio.Op
+
+	prefix    [prefixSize]byte
+	prefixLen int
+	frame     frame
+	size      int // Of the frame, once the prefix is whole.
+	largest   int // Of the frames that have arrived whole.
+
+	// backlog is bytes that arrived when they could not be taken. They are copied
+	// here because nothing may wait while it holds a buffer of the loop's.
+	backlog, backlogBuf []byte
+	starved             bool // It is in memory.waiting.
+
+	progressed  time.Duration
+	progressLen int
+}
+
+func (in *inbound) init(c *conn) {
+	in.conn = c
+	in.op = netio.Op{Kind: netio.Recv, Sock: c.sock, Done: in.received}
+}
+
+// midRequest reports whether the client owes the rest of a request.
+func (in *inbound) midRequest() bool { return in.prefixLen > 0 && in.op.InFlight() }
+
+// pull takes what it can from the backlog, and then receives more.
+func (in *inbound) pull() {
+	c := in.conn
+	if in.op.InFlight() || in.starved {
+		return
+	}
+	if in.backlogBuf != nil {
+		if in.backlog = in.take(in.backlog); len(in.backlog) > 0 {
+			return
+		}
+		c.shard.memory.put(in.backlogBuf)
+		in.backlog, in.backlogBuf = nil, nil
+	}
+	if c.state != open {
+		return
+	}
+	in.op.Buf = nil
+	if buf := in.frame.buf; buf != nil && min(cap(buf), in.size)-len(buf) >= directRecv {
+		in.op.Buf = buf[len(buf):min(cap(buf), in.size)]
+	}
+	c.shard.loop.Submit(&in.op)
+}
+
+func (in *inbound) received(n int, err error) {
+	c := in.conn
+	switch {
+	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, netio.ErrCanceled):
+		c.abort()
+		return
+	case err != nil || c.state != open:
+		c.finish()
+		return
+	case in.op.Buf != nil:
+		in.frame.buf = in.frame.buf[:len(in.frame.buf)+n]
+		in.arrived()
+	default:
+		if rest := in.take(in.op.Lent); len(rest) > 0 {
+			in.backlogBuf = c.shard.memory.get(len(rest))
+			in.backlog = in.backlogBuf[:copy(in.backlogBuf, rest)]
+			return
+		}
+	}
+	in.pull()
+}
+
+// take moves bytes into frames, and returns those that must wait.
+func (in *inbound) take(p []byte) (rest []byte) {
+	for len(p) > 0 && in.conn.state == open {
+		if in.prefixLen < prefixSize {
+			if in.prefixLen == 0 && !in.begin() {
+				break
+			}
+			n := copy(in.prefix[in.prefixLen:], p)
+			in.prefixLen, p = in.prefixLen+n, p[n:]
+			in.checkPrefix(len(p))
+			continue
+		}
+		n := min(len(p), in.size-len(in.frame.buf))
+		if len(in.frame.buf)+n > cap(in.frame.buf) && !in.tryGrow(n) {
+			break
+		}
+		in.frame.buf, p = append(in.frame.buf, p[:n]...), p[n:]
+		in.arrived()
+	}
+	return p
+}
+
+func (in *inbound) begin() bool {
+	in.progressed, in.progressLen = in.conn.shard.loop.Elapsed(), 0
+	return in.conn.admits()
+}
+
+// checkPrefix judges as much of the prefix as has come. Once that is all of it,
+// the frame gets a first buffer, with room for the bytes that are at hand.
+func (in *inbound) checkPrefix(atHand int) {
+	if in.prefixLen < 4 {
+		return
+	}
+	limits := &in.conn.shard.node.limits
+	in.size = int(int32(binary.BigEndian.Uint32(in.prefix[:])))
+	key, version := kmsg.Key(binary.BigEndian.Uint16(in.prefix[4:])), int16(binary.BigEndian.Uint16(in.prefix[6:]))
+	var err error
+	switch {
+	case in.size < minFrame:
+		err = fmt.Errorf("a request cannot have %d bytes", in.size)
+	case in.size > limits.MaxRequestBytes:
+		err = fmt.Errorf("a request of %d bytes exceeds socket.request.max.bytes (%d); is the client using TLS or HTTP?", in.size, limits.MaxRequestBytes)
+	case in.prefixLen < prefixSize:
+		return
+	case key != kmsg.Produce && in.size > limits.MaxAdminRequestBytes:
+		err = fmt.Errorf("a %s request of %d bytes exceeds admin.request.max.bytes (%d)", key.Name(), in.size, limits.MaxAdminRequestBytes)
+	default:
+		err = checkServed(key, version)
+	}
+	if err != nil {
+		in.conn.refuse(err)
+		return
+	}
+	in.grow(in.firstCapacity(prefixSize - 4 + atHand))
+	in.frame.buf = append(in.frame.buf, in.prefix[4:]...)
+}
+
+// firstCapacity trusts a client with as much as it has sent in one frame before,
+// so that a steady producer's bytes are never moved.
+func (in *inbound) firstCapacity(atHand int) int {
+	m := &in.conn.shard.memory
+	if trusted := min(in.size, netio.Capacity(in.largest)); trusted > atHand && m.plentiful() && m.fits(trusted) {
+		return trusted
+	}
+	return min(in.size, atHand)
+}
+
+// nextCapacity is the size of buffer to move to when n more bytes do not fit.
+func (in *inbound) nextCapacity(n int) int {
+	return min(in.size, 4*(len(in.frame.buf)+max(n, len(in.backlog))))
+}
+
+func (in *inbound) tryGrow(n int) bool {
+	m, capacity := &in.conn.shard.memory, in.nextCapacity(n)
+	// A small frame does not queue behind large ones.
+	if in.frame.pass || capacity <= progressStep || len(m.waiting) == 0 && m.fits(capacity) {
+		in.grow(capacity)
+		return true
+	}
+	in.starved = true
+	m.await(in.conn)
+	return false
+}
+
+// resume is called by memory when a starved frame may grow.
+func (in *inbound) resume() {
+	in.starved, in.progressed = false, in.conn.shard.loop.Elapsed()
+	in.grow(in.nextCapacity(0))
+	in.conn.wake()
+}
+
+func (in *inbound) grow(capacity int) {
+	m, old := &in.conn.shard.memory, in.frame.buf
+	in.frame.buf = append(m.get(capacity)[:0], old...)
+	if old != nil {
+		m.put(old)
+	}
+}
+
+// arrived is called when the frame has more bytes.
+func (in *inbound) arrived() {
+	have := len(in.frame.buf)
+	if have-in.progressLen >= progressStep {
+		in.progressed, in.progressLen = in.conn.shard.loop.Elapsed(), have
+	}
+	if have < in.size {
+		return
+	}
+	f := in.frame
+	in.frame, in.prefixLen, in.largest = frame{}, 0, max(in.largest, in.size)
+	in.conn.dispatch(f)
+}
+
+// discard frees what a closing connection has not made into requests.
+func (in *inbound) discard() {
+	m := &in.conn.shard.memory
+	if in.starved {
+		m.forget(in.conn)
+	}
+	m.release(&in.frame)
+	m.put(in.backlogBuf)
+	in.backlog, in.backlogBuf, in.starved, in.prefixLen = nil, nil, false, 0
+}

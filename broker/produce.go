@@ -1,0 +1,243 @@
+package broker
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/broker/wire"
+	"millrace/engine"
+	"millrace/engine/batch"
+	"millrace/netio"
+	"millrace/replication"
+)
+
+// The versions of Produce at which something begins.
+const (
+	produceBatchesSince      = 3 // Older ones are advertised only because librdkafka looks for them.
+	produceStorageErrorSince = 4
+	produceZstdSince         = 7
+	produceTopicIDSince      = 13
+)
+
+// partCost is the memory that one partition of a decoded Produce takes.
+const partCost = int(unsafe.Sizeof(wire.ProducePartition{}) + unsafe.Sizeof(producePart{}))
+
+// A produce is one Produce request. Its partitions travel to their shards in legs,
+// still pointing into its frame, and it is answered when the last leg is back.
+type produce struct {
+	conn   *conn
+	next   *produce
+	frame  frame
+	header wire.Header
+	req    wire.Produce
+
+	parts   []producePart // Parallel to req.Partitions.
+	legs    []*produceLeg // By shard, made as needed.
+	legsOut int
+}
+
+type producePart struct {
+	replication.Produce
+	id engine.LogID
+}
+
+// A produceLeg is the partitions of a request that one shard owns. While it is
+// away, only that shard touches them.
+type produceLeg struct {
+	produce     *produce
+	shard       *shard
+	parts       []*producePart
+	pending     int
+	partDone    func()
+	there, back netio.Task
+}
+
+func (c *conn) startProduce(f frame, header wire.Header, body []byte) {
+	s := c.shard
+	p := s.newProduce()
+	p.conn, p.frame, p.header = c, f, header
+	err := p.req.Decode(header.Version, body, s.node.limits.MaxElements)
+	if err == nil && header.Version < produceBatchesSince {
+		err = fmt.Errorf("version %d carries a message format older than Kafka 0.11", header.Version)
+	}
+	if err != nil {
+		c.refuse(fmt.Errorf("bad Produce request: %w", err))
+		s.recycle(p)
+		return
+	}
+	p.parts = slices.Grow(p.parts, len(p.req.Partitions))[:len(p.req.Partitions)]
+	s.memory.charge(len(p.parts) * partCost)
+	c.produces.push(p)
+	if acks := p.req.Acks; acks < -1 || acks > 1 {
+		p.refuseAll(kerr.InvalidRequiredAcks)
+	} else {
+		p.route()
+	}
+	if p.legsOut == 0 {
+		c.wake()
+	}
+}
+
+func (p *produce) refuseAll(code *kerr.Error) {
+	for i := range p.parts {
+		p.parts[i].Refuse(code)
+	}
+}
+
+func (p *produce) route() {
+	home := p.conn.shard
+	home.refresh()
+	for i := range p.parts {
+		sent, part := &p.req.Partitions[i], &p.parts[i]
+		part.id = home.topics.logID(sent.Topic, sent.Index)
+		leg := p.leg(home.node.shardOf(part.id))
+		part.Batch, part.Done = batch.Batch(sent.Records), leg.partDone
+		part.AcksAll, part.AllowZstd = p.req.Acks == -1, p.header.Version >= produceZstdSince
+		leg.parts = append(leg.parts, part)
+	}
+	for _, leg := range p.legs {
+		if leg == nil || len(leg.parts) == 0 {
+			continue
+		}
+		p.legsOut++
+		if leg.shard == home {
+			leg.deliver() // Now, while its bytes are still in the processor's cache.
+		} else {
+			home.loop.Send(leg.shard.loop, &leg.there)
+		}
+	}
+}
+
+func (p *produce) leg(shard int) *produceLeg {
+	if p.legs[shard] == nil {
+		leg := &produceLeg{produce: p, shard: p.conn.shard.node.shards[shard]}
+		leg.partDone, leg.there.Run, leg.back.Run = leg.countDown, leg.deliver, leg.returned
+		p.legs[shard] = leg
+	}
+	return p.legs[shard]
+}
+
+// deliver runs on the leg's shard.
+func (l *produceLeg) deliver() {
+	l.shard.refresh()
+	l.pending = len(l.parts) + 1 // The leg must not leave before this loop has ended.
+	for _, part := range l.parts {
+		r, err := l.shard.replica(part.id, l.produce.header.Version >= produceTopicIDSince)
+		if err != nil {
+			part.Refuse(err)
+			l.pending--
+			continue
+		}
+		r.Produce(&part.Produce)
+	}
+	l.countDown()
+}
+
+func (l *produceLeg) countDown() {
+	if l.pending--; l.pending == 0 {
+		l.shard.loop.Send(l.produce.conn.shard.loop, &l.back)
+	}
+}
+
+// returned runs on the connection's shard.
+func (l *produceLeg) returned() {
+	l.parts = l.parts[:0]
+	if l.produce.legsOut--; l.produce.legsOut == 0 {
+		l.produce.conn.wake()
+	}
+}
+
+// answerProduces sends, in one buffer, the answers that are ready at the front of the line.
+func (c *conn) answerProduces() {
+	size, ready := 0, 0
+	for p := c.produces.head; p != nil && p.legsOut == 0; p = p.next {
+		p.fillAnswer()
+		if ready++; p.req.Acks != 0 {
+			size += p.req.ResponseSize(p.header)
+		}
+	}
+	var buf []byte
+	if size > 0 {
+		buf = c.shard.memory.get(size)[:0]
+	}
+	for range ready {
+		p := c.produces.pop()
+		if p.req.Acks != 0 {
+			buf = p.req.AppendResponse(buf, p.header)
+		} else if err := p.firstError(); err != nil {
+			c.refuse(fmt.Errorf("a Produce with acks=0 failed: %w", err)) // The only way to tell it.
+		}
+		c.shard.memory.refund(len(p.parts) * partCost)
+		c.shard.recycle(p)
+	}
+	if buf != nil {
+		c.out.send(buf)
+	}
+}
+
+func (p *produce) fillAnswer() {
+	for i := range p.parts {
+		part, out := &p.parts[i], &p.req.Partitions[i]
+		out.BaseOffset, out.LogAppendTime, out.LogStartOffset = int64(part.BaseOffset), part.AppendTime, int64(part.LogStart)
+		out.ErrorCode, out.ErrorMessage, out.BadRecord = 0, "", -1
+		if f := part.Fault; f != nil {
+			out.ErrorCode, out.ErrorMessage, out.BadRecord = f.Err.Code, f.Message, f.Record
+		}
+		if out.ErrorCode == kerr.KafkaStorageError.Code && p.header.Version < produceStorageErrorSince {
+			out.ErrorCode = kerr.NotLeaderForPartition.Code
+		}
+	}
+}
+
+func (p *produce) firstError() error {
+	for i := range p.parts {
+		if f := p.parts[i].Fault; f != nil {
+			return f.Err
+		}
+	}
+	return nil
+}
+
+func (s *shard) newProduce() *produce {
+	last := len(s.produces) - 1
+	if last < 0 {
+		return &produce{legs: make([]*produceLeg, len(s.node.shards))}
+	}
+	p := s.produces[last]
+	s.produces, s.spareParts = s.produces[:last], s.spareParts-1-cap(p.req.Partitions)
+	return p
+}
+
+func (s *shard) recycle(p *produce) {
+	s.memory.release(&p.frame)
+	p.conn, p.parts = nil, p.parts[:0]
+	if parts := s.spareParts + 1 + cap(p.req.Partitions); parts*partCost <= s.memory.limit/8 {
+		s.produces, s.spareParts = append(s.produces, p), parts
+	}
+}
+
+// produceList is a connection's Produce requests, oldest first.
+type produceList struct {
+	head, tail *produce
+	len        int
+}
+
+func (l *produceList) push(p *produce) {
+	if p.next = nil; l.head == nil {
+		l.head = p
+	} else {
+		l.tail.next = p
+	}
+	l.tail = p
+	l.len++
+}
+
+func (l *produceList) pop() *produce {
+	p := l.head
+	l.head = p.next
+	l.len--
+	return p
+}

@@ -1,0 +1,104 @@
+package broker
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"millrace/netio"
+	"millrace/replication"
+)
+
+// drainTimeout is how long a stopping node waits for clients to take their answers.
+const drainTimeout = 5 * time.Second
+
+// A shard is one loop with the connections and the replicas that it owns.
+type shard struct {
+	node  *Node
+	index int
+	loop  *netio.Loop
+
+	replicas *replication.Manager
+	topics   topicView
+	memory   memory
+	conns    []*conn
+
+	produces     []*produce // For reuse.
+	spareParts   int        // The capacity of those, in partitions.
+	fetchEntries int        // Of all the connections' fetchers.
+	complaints   complaints
+
+	refreshQueued atomic.Bool
+	refreshing    netio.Task
+
+	drained    func() // Set while the shard waits for its connections to close.
+	drainTimer netio.Timer
+}
+
+func newShard(n *Node, index int, loop *netio.Loop) *shard {
+	s := &shard{node: n, index: index, loop: loop}
+	s.memory.init(loop, int(n.cfg.Memory/int64(n.cfg.Shards)))
+	s.complaints = complaints{loop: loop, logger: n.cfg.Logger}
+	s.refreshing.Run = func() {
+		s.refreshQueued.Store(false)
+		s.refresh()
+	}
+	s.drainTimer.Fire = func() { s.eachConn((*conn).abort) }
+	return s
+}
+
+func (s *shard) start(done func()) {
+	n := s.node
+	s.replicas = replication.NewManager(s.loop, n.storage.Stores(s.index), replication.ManagerConfig{
+		Node: n.cfg.NodeID, RetentionCheck: n.limits.RetentionCheck,
+		MaxRewrittenBytes: s.memory.limit / 8, Offline: n.offline.add,
+	})
+	s.refresh()
+	done()
+}
+
+// imagePublished may be called from any loop.
+func (s *shard) imagePublished() {
+	if !s.refreshQueued.Swap(true) {
+		s.loop.Post(&s.refreshing)
+	}
+}
+
+func (s *shard) add(c *conn) {
+	c.index, s.conns = len(s.conns), append(s.conns, c)
+}
+
+func (s *shard) remove(c *conn) {
+	last := len(s.conns) - 1
+	s.conns[c.index] = s.conns[last]
+	s.conns[c.index].index = c.index
+	s.conns[last], s.conns = nil, s.conns[:last]
+	s.reportIfDrained()
+}
+
+func (s *shard) eachConn(visit func(*conn)) {
+	for _, c := range slices.Clone(s.conns) {
+		visit(c)
+	}
+}
+
+// drain closes every connection once its requests in flight are answered.
+func (s *shard) drain(done func()) {
+	s.drained = done
+	s.loop.After(&s.drainTimer, drainTimeout)
+	s.eachConn((*conn).finish)
+	s.reportIfDrained()
+}
+
+func (s *shard) reportIfDrained() {
+	if done := s.drained; done != nil && len(s.conns) == 0 {
+		s.drained = nil
+		s.loop.StopTimer(&s.drainTimer)
+		done()
+	}
+}
+
+func (s *shard) stop() {
+	s.memory.pool.Trim()
+	s.loop.Stop()
+}

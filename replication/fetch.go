@@ -1,0 +1,76 @@
+package replication
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/engine"
+	"millrace/engine/batch"
+)
+
+// A Fetch is what a consumer wants of one partition.
+type Fetch struct {
+	Offset engine.Offset
+	// The epochs that the consumer believes in, or negative ones.
+	LeaderEpoch, LastFetchedEpoch batch.Epoch
+	MaxBytes                      int
+	// AtLeastOne lets the first batch exceed MaxBytes, so that it can be passed.
+	AtLeastOne bool
+}
+
+// Fetched is the answer to a Fetch. Its owner must release Records.
+type Fetched struct {
+	Err                     *kerr.Error
+	HighWatermark, LogStart engine.Offset // -1 with an error.
+	Records                 engine.Range
+	// More says that committed records follow those returned.
+	More bool
+	// MustSeek says that records are there, but only Seek can find them.
+	MustSeek bool
+	// Diverged says that the consumer's log parts from this one at DivergesAt.
+	Diverged   bool
+	DivergesAt EpochOffset
+}
+
+// Refused is the answer to a fetch that failed.
+func Refused(code *kerr.Error) Fetched { return Fetched{Err: code, HighWatermark: -1, LogStart: -1} }
+
+// Fetch finds committed batches without any IO. The cursor is the consumer's own.
+func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
+	if code := r.CheckLeader(f.LeaderEpoch); code != nil {
+		return Refused(code)
+	}
+	if f.Offset < r.log.Start() {
+		return Refused(kerr.OffsetOutOfRange)
+	}
+	out := Fetched{HighWatermark: r.highWatermark, LogStart: r.log.Start()}
+	if f.LastFetchedEpoch >= 0 {
+		end := r.EpochEnd(f.LastFetchedEpoch)
+		if end.Offset < 0 {
+			return Refused(kerr.OffsetOutOfRange)
+		}
+		if end.Epoch < f.LastFetchedEpoch || end.Offset < f.Offset {
+			out.Diverged, out.DivergesAt = true, end
+			return out
+		}
+	}
+	if f.Offset > r.log.End() {
+		return Refused(kerr.OffsetOutOfRange)
+	}
+	if f.Offset >= r.highWatermark {
+		*c = engine.Cursor{} // A consumer at the end needs none.
+		return out
+	}
+	if f.AtLeastOne || f.MaxBytes >= batch.HeaderSize {
+		var found bool
+		out.Records, found = r.log.Read(c, engine.Request{From: f.Offset, Below: r.highWatermark, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne})
+		out.MustSeek = !found
+	}
+	out.More = out.Records.Next < r.highWatermark
+	return out
+}
+
+// Seek does the IO that a Fetch in this turn asked for. When done runs, fetch
+// again. If that still asks for a seek the broker is busy; try again later.
+func (r *Replica) Seek(c *engine.Cursor, offset engine.Offset, done func()) {
+	r.log.Seek(c, offset, done)
+}

@@ -1,0 +1,187 @@
+package replication
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/engine"
+	"millrace/engine/batch"
+)
+
+// A Produce is one batch on its way into a partition. The replica holds it, and
+// may change the batch's bytes, from Replica.Produce until Done starts.
+type Produce struct {
+	Batch batch.Batch // As the client sent it, unchecked.
+	// AcksAll waits for every in-sync replica's disk, and not only the leader's.
+	AcksAll   bool
+	AllowZstd bool
+	// Done may run before Replica.Produce returns.
+	Done func()
+
+	// The outcome. With a Fault, the others are -1.
+	Fault      *batch.Fault
+	BaseOffset engine.Offset
+	AppendTime int64 // -1 unless the topic uses log append time.
+	LogStart   engine.Offset
+
+	replica   *Replica
+	next      *Produce // In the replica's queue.
+	nextCheck *Produce // In the check pool's queue.
+	checked   bool
+	rewritten int // The size of Batch, if the check pool allocated it.
+	epoch     batch.Epoch
+	end       engine.Offset
+}
+
+// Produce checks a batch, appends it behind those that arrived before it, and
+// calls p.Done when it is acknowledged or refused.
+func (r *Replica) Produce(p *Produce) {
+	p.replica, p.Fault, p.rewritten = r, nil, 0
+	if code := r.CheckLeader(engine.NoEpoch); code != nil {
+		p.fail(fault(code))
+		return
+	}
+	r.arrived.push(p)
+	r.manager.checks.check(p)
+}
+
+func (p *Produce) rules() batch.Rules {
+	rules := p.replica.assignment.Rules
+	rules.Now, rules.AllowZstd = p.replica.manager.loop.Now().UnixMilli(), p.AllowZstd
+	return rules
+}
+
+// appendArrived empties the queue up to a batch that is still on a worker, or
+// that the log has no room for yet.
+func (r *Replica) appendArrived() {
+	for p := r.arrived.head; p != nil && p.checked; p = r.arrived.head {
+		if p.Fault == nil && !r.tryAppend(p) {
+			return
+		}
+		r.arrived.pop()
+		if p.Fault != nil {
+			p.fail(p.Fault)
+		} else {
+			r.appended.push(p)
+		}
+	}
+}
+
+// tryAppend reports whether it settled p, with offsets or with a Fault. Every
+// check that depends on the partition's state is made in the turn that appends.
+func (r *Replica) tryAppend(p *Produce) bool {
+	if p.Fault = r.admit(p); p.Fault != nil {
+		return true
+	}
+	first, refusal := r.log.CheckSequence(p.Batch)
+	if p.Fault = refusal; refusal != nil {
+		return true
+	}
+	if first != nil {
+		r.place(p, *first)
+		return true
+	}
+	room, err := r.log.Room(len(p.Batch))
+	if err != nil {
+		p.Fault = faultf(storageError(err), "%v", err)
+		return true
+	}
+	if !room {
+		return false
+	}
+	if r.assignment.Rules.AppendTime {
+		p.Batch.Stamp(r.manager.loop.Now().UnixMilli())
+	}
+	r.place(p, r.log.Append(p.Batch, r.assignment.LeaderEpoch))
+	return true
+}
+
+func (r *Replica) admit(p *Produce) *batch.Fault {
+	switch code := r.CheckLeader(engine.NoEpoch); {
+	case code != nil:
+		return fault(code)
+	case p.AcksAll && r.belowMinInSync():
+		return fault(kerr.NotEnoughReplicas)
+	case p.Batch.Transactional():
+		return faultf(kerr.InvalidTxnState, "producer %d has no open transaction on %s", p.Batch.ProducerID(), r.log)
+	case int64(len(p.Batch)) > r.log.Policy.SegmentBytes:
+		return faultf(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(p.Batch), r.log.Policy.SegmentBytes)
+	}
+	return nil
+}
+
+// place notes where p's batch is. A retry gets the place of the first copy, and
+// like it is answered only once that is committed.
+func (r *Replica) place(p *Produce, at engine.Stored) {
+	p.BaseOffset, p.end, p.epoch, p.AppendTime = at.Base, at.Next, r.assignment.LeaderEpoch, -1
+	if r.assignment.Rules.AppendTime {
+		p.AppendTime = at.MaxTimestamp
+	}
+}
+
+// answerAppended answers, in order, the batches whose fate is known. None is
+// answered while the log may still read its bytes.
+func (r *Replica) answerAppended() {
+	for p := r.appended.head; p != nil; p = r.appended.head {
+		var refusal *kerr.Error
+		switch {
+		case p.end > r.log.DurableEnd():
+			if r.log.Busy() {
+				return
+			}
+			refusal = kerr.KafkaStorageError
+		case p.epoch != r.assignment.LeaderEpoch:
+			refusal = kerr.NotLeaderForPartition
+		case p.AcksAll && p.end > r.highWatermark:
+			if refusal = r.CheckLeader(engine.NoEpoch); refusal == nil {
+				return
+			}
+		}
+		r.appended.pop()
+		if refusal != nil {
+			p.fail(fault(refusal))
+			continue
+		}
+		p.LogStart = r.log.Start()
+		p.finish()
+	}
+}
+
+// Refuse sets the outcome of a Produce that never reached a replica. It does not call Done.
+func (p *Produce) Refuse(code *kerr.Error) { p.setFault(fault(code)) }
+
+func (p *Produce) setFault(f *batch.Fault) {
+	p.Fault, p.BaseOffset, p.AppendTime, p.LogStart = f, -1, -1, -1
+}
+
+func (p *Produce) fail(f *batch.Fault) {
+	p.setFault(f)
+	p.finish()
+}
+
+func (p *Produce) finish() {
+	p.replica.manager.checks.release(p)
+	p.replica, p.Batch = nil, nil
+	p.Done()
+}
+
+func fault(code *kerr.Error) *batch.Fault { return &batch.Fault{Err: code, Record: -1} }
+
+func faultf(code *kerr.Error, message string, args ...any) *batch.Fault {
+	return &batch.Fault{Err: code, Message: fmt.Sprintf(message, args...), Record: -1}
+}
+
+type produceQueue struct{ head, tail *Produce }
+
+func (q *produceQueue) push(p *Produce) {
+	p.next = nil
+	if q.head == nil {
+		q.head = p
+	} else {
+		q.tail.next = p
+	}
+	q.tail = p
+}
+
+func (q *produceQueue) pop() { q.head = q.head.next }
