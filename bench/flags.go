@@ -42,6 +42,7 @@ func (o *options) declare(f *pflag.FlagSet) {
 	f.IntVar(&o.SlowConsumers, "slow-consumers", 0, "further consumers, held to --slow-rate")
 	f.Int64Var(&o.SlowRate, "slow-rate", 0, "records a second that each slow consumer reads")
 	f.StringVar((*string)(&o.Read), "read", string(o.Read), "live (while producing) or after")
+	f.StringVar((*string)(&o.Check), "check", string(o.Check), "content; or, for lean consumers that read afterwards, only crc or offsets")
 	f.Var((*sizeFlag)(&o.FetchBytes), "fetch-bytes", "largest Fetch response")
 	f.StringVar(&o.reread, "reread", "", "write nothing, and read the topic kept by the run whose JSON result is in `FILE`")
 

@@ -95,6 +95,8 @@ func verdict(r *load.Result) string {
 		return "FAILED: these figures cover only the records that got through."
 	case r.Consumed == nil && r.SlowConsumed == nil:
 		return "Checked: the end offsets match what was written. Nothing was read."
+	case r.Config.Check != load.CheckContent:
+		return fmt.Sprintf("Checked: each consumer got every batch, in order, by its %s only.", r.Config.Check)
 	}
 	return fmt.Sprintf("Checked: each consumer read all %s records, in order and unchanged.", humanize.Comma(r.Dataset.Records()))
 }

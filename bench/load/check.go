@@ -64,8 +64,25 @@ func (c *checker) misplaced(partition int32, offset int64, id recordID) error {
 	return faultAt(ErrLost, partition, offset, fmt.Sprintf("offset %d should be next", c.offsets[partition]))
 }
 
-// complete checks, after the last record, that every stream was read to its end.
-func (c *checker) complete(d *Dataset) error {
+// pass takes a partition's next count records unseen.
+func (c *checker) pass(partition int32, offset int64, count int) error {
+	if next := c.offsets[partition]; offset != next {
+		return faultAt(countFault(next, offset), partition, offset, fmt.Sprintf("offset %d should be next", next))
+	}
+	c.offsets[partition] += int64(count)
+	return nil
+}
+
+// complete checks, after the last record, that everything was read to its end.
+func (c *checker) complete(d *Dataset, level Check) error {
+	for partition, written := range d.endOffsets() {
+		if err := compareCount(c.offsets[partition], written); err != nil {
+			return fmt.Errorf("%w, in partition %d", err, partition)
+		}
+	}
+	if level != CheckContent {
+		return nil
+	}
 	for stream, written := range d.Streams {
 		if err := compareCount(c.streams[stream].next.sequence(), written); err != nil {
 			return fmt.Errorf("%w, in stream %d of partition %d", err, stream, d.partitionOf(stream))
@@ -78,11 +95,14 @@ func compareCount(found, written int64) error {
 	if found == written {
 		return nil
 	}
-	kind := ErrLost
-	if found > written {
-		kind = ErrDuplicated
+	return fmt.Errorf("%w: found %d where %d were written", countFault(found, written), found, written)
+}
+
+func countFault(found, expected int64) error {
+	if found > expected {
+		return ErrDuplicated
 	}
-	return fmt.Errorf("%w: found %d where %d were written", kind, found, written)
+	return ErrLost
 }
 
 const notBare = "it has gained a key or headers"

@@ -35,6 +35,17 @@ const (
 	ReadAfter ReadMode = "after"
 )
 
+// A Check is how closely consumers look at what they read. Anything less than
+// CheckContent is for fan-out runs in which checking would be the limit.
+type Check string
+
+// The checks. Each includes the next.
+const (
+	CheckContent Check = "content" // every byte of every record
+	CheckCRC     Check = "crc"     // each batch's checksum
+	CheckOffsets Check = "offsets" // each batch follows the last, up to the right end
+)
+
 // A Burst multiplies the rate for a while. Start counts from the warm-up's end.
 type Burst struct {
 	Factor float64       `json:"factor"`
@@ -76,6 +87,7 @@ type Config struct {
 	SlowConsumers int      `json:"slow_consumers"` // More of them, held to SlowRate and reported apart.
 	SlowRate      int64    `json:"slow_rate"`
 	Read          ReadMode `json:"read"`
+	Check         Check    `json:"check"`
 	FetchBytes    int      `json:"fetch_bytes"`
 
 	// Timeout is how long the run may make no progress, or lag its schedule.
@@ -92,7 +104,7 @@ func DefaultConfig() Config {
 		Payload: PayloadRandom, RecordSize: 100, Seed: 1,
 		Connections: 1, InFlight: idempotentInFlight, BatchBytes: 64 << 10, RequestBytes: 1 << 20,
 		Acks: AcksAll, Idempotent: true, Compression: "none",
-		Consumers: 1, Read: ReadLive, FetchBytes: 16 << 20,
+		Consumers: 1, Read: ReadLive, Check: CheckContent, FetchBytes: 16 << 20,
 		Timeout: 30 * time.Second,
 	}
 }
@@ -113,6 +125,7 @@ func (c *Config) Validate() error {
 		oneOf("acks", c.Acks, AcksAll, AcksLeader, AcksNone),
 		oneOf("compression", c.Compression, "none", "gzip", "snappy", "lz4", "zstd"),
 		oneOf("read", c.Read, ReadLive, ReadAfter),
+		oneOf("check", c.Check, CheckContent, CheckCRC, CheckOffsets),
 		within("partitions", c.Partitions, 1, maxStreams),
 		within("replication factor", c.ReplicationFactor, -1, 1<<15-1),
 		within("rate", c.Rate, 0, maxRate),
@@ -131,6 +144,8 @@ func (c *Config) Validate() error {
 		within("timeout", c.Timeout, time.Second, time.Hour),
 		need(len(c.Brokers) > 0, "no broker given"),
 		need(c.Duration != 0 || c.Records != 0, "the run needs a duration or a number of records"),
+		need(c.Check == CheckContent || c.Driver == Lean && c.Read == ReadAfter,
+			"only the lean driver, reading afterwards, can check less than content"),
 		need(c.SlowConsumers == 0 || c.SlowRate > 0, "slow consumers need a slow rate"),
 		need(c.Driver != Franz || !c.idempotent() || c.InFlight == idempotentInFlight,
 			"an idempotent franz-go keeps 5 requests in flight: turn idempotence off or use the lean driver"),

@@ -57,6 +57,13 @@ func (c *consumer) delivered(t *tally, now time.Duration) {
 	c.finishIfDone()
 }
 
+// counted is delivered for records that were not looked at.
+func (c *consumer) counted(records int, now time.Duration) {
+	c.read.Add(int64(records))
+	c.meter.add(now, records)
+	c.finishIfDone()
+}
+
 func (c *consumer) finishIfDone() {
 	if c.read.Load() >= c.written.Load() {
 		c.finished()

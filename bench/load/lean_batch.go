@@ -19,6 +19,7 @@ const (
 	batchMagicAt      = 16
 	batchCRCAt        = 17
 	batchAttributesAt = 21 // The CRC covers the batch from here.
+	batchLastDeltaAt  = 23
 	batchCountAt      = 57
 	batchHeaderSize   = 61
 

@@ -124,9 +124,9 @@ func (c *leanConn) fill(n int) {
 	}
 	c.from, c.to = 0, copy(c.in, unread)
 	// Reading far past a large field would leave much of the next one to be moved.
-	limit := min(len(c.in), n+fetchBufferSize)
+	limit := min(len(c.in), fetchBufferSize)
 	if n > fetchBufferSize/8 {
-		limit = min(limit, n+batchHeaderSize)
+		limit = min(len(c.in), n+batchHeaderSize)
 	}
 	for c.to < n {
 		got, err := c.Read(c.in[c.to:limit])

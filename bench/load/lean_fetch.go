@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
 	"math"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -160,45 +159,7 @@ func (s *session) readBatches(partition int32, size int) error {
 		if err := s.checkBatch(partition, base, c.bytes(length)); err != nil {
 			return err
 		}
-		s.records += len(s.checked.dues)
-		s.delivered(&s.checked, c.arrived)
 	}
 	c.bytes(size)
-	return nil
-}
-
-// checkBatch checks a batch, given without its prefix.
-func (s *session) checkBatch(partition int32, base int64, batch []byte) error {
-	from := func(position int) []byte { return batch[position-batchPrefixSize:] }
-	if len(batch) < batchHeaderSize-batchPrefixSize || from(batchMagicAt)[0] != 2 ||
-		be.Uint32(from(batchCRCAt)) != crc32.Checksum(from(batchAttributesAt), castagnoli) {
-		return faultAt(ErrChanged, partition, base, "its batch has a bad format or checksum")
-	}
-	records := from(batchHeaderSize)
-	if codec := be.Uint16(from(batchAttributesAt)) & codecMask; codec != 0 {
-		var err error
-		if records, err = s.decompressor.Decompress(records, kgo.CompressionCodecType(codec)); err != nil {
-			return faultAt(ErrChanged, partition, base, err.Error())
-		}
-	}
-	return s.checkRecords(partition, base, be.Uint32(from(batchCountAt)), records)
-}
-
-func (s *session) checkRecords(partition int32, base int64, count uint32, records []byte) error {
-	for i := range count {
-		delta, value, rest, ok := cutRecord(records)
-		if !ok {
-			return faultAt(ErrChanged, partition, base+int64(i), "it is malformed, or "+notBare)
-		}
-		due, err := s.check(partition, base+int64(delta), value)
-		if err != nil {
-			return err
-		}
-		s.checked.note(due)
-		records = rest
-	}
-	if len(records) > 0 {
-		return faultAt(ErrChanged, partition, base, "its batch is longer than its records")
-	}
 	return nil
 }

@@ -58,11 +58,7 @@ func (m *meter) record(now time.Duration, dues []time.Duration) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.count += int64(len(dues))
-	m.last = max(m.last, now)
-	if now >= m.from {
-		m.measured += int64(len(dues))
-	}
+	m.addLocked(now, len(dues))
 	for m.timed && len(dues) > 0 {
 		same := 1
 		for same < len(dues) && dues[same] == dues[0] {
@@ -75,6 +71,21 @@ func (m *meter) record(now time.Duration, dues []time.Duration) {
 		micros := int64((now - dues[0] + time.Microsecond - 1) / time.Microsecond)
 		_ = h.RecordValues(min(max(micros, 0), maxLatencyMicros), int64(same)) // In range, so it cannot fail.
 		dues = dues[same:]
+	}
+}
+
+// add notes n events without their latency.
+func (m *meter) add(now time.Duration, n int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.addLocked(now, n)
+}
+
+func (m *meter) addLocked(now time.Duration, n int) {
+	m.count += int64(n)
+	m.last = max(m.last, now)
+	if now >= m.from {
+		m.measured += int64(n)
 	}
 }
 

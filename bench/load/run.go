@@ -168,7 +168,7 @@ func (r *run) load(ctx context.Context, c *clients) {
 // surplus record that no consumer waited for, and work without consumers.
 func (r *run) verify(ctx context.Context, consumers []*consumer, result *Result) error {
 	for _, c := range consumers {
-		if err := c.complete(&r.data); err != nil {
+		if err := c.complete(&r.data, r.cfg.Check); err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}

@@ -1,0 +1,45 @@
+// Package testnode runs a real broker inside a test.
+package testnode
+
+import (
+	"errors"
+	"log/slog"
+	"net/netip"
+	"testing"
+
+	"millrace/broker"
+	"millrace/coordinator/settings"
+	"millrace/netio/portable"
+)
+
+// Start serves on loopback until the test ends, and returns the address. A port
+// other than zero is advertised in place of the node's own.
+func Start(t *testing.T, advertisePort int) string {
+	t.Helper()
+	static, err := settings.ParseStatic(map[string]string{"journal.bytes": "4194304"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	sys := portable.New()
+	node, err := broker.Start(sys, broker.Config{
+		NodeID: 1, DataDirs: []string{t.TempDir()}, Shards: 1, Memory: 256 << 20, MaxFiles: 512,
+		Listeners: []broker.Listener{{Addr: netip.MustParseAddrPort("127.0.0.1:0"), AdvertisePort: advertisePort}},
+		Settings:  static, Logger: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		node.Stop()
+		<-node.Done()
+		if err := errors.Join(node.Err(), sys.Close()); err != nil {
+			t.Errorf("stopping the broker: %v", err)
+		}
+	})
+	select {
+	case <-node.Started():
+	case <-node.Done():
+		t.Fatal(node.Err())
+	}
+	return node.Addrs()[0].String()
+}
