@@ -64,6 +64,15 @@ func (f *lineFormat) check(cmd *cobra.Command) error {
 	return nil
 }
 
+// skips reports whether a line makes no record. Where lines have keys, a blank one
+// cannot be meant as a record.
+func (f *lineFormat) skips(line []byte) bool {
+	if f.separator != nil {
+		return len(bytes.TrimSpace(line)) == 0 && !bytes.Contains(line, f.separator)
+	}
+	return f.skipEmpty && len(line) == 0
+}
+
 // A recordReader makes records of lines.
 type recordReader struct {
 	format   *lineFormat
@@ -85,7 +94,7 @@ func (f *lineFormat) reader(input io.Reader, batchBytes int) *recordReader {
 func (r *recordReader) next() (*kgo.Record, error) {
 	f := r.format
 	line, err := r.readLine()
-	for err == nil && len(line) == 0 && (f.skipEmpty || f.separator != nil) {
+	for err == nil && f.skips(line) {
 		line, err = r.readLine()
 	}
 	if err != nil {

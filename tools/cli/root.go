@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"millrace/bench"
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/serve"
@@ -50,13 +51,20 @@ func interruptible() context.Context {
 
 func newRoot() *cobra.Command {
 	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
-		serve.Command(), topicCommand(), produceCommand(), consumeCommand(), versionCommand())
+		serve.Command(), topicCommand(), produceCommand(), consumeCommand(), benchCommand(), versionCommand())
 	root.Version = readVersion().String()
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetGlobalNormalizationFunc(resolveAlias)
 	return root
+}
+
+func benchCommand() *cobra.Command {
+	var s shared
+	cmd := bench.Command(s.seeds, s.wantsJSON)
+	s.declare(cmd)
+	return cmd
 }
 
 // commandGroup makes a command that only holds others, and fails on a word that
@@ -67,19 +75,23 @@ func commandGroup(name, short string, members ...*cobra.Command) *cobra.Command 
 		if len(args) == 0 {
 			return cmd.Help()
 		}
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
-		}
-		return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
+		return unknownCommand(cmd, args[0])
 	}
 	group.AddCommand(members...)
 	return group
 }
 
+func unknownCommand(group *cobra.Command, name string) error {
+	if near := group.SuggestionsFor(name); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %q?", name, near[0])
+	}
+	return usageError(group, fmt.Errorf("unknown command %q", name))
+}
+
 func explainFlagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
-		if !cmd.HasParent() && cmd.Flags().NArg() > 0 {
-			return cmd.RunE(cmd, cmd.Flags().Args()) // The flag is unknown because the command is.
+		if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
+			return unknownCommand(cmd, cmd.Flags().Arg(0)) // That is why the flag is unknown.
 		}
 		var known []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })

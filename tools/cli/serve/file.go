@@ -43,7 +43,7 @@ func (f configFile) parse(text []byte) (values, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return vs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML: %s", f, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s is not valid YAML: %s%s", f, strings.TrimPrefix(err.Error(), "yaml: "), invisibleCause(text))
 		}
 		root := document.Content[0]
 		switch {
@@ -56,6 +56,19 @@ func (f configFile) parse(text []byte) (values, error) {
 			}
 		}
 	}
+}
+
+// invisibleCause points at what breaks YAML but looks right in an editor.
+func invisibleCause(text []byte) string {
+	for i, line := range strings.Split(string(text), "\n") {
+		if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
+			return fmt.Sprintf("; line %d is indented with a tab, so use spaces", i+1)
+		}
+		if strings.ContainsRune(line, '\u00a0') {
+			return fmt.Sprintf("; line %d has a no-break space, so use a plain one", i+1)
+		}
+	}
+	return ""
 }
 
 func (f configFile) readRoot(root *yaml.Node, into values) error {

@@ -17,7 +17,7 @@ const (
 	httpTimeout        = 10 * time.Second
 	httpIdleTimeout    = time.Minute
 	maxHTTPHeaderBytes = 16 << 10
-	maxHTTPConnections = 64
+	maxHTTPConnections = 16 // They come out of the few descriptors that the broker sets aside.
 )
 
 func listenHTTP(addr netip.AddrPort) (net.Listener, error) {

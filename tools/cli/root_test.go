@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func TestASecondSignalExitsAtOnce(t *testing.T) {
+	// A configuration file that never ends keeps serve from stopping cleanly.
+	path := filepath.Join(t.TempDir(), "endless.yaml")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), "millrace", "serve", "--config", path)
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	fifo, err := os.OpenFile(path, os.O_WRONLY, 0) // Returns once serve has opened it.
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = fifo.Close() })
+	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		if err := cmd.Process.Signal(signal); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// Two threads may take the signals in either order.
+	err = cmd.Wait()
+	if status := cmd.ProcessState.ExitCode(); status != 128+int(syscall.SIGTERM) && status != 128+int(syscall.SIGINT) {
+		t.Fatalf("ended with %v", err)
+	}
+}
+
+func TestTheReferenceNamesEveryCommandAndFlag(t *testing.T) {
+	text, err := os.ReadFile("../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := func(cmd *cobra.Command, mention string) {
+		if !strings.Contains(string(text), mention) {
+			t.Errorf("%s: docs/commands.md lacks %s", cmd.CommandPath(), mention)
+		}
+	}
+	for queue := []*cobra.Command{newRoot()}; len(queue) > 0; queue = append(queue[1:], queue[0].Commands()...) {
+		cmd := queue[0]
+		want(cmd, cmd.CommandPath())
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { want(cmd, "`--"+f.Name) })
+	}
+}

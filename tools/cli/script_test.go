@@ -1,0 +1,114 @@
+package cli_test
+
+import (
+	"flag"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+
+	"millrace/tools/cli"
+)
+
+var otherBroker = flag.String("brokers", "", "run the client scripts against this empty broker, such as Apache Kafka")
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){
+		"millrace": func() { os.Exit(cli.Main(os.Args[1:])) },
+	})
+}
+
+// The scripts in testdata/client hold for any broker.
+func TestClientScripts(t *testing.T) { runScripts(t, "testdata/client", *otherBroker) }
+
+// The scripts in testdata/node start, stop and freeze Millrace itself.
+func TestNodeScripts(t *testing.T) { runScripts(t, "testdata/node", "") }
+
+func runScripts(t *testing.T, dir, brokers string) {
+	t.Parallel()
+	testscript.Run(t, testscript.Params{
+		Dir:                 dir,
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("TZ", "UTC")
+			env.Values[processesKey{}] = &processes{env: env.Vars, byName: map[string]*process{}}
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"start": start, "await": await, "send": send, "signal": sendSignal, "hangup": hangUp, "exits": exits,
+			"get": get, "write": write, "occupy": occupy, "reserve": reserve,
+			"serve": func(ts *testscript.TestScript, _ bool, args []string) {
+				if brokers == "" {
+					serve(ts, args)
+				} else {
+					ts.Setenv("MILLRACE_BROKERS", brokers)
+				}
+			},
+		},
+	})
+}
+
+// serve ARG... starts a process named broker, and sets $MILLRACE_BROKERS and $HTTP.
+func serve(ts *testscript.TestScript, args []string) {
+	command := []string{"broker", "serve", "--http", "127.0.0.1:0", "--set", "journal.bytes=4MiB"}
+	if !strings.Contains(strings.Join(args, " "), "--listen") {
+		command = append(command, "--listen", "127.0.0.1:0")
+	}
+	start(ts, false, append(command, args...))
+	p := lookUp(ts, "broker")
+	ts.Setenv("MILLRACE_BROKERS", p.await(ts, `(?m)^ *kafka: +(\S+)$`)[1])
+	ts.Setenv("HTTP", p.await(ts, `(?m)^ *http: +(\S+)$`)[1])
+}
+
+// get PATH STATUS asks the broker's HTTP port.
+func get(ts *testscript.TestScript, _ bool, args []string) {
+	resp, err := http.Get("http://" + ts.Getenv("HTTP") + args[0])
+	ts.Check(err)
+	defer resp.Body.Close()
+	_, err = io.Copy(ts.Stdout(), resp.Body)
+	ts.Check(err)
+	if strconv.Itoa(resp.StatusCode) != args[1] {
+		ts.Fatalf("got %s", resp.Status)
+	}
+}
+
+// write FILE TEXT [N] writes TEXT, with Go's escapes, N times.
+func write(ts *testscript.TestScript, _ bool, args []string) {
+	text, err := strconv.Unquote(`"` + args[1] + `"`)
+	ts.Check(err)
+	if len(args) > 2 {
+		n, err := strconv.Atoi(args[2])
+		ts.Check(err)
+		text = strings.Repeat(text, n)
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
+}
+
+// occupy VARIABLE holds a port on which nothing ever answers.
+func occupy(ts *testscript.TestScript, _ bool, args []string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ts.Check(err)
+	ts.Defer(func() { listener.Close() })
+	ts.Setenv(args[0], listener.Addr().String())
+}
+
+// reserve VARIABLE binds a port without listening. A broker can still listen on
+// it, and between two brokers the kernel gives it to no outgoing connection.
+func reserve(ts *testscript.TestScript, _ bool, args []string) {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	ts.Check(err)
+	ts.Defer(func() { _ = unix.Close(fd) })
+	ts.Check(unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	// Set after binding, so that the port is not one that another socket shares.
+	ts.Check(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	bound, err := unix.Getsockname(fd)
+	ts.Check(err)
+	ts.Setenv(args[0], "127.0.0.1:"+strconv.Itoa(bound.(*unix.SockaddrInet4).Port))
+}
