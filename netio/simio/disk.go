@@ -19,10 +19,15 @@ type disk struct {
 
 	capacity, used int64
 	ignoreSyncs    bool
+	ignoredPath    string
 	powerCuts      int
 }
 
 func newDisk() *disk { return &disk{root: newDirectory(), capacity: 4 << 30} }
+
+func (d *disk) honoursSync(path string) bool {
+	return !d.ignoreSyncs || !strings.Contains(path, d.ignoredPath)
+}
 
 // A name is a place in a directory.
 type name struct {

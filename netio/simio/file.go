@@ -170,9 +170,9 @@ func (f *file) Sync() error {
 func (f *file) finishSync(covered scope, err error) error {
 	switch {
 	case err == errKilled: //nolint:errorlint // Never wrapped at this level.
-	case err != nil:
-		f.node.forget(covered)
-	case !f.fs.machine.disk.ignoreSyncs:
+	case err != nil: // The size is the filesystem journal's, and is not dropped with the pages.
+		f.node.forget(func(v version) bool { return covered(v) && v.index != sizeIndex })
+	case f.fs.machine.disk.honoursSync(f.path):
 		f.node.persist(covered)
 	}
 	return err

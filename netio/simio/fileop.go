@@ -60,7 +60,7 @@ func (d *driver) submitWrite(a *attempt) {
 			return 0, err
 		}
 		n, err := f.write(op.Bufs, op.Pos, d.world.shorten(length(op.Bufs), f.unit()))
-		if n > 0 && kind&Sync != 0 && !f.fs.machine.disk.ignoreSyncs {
+		if n > 0 && kind&Sync != 0 && f.fs.machine.disk.honoursSync(f.path) {
 			f.node.persistRange(op.Pos, op.Pos+int64(n))
 		}
 		return n, err

@@ -140,7 +140,7 @@ func (s *fileSystem) SyncDir(path string) error {
 	began := s.machine.disk.seq
 	return s.do(SyncDir, path, func(d *disk) error {
 		dir, err := d.findDir(path)
-		if err == nil && !d.ignoreSyncs {
+		if err == nil && d.honoursSync(path) {
 			d.persist(func(c nameChange) bool { return c.seq <= began && (c.from.dir == dir || c.to.dir == dir) })
 		}
 		return err

@@ -106,4 +106,7 @@ func (m *Machine) SetCapacity(bytes int64) { m.disk.capacity = bytes }
 
 // IgnoreSyncs makes the disk report every sync as done without doing it. A check
 // for durability that passes on such a disk checks nothing.
-func (m *Machine) IgnoreSyncs(ignore bool) { m.disk.ignoreSyncs = ignore }
+func (m *Machine) IgnoreSyncs(ignore bool) { m.disk.ignoreSyncs, m.disk.ignoredPath = ignore, "" }
+
+// IgnoreSyncsOf is IgnoreSyncs for only the paths that contain the text.
+func (m *Machine) IgnoreSyncsOf(text string) { m.disk.ignoreSyncs, m.disk.ignoredPath = true, text }

@@ -1,0 +1,194 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"testing"
+	"testing/cryptotest"
+	"time"
+
+	"millrace/netio"
+	"millrace/netio/simio"
+)
+
+// Patience is how long, in virtual time, a test waits for what should happen.
+const Patience = 2 * time.Minute
+
+// Config describes a Cluster. The zero value is one broker with two shards and one
+// data directory, under the seed in SIM_SEED or else 1.
+type Config struct {
+	Seed     uint64
+	Brokers  int
+	Shards   int
+	Dirs     int
+	Memory   int64
+	MaxFiles int
+	// Settings are broker settings by name. They add to a journal and a reserve
+	// small enough to make a start cheap.
+	Settings Settings
+	// Stopped leaves the first start to the test.
+	Stopped bool
+}
+
+// Settings are broker or topic settings by name.
+type Settings = map[string]string
+
+// A Cluster is some brokers, and a machine for their clients.
+type Cluster struct {
+	*simio.World
+	Brokers []*Broker
+
+	t           *testing.T
+	log         bytes.Buffer
+	clients     *simio.Machine
+	sys         *simio.Process // The clients' process, and its one loop.
+	loop        *netio.Loop
+	partitions  []*Partition
+	producerIDs []int64
+	serial      int // Makes generated values unique.
+
+	crashExpected, catching bool
+}
+
+// New makes a cluster that ends with the test.
+func New(t *testing.T, cfg Config) *Cluster {
+	t.Helper()
+	cfg.Seed = cmp.Or(cfg.Seed, fromEnv(t, "SIM_SEED", 1))
+	cryptotest.SetGlobalRandom(t, cfg.Seed)
+	netio.PoisonBuffers.Store(true)
+
+	c := &Cluster{t: t}
+	var trace io.Writer
+	if os.Getenv("SIM_TRACE") != "" {
+		trace = os.Stdout
+	}
+	c.World = simio.NewWorld(simio.Config{Seed: cfg.Seed, Trace: trace})
+	t.Cleanup(func() { c.end(cfg.Seed) })
+
+	c.clients = c.NewMachine(netip.MustParseAddr("10.0.1.1"))
+	c.sys = c.clients.Boot()
+	c.loop = must(c.sys.NewLoop(netio.LoopConfig{Name: "clients"}))
+	for i := range cmp.Or(cfg.Brokers, 1) {
+		c.Brokers = append(c.Brokers, c.newBroker(int32(i+1), cfg, trace))
+	}
+	if !cfg.Stopped {
+		for _, b := range c.Brokers {
+			b.Start()
+		}
+	}
+	return c
+}
+
+func (c *Cluster) end(seed uint64) {
+	if c.t.Failed() {
+		const tail = 8 << 10
+		log := c.log.Bytes()
+		c.t.Logf("the brokers' log ends:\n%s", log[max(0, len(log)-tail):])
+		c.t.Logf("replay with: SIM_SEED=%d go test ./tools/sim -run '%s'", seed, c.t.Name())
+	}
+	c.Close()
+}
+
+// Broker is the first broker: the only one, in most tests.
+func (c *Cluster) Broker() *Broker { return c.Brokers[0] }
+
+// Now is the clients' wall clock, in Kafka's milliseconds.
+func (c *Cluster) Now() int64 { return c.clients.Now().UnixMilli() }
+
+// Logged reports whether any broker has logged the text.
+func (c *Cluster) Logged(text string) bool { return bytes.Contains(c.log.Bytes(), []byte(text)) }
+
+// RunUntil runs the cluster until cond holds, and fails if that takes too long.
+func (c *Cluster) RunUntil(what string, cond func() bool) {
+	c.t.Helper()
+	if !c.Within(Patience, cond) {
+		c.failf("gave up waiting for %s", what)
+	}
+}
+
+// RunFor lets virtual time pass.
+func (c *Cluster) RunFor(d time.Duration) { c.Within(d, func() bool { return false }) }
+
+// Within reports whether cond comes to hold within d.
+func (c *Cluster) Within(d time.Duration, cond func() bool) bool {
+	held := c.World.RunUntil(func() bool { return c.crashed() || cond() }, d)
+	if c.crashed() {
+		panic(crash{})
+	}
+	return held
+}
+
+// crash abandons the story that UntilCrash is telling.
+type crash struct{}
+
+func (c *Cluster) crashed() bool {
+	if c.crashExpected {
+		for _, b := range c.Brokers {
+			if b.sys != nil && !b.Running() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// UntilCrash tells a story until it ends or a broker's machine crashes, and
+// reports whether one did. Producers and consumers outlive the story.
+func (c *Cluster) UntilCrash(story func()) (crashed bool) {
+	c.crashExpected = true
+	defer func() {
+		c.crashExpected = false
+		r := recover()
+		if _, crashed = r.(crash); r != nil && !crashed {
+			panic(r)
+		}
+		for _, b := range c.Brokers {
+			if !b.Running() {
+				b.sys = nil
+			}
+		}
+	}()
+	story()
+	return false
+}
+
+// violation carries a failed check to Catch.
+type violation string
+
+// Catch returns the first check that story fails, or "", without failing the test.
+// It is for showing that the checks can fail.
+func (c *Cluster) Catch(story func()) (failure string) {
+	c.catching = true
+	defer func() {
+		c.catching = false
+		r := recover()
+		v, caught := r.(violation)
+		if r != nil && !caught {
+			panic(r)
+		}
+		failure = string(v)
+	}()
+	story()
+	return ""
+}
+
+func (c *Cluster) failf(format string, args ...any) {
+	c.t.Helper()
+	message := fmt.Sprintf(format, args...)
+	if c.catching {
+		panic(violation(message))
+	}
+	c.t.Fatalf("at %v: %s", c.Elapsed(), message)
+}
+
+// must is for calls that only a bug in the harness can fail.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

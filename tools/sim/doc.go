@@ -1,0 +1,18 @@
+// Package sim runs real brokers on simio, with Kafka clients of its own, so that
+// a test can tell a story of faults in virtual time. It is only for go test.
+//
+// A [Cluster] is the world. A [Partition] keeps the history of what was sent to
+// it, acknowledged and read, and every client reports to that history: a record
+// that is invented, doubled, moved or taken back fails the test when it is seen.
+// [Cluster.Verify] reads everything once more to find what was lost.
+//
+// A failure prints its seed and the brokers' logs. These variables steer a run:
+//
+//	SIM_SEED=7     replay one seed
+//	SIM_SEEDS=500  try that many seeds in each test that calls [Seeds]
+//	SIM_FIRST=500  start at that seed, to share a range among processes
+//	SIM_TRACE=1    print every disk operation and log line as it happens
+//
+// Tests here cannot be parallel, because Raft's randomness is global. Read
+// cluster.go first, then history.go.
+package sim

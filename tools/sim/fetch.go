@@ -1,0 +1,107 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A Position is where a fetch starts in one partition.
+type Position struct {
+	Partition *Partition
+	Offset    int64
+	MaxBytes  int32 // Zero means 1 MiB.
+}
+
+// At is the Position of an offset.
+func (p *Partition) At(offset int64) Position { return Position{Partition: p, Offset: offset} }
+
+// FetchRequest asks for records without a session and without waiting.
+func FetchRequest(positions ...Position) *kmsg.FetchRequest {
+	req := kmsg.NewPtrFetchRequest()
+	req.Version, req.ReplicaID, req.SessionEpoch, req.MaxBytes = 15, -1, -1, 50<<20
+	for _, at := range positions {
+		p := at.Partition
+		if n := len(req.Topics); n == 0 || req.Topics[n-1].TopicID != p.topic.ID {
+			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: p.topic.Name, TopicID: p.topic.ID})
+		}
+		part := kmsg.NewFetchRequestTopicPartition()
+		part.Partition, part.FetchOffset, part.PartitionMaxBytes = p.Index, at.Offset, cmp.Or(at.MaxBytes, 1<<20)
+		topic := &req.Topics[len(req.Topics)-1]
+		topic.Partitions = append(topic.Partitions, part)
+	}
+	return req
+}
+
+// Fetched is one partition's share of the answer to a Fetch.
+type Fetched struct {
+	Listed     bool // False if an incremental answer left the partition out.
+	Err        error
+	Start, End int64
+	Records    []Record
+	Bytes      int
+}
+
+// In finds what an answer holds for the position, and checks that against the history.
+func (at Position) In(answer kmsg.Response) Fetched {
+	p := at.Partition
+	p.cluster.t.Helper()
+	for _, topic := range answer.(*kmsg.FetchResponse).Topics {
+		for _, part := range topic.Partitions {
+			if (topic.TopicID == p.topic.ID || topic.Topic == p.topic.Name) && part.Partition == p.Index {
+				return at.check(part)
+			}
+		}
+	}
+	return Fetched{}
+}
+
+func (at Position) check(part kmsg.FetchResponseTopicPartition) Fetched {
+	p := at.Partition
+	if part.RecordBatches == nil {
+		p.cluster.failf("%s answered a Fetch with null records", p)
+	}
+	f := Fetched{Listed: true, Start: part.LogStartOffset, End: part.HighWatermark, Bytes: len(part.RecordBatches)}
+	if f.Err = kerr.ErrorForCode(part.ErrorCode); f.Err == nil {
+		f.Records, f.Err = Decode(part.RecordBatches)
+		f.Records = p.served(at.Offset, f.End, f.Records)
+	}
+	return f
+}
+
+// Fetch makes one fetch from an offset.
+func (p *Partition) Fetch(offset int64) Fetched {
+	p.cluster.t.Helper()
+	return p.At(offset).In(p.leader.Ask(FetchRequest(p.At(offset))))
+}
+
+// contents is a whole log at one moment.
+type contents struct {
+	start, end, bytes int64
+	records           []Record
+}
+
+// readAll reads from the start to the end, and begins again if the start moves meanwhile.
+func (p *Partition) readAll() contents {
+	p.cluster.t.Helper()
+	log := contents{start: p.Start()}
+	for next, deadline := log.start, p.cluster.Elapsed()+Patience; ; {
+		f := p.Fetch(next)
+		switch {
+		case errors.Is(f.Err, kerr.OffsetOutOfRange) && p.Start() > log.start:
+			return p.readAll()
+		case f.Err != nil:
+			p.cluster.failf("cannot read %s at offset %d: %v", p, next, f.Err)
+		case p.cluster.Elapsed() > deadline:
+			p.cluster.failf("%s serves nothing at offset %d, below its end of %d", p, next, f.End)
+		case len(f.Records) == 0 && next < f.End:
+			p.cluster.RunFor(backoff) // The broker is short of descriptors.
+		}
+		log.end, log.bytes, log.records = f.End, log.bytes+int64(f.Bytes), append(log.records, f.Records...)
+		if next += int64(len(f.Records)); next >= f.End {
+			return log
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// A history is what clients know of one partition. A record is known by its value,
+// so values must be unique within a partition.
+type history struct {
+	sent map[string]*sentRecord
+	// at holds the records whose offsets the broker has vouched for, by an
+	// acknowledgement or by serving them. Neither may ever be taken back.
+	at map[int64]*sentRecord
+
+	end         int64 // The highest end that any client was told of.
+	start       int64 // The highest start that DeleteRecords confirmed.
+	deleteAsked int64 // The highest start that it was asked for.
+}
+
+type sentRecord struct {
+	value  string
+	time   int64
+	offset int64 // -1 until the broker vouches for it.
+	// Of two records from one producer, the one with the lower rank comes first.
+	producer int64
+	rank     int
+	acked    bool
+	refused  bool // It got an answer that promises that it is not stored.
+}
+
+func (r *sentRecord) String() string {
+	const enough = 12
+	return fmt.Sprintf("%q", r.value[:min(len(r.value), enough)])
+}
+
+// Encode returns a batch's bytes, and notes that its records may now appear in p.
+func (p *Partition) Encode(b Batch) []byte {
+	for i, value := range b.Values {
+		r := &sentRecord{value: value, time: p.cluster.Now(), offset: -1, producer: -1, rank: len(p.sent)}
+		if b.Times != nil {
+			r.time = b.Times[i]
+		}
+		if b.From != nil {
+			r.producer = b.From.Producer
+		}
+		if p.sent[value] == nil {
+			p.sent[value] = r
+		}
+	}
+	return b.encode(p.cluster.Now())
+}
+
+// acknowledged notes that the values were said to be stored from base on.
+func (p *Partition) acknowledged(base int64, values []string) {
+	for i, value := range values {
+		p.vouch(base+int64(i), value)
+		p.sent[value].acked = true
+	}
+}
+
+// vouch checks the broker's claim that a value is at an offset against all before it.
+func (p *Partition) vouch(offset int64, value string) {
+	r, before := p.sent[value], p.at[offset]
+	switch {
+	case r == nil:
+		p.cluster.failf("%s invented a record at offset %d: %.40q", p, offset, value)
+	case r.refused:
+		p.cluster.failf("%s holds %v at offset %d, which it had refused", p, r, offset)
+	case before != nil && before != r:
+		p.cluster.failf("%s lost %s at offset %d, and has %v there", p, before.describe(), offset, r)
+	case r.offset >= 0 && r.offset != offset:
+		p.cluster.failf("%s has %v at both offset %d and %d", p, r, r.offset, offset)
+	}
+	r.offset, p.at[offset], p.end = offset, r, max(p.end, offset+1)
+}
+
+func (r *sentRecord) describe() string {
+	if r.acked {
+		return "the acknowledged record " + r.String()
+	}
+	return "the consumed record " + r.String()
+}
+
+// served checks the records of a fetch from an offset, and returns those at or after it.
+func (p *Partition) served(from, highWatermark int64, records []Record) []Record {
+	records = slices.DeleteFunc(records, func(r Record) bool { return r.Offset < from })
+	for i, r := range records {
+		if r.Offset != from+int64(i) || r.Offset >= highWatermark {
+			p.cluster.failf("%s served offset %d where %d was due, with a high watermark of %d", p, r.Offset, from+int64(i), highWatermark)
+		}
+		p.vouch(r.Offset, r.Value)
+	}
+	p.end = max(p.end, highWatermark)
+	return records
+}
+
+// Verify reads every partition, and fails unless each agrees with its history.
+func (c *Cluster) Verify() {
+	c.t.Helper()
+	for _, p := range c.partitions {
+		if p.state == live {
+			p.Verify()
+		}
+	}
+}
+
+// Verify reads the whole partition, fails unless it agrees with its history, and
+// returns its records.
+func (p *Partition) Verify() []Record {
+	p.cluster.t.Helper()
+	promisedStart, promisedEnd := p.start, p.end
+	log := p.readAll()
+	switch {
+	case log.end < promisedEnd && p.at[log.end] != nil:
+		p.cluster.failf("%s lost %s: it ends at offset %d, not %d", p, p.at[log.end].describe(), log.end, promisedEnd)
+	case log.end < promisedEnd:
+		p.cluster.failf("%s took its end back from offset %d to %d", p, promisedEnd, log.end)
+	case log.start < promisedStart:
+		p.cluster.failf("%s took its start back from offset %d to %d", p, promisedStart, log.start)
+	case log.start > p.deleteAsked && !p.retentionExplains(log):
+		p.cluster.failf("%s lost the records below offset %d, which nothing allowed it to delete", p, log.start)
+	}
+	p.verifyOrder()
+	return log.records
+}
+
+// retentionExplains reports whether the topic's retention lets the log start where it does.
+func (p *Partition) retentionExplains(log contents) bool {
+	if limit := p.topic.Limit("retention.bytes"); limit >= 0 && log.bytes >= limit {
+		return true
+	}
+	limit := p.topic.Limit("retention.ms")
+	for offset := p.deleteAsked; limit >= 0 && offset < log.start; offset++ {
+		if r := p.at[offset]; r != nil && p.leader.Now().UnixMilli()-r.time <= limit {
+			return false
+		}
+	}
+	return limit >= 0
+}
+
+func (p *Partition) verifyOrder() {
+	last := map[int64]*sentRecord{}
+	for _, offset := range slices.Sorted(maps.Keys(p.at)) {
+		r := p.at[offset]
+		if before := last[r.producer]; r.producer >= 0 && before != nil && before.rank > r.rank {
+			p.cluster.failf("%s has %v before %v, which producer %d sent first", p, before, r, r.producer)
+		}
+		last[r.producer] = r
+	}
+}
+
+// WantOnEveryReplica verifies the partition, and fails unless it holds exactly these values.
+func (p *Partition) WantOnEveryReplica(values ...string) {
+	p.cluster.t.Helper()
+	if got := ValuesOf(p.Verify()); !slices.Equal(got, values) {
+		p.cluster.failf("%s holds %d records %.12q, want %d: %.12q", p, len(got), got, len(values), values)
+	}
+}
+
+// ValuesOf returns the records' values.
+func ValuesOf(records []Record) []string {
+	values := make([]string, len(records))
+	for i, r := range records {
+		values[i] = r.Value
+	}
+	return values
+}

@@ -1,0 +1,163 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// window is the requests that an idempotent producer may have in flight.
+	window = 5
+	// backoff is a client's pause before it connects again.
+	backoff = 20 * time.Millisecond
+)
+
+// A Producer is an idempotent client that works in the background. It pipelines,
+// puts several partitions in a request, and retries through any fault until every
+// batch is acknowledged. An error that no retry could cure fails the test.
+type Producer struct {
+	Codec Codec
+	// Retries counts the times that it had to start over on a new connection.
+	Retries int
+
+	cluster   *Cluster
+	id        int64
+	sequences map[*Partition]int32
+	pending   []*pendingBatch // Unacknowledged, in the order given.
+
+	broker   *Broker
+	conn     *Conn
+	inFlight int
+	resting  bool
+}
+
+type pendingBatch struct {
+	partition *Partition
+	values    []string
+	raw       []byte
+	sent      bool // On the current connection.
+}
+
+// NewProducerID asks the cluster for an id that it has never given out.
+func (c *Cluster) NewProducerID() int64 {
+	c.t.Helper()
+	req := kmsg.NewPtrInitProducerIDRequest()
+	req.Version = 4
+	answer := c.Broker().Ask(req).(*kmsg.InitProducerIDResponse)
+	c.check(kerr.ErrorForCode(answer.ErrorCode))
+	if slices.Contains(c.producerIDs, answer.ProducerID) {
+		c.failf("producer id %d was given out twice", answer.ProducerID)
+	}
+	c.producerIDs = append(c.producerIDs, answer.ProducerID)
+	return answer.ProducerID
+}
+
+// NewProducer returns a Producer with an id of its own.
+func (c *Cluster) NewProducer() *Producer {
+	c.t.Helper()
+	return &Producer{cluster: c, id: c.NewProducerID(), sequences: map[*Partition]int32{}}
+}
+
+// Send queues the values as one batch.
+func (pr *Producer) Send(p *Partition, values ...string) {
+	raw := p.Encode(Batch{Values: values, Codec: pr.Codec, From: &Origin{Producer: pr.id, Sequence: pr.sequences[p]}})
+	pr.sequences[p] += int32(len(values))
+	pr.pending = append(pr.pending, &pendingBatch{partition: p, values: values, raw: raw})
+	pr.cluster.After(0, pr.pump) // Later, so that batches sent together share requests.
+}
+
+// Pending is the number of batches that await an acknowledgement.
+func (pr *Producer) Pending() int { return len(pr.pending) }
+
+// Flush waits until every batch is acknowledged.
+func (pr *Producer) Flush() {
+	pr.cluster.t.Helper()
+	pr.cluster.RunUntil("the producer's acknowledgements", func() bool { return len(pr.pending) == 0 })
+}
+
+// pump sends what it can. It talks to one leader at a time: that of its oldest batch.
+func (pr *Producer) pump() {
+	pr.pending = slices.DeleteFunc(pr.pending, func(b *pendingBatch) bool { return b.partition.state != live })
+	if pr.resting || len(pr.pending) == 0 {
+		return
+	}
+	if leader := pr.pending[0].partition.leader; pr.inFlight == 0 && (pr.conn == nil || pr.conn.closed || leader != pr.broker) {
+		pr.hangUp()
+		pr.broker, pr.conn = leader, leader.Dial()
+	}
+	for pr.inFlight < window && pr.sendRequest() {
+		pr.inFlight++
+	}
+}
+
+// sendRequest sends the first unsent batch of each partition, if there is any.
+func (pr *Producer) sendRequest() bool {
+	var batches []*pendingBatch
+	for _, b := range pr.pending {
+		samePartition := func(other *pendingBatch) bool { return other.partition == b.partition }
+		if !b.sent && b.partition.leader == pr.broker && !slices.ContainsFunc(batches, samePartition) {
+			b.sent, batches = true, append(batches, b)
+		}
+	}
+	if len(batches) == 0 {
+		return false
+	}
+	slices.SortFunc(batches, func(a, b *pendingBatch) int { return slices.Compare(a.partition.topic.ID[:], b.partition.topic.ID[:]) })
+	req, conn := batches[0].partition.ProduceRequest(AcksAll, batches[0].raw), pr.conn
+	for _, b := range batches[1:] {
+		b.partition.addTo(req, b.raw)
+	}
+	conn.start(req, func(call *Call) {
+		if conn == pr.conn {
+			pr.answered(call, batches)
+		}
+	})
+	return true
+}
+
+func (pr *Producer) answered(call *Call, batches []*pendingBatch) {
+	pr.inFlight--
+	if call.Answer == nil {
+		pr.startOver()
+		return
+	}
+	failed := false
+	for _, b := range batches {
+		switch _, err := b.partition.Outcome(call.Answer, b.values...); {
+		case err == nil:
+			pr.pending = slices.DeleteFunc(pr.pending, func(other *pendingBatch) bool { return other == b })
+		case kerr.IsRetriable(err) || b.partition.state != live:
+			failed = true
+		default:
+			// Every earlier batch is acknowledged, so not even a sequence error is excusable.
+			pr.cluster.failf("%s refused a good batch from producer %d: %v", b.partition, pr.id, err)
+		}
+	}
+	if failed {
+		pr.startOver()
+	}
+	pr.pump()
+}
+
+func (pr *Producer) startOver() {
+	pr.hangUp()
+	pr.Retries++
+	pr.resting = true
+	pr.cluster.After(backoff, func() {
+		pr.resting = false
+		pr.pump()
+	})
+}
+
+func (pr *Producer) hangUp() {
+	for _, b := range pr.pending {
+		b.sent = false
+	}
+	if conn := pr.conn; conn != nil {
+		pr.conn, pr.inFlight = nil, 0
+		conn.Close()
+	}
+}

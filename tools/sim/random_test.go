@@ -1,0 +1,177 @@
+package sim_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"millrace/netio/simio"
+	"millrace/tools/sim"
+)
+
+// A storm is a random run: clients at work while the machine misbehaves.
+type storm struct {
+	*sim.Cluster
+	t         *testing.T
+	rand      *rand.Rand
+	broker    *sim.Broker
+	producers []*sim.Producer
+	consumers []*sim.Consumer
+	topics    []*sim.Topic
+	deleting  *sim.Topic // Its deletion has not been acknowledged.
+	names     int
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func newStorm(t *testing.T, seed uint64) *storm {
+	r := rand.New(rand.NewPCG(seed, 0))
+	settings := maps.Clone(busySettings)
+	settings["auto.create.topics.enable"] = "false"
+	settings["checkpoint.bytes"] = pick(r, "8KiB", "64KiB", "1GiB")
+	settings["journal.bypass.bytes"] = pick(r, "1", "3000", "3000", "1MiB")
+	c := sim.New(t, sim.Config{Seed: seed, Shards: 1 + r.IntN(4), Dirs: 1 + r.IntN(2), MaxFiles: pick(r, 256, 4096), Settings: settings})
+	s := &storm{Cluster: c, t: t, rand: r, broker: c.Broker()}
+	s.producers = []*sim.Producer{c.NewProducer(), c.NewProducer(), c.NewProducer()}
+	s.createTopic()
+	return s
+}
+
+func (s *storm) run(actions int) {
+	choices := slices.Concat(slices.Repeat([]func(){s.produce}, 10), []func(){
+		s.pause, s.pause, s.flush, s.flush, s.deleteRecords, s.createTopic, s.recreateTopic, s.Verify,
+		s.armCrash, s.armCrash, s.restart, s.broker.ResetConnections, s.slowDisk, s.jumpClock,
+	})
+	for range actions {
+		for crashed := s.UntilCrash(pick(s.rand, choices...)); crashed; {
+			crashed = s.UntilCrash(s.comeBack)
+		}
+	}
+	s.broker.PowerCutAtStep(0)
+	s.flush()
+	for _, consumer := range s.consumers {
+		consumer.CatchUp()
+	}
+	s.broker.PowerCut()
+	s.broker.Start()
+	s.Verify()
+	s.broker.Stop()
+}
+
+func (s *storm) partition() *sim.Partition {
+	return pick(s.rand, pick(s.rand, s.topics...).Partitions...)
+}
+
+func (s *storm) produce() {
+	producer := pick(s.rand, s.producers...)
+	for range 1 + s.rand.IntN(8) {
+		producer.Codec = sim.Codec(max(0, s.rand.IntN(12)-7))
+		p := s.partition()
+		size := min(pick(s.rand, 10, 10, 100, 100, 700, 2500, 9000), int(p.Topic().Limit("internal.segment.bytes")/4))
+		producer.Send(p, s.Values(1+s.rand.IntN(3), size)...)
+	}
+	s.RunFor(time.Duration(s.rand.IntN(2000)) * time.Microsecond)
+}
+
+func (s *storm) pause() { s.RunFor(time.Duration(s.rand.IntN(300)) * time.Millisecond) }
+
+func (s *storm) flush() {
+	for _, producer := range s.producers {
+		producer.Flush()
+	}
+}
+
+func (s *storm) deleteRecords() {
+	p := s.partition()
+	_, err := p.DeleteRecords(min(p.End(), s.rand.Int64N(p.End()*5/4+1)))
+	wantErr(s.t, "DeleteRecords", err, nil)
+}
+
+// createTopic never uses a name twice, since a creation that a crash cut short may have happened.
+func (s *storm) createTopic() {
+	if s.names++; len(s.topics) < 4 {
+		s.create(fmt.Sprint("topic", s.names))
+	}
+}
+
+func (s *storm) create(name string) {
+	topic := s.CreateTopic(name, 1+s.rand.Int32N(4),
+		sim.Settings{"internal.segment.bytes": pick(s.rand, "1024", "8192", "40000", "1048576")},
+		sim.Settings{"compression.type": pick(s.rand, "producer", "producer", "producer", "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd")},
+		pick(s.rand, nil, nil, sim.Settings{"retention.bytes": "10000"}, sim.Settings{"retention.ms": "500"}))
+	s.topics = append(s.topics, topic)
+	cfg := sim.ConsumerConfig{Session: s.rand.IntN(2) == 0, MaxBytes: pick[int32](s.rand, 0, 0, 1, 5000)}
+	s.consumers = append(s.consumers, s.NewConsumer(cfg, topic.Partitions...))
+}
+
+func (s *storm) recreateTopic() {
+	if len(s.topics) < 2 {
+		return
+	}
+	old := s.topics[0]
+	s.deleting, s.topics = old, s.topics[1:]
+	s.finishDeleting()
+	s.create(old.Name)
+}
+
+func (s *storm) finishDeleting() {
+	if s.deleting != nil {
+		s.deleting.Delete()
+		s.deleting = nil
+	}
+}
+
+func (s *storm) armCrash() {
+	arm := pick(s.rand, s.broker.KillAtStep, s.broker.PowerCutAtStep)
+	arm(s.broker.Steps() + 1 + s.rand.IntN(60))
+}
+
+func (s *storm) restart() {
+	pick(s.rand, endings...).end(s.broker)
+	s.comeBack()
+}
+
+// comeBack starts the broker, often in another shape, and checks it.
+func (s *storm) comeBack() {
+	if s.rand.IntN(3) == 0 {
+		s.broker.Shards = 1 + s.rand.IntN(4)
+		s.broker.Settings["journal.bytes"] = pick(s.rand, "64KiB", "64KiB", "256KiB")
+		slices.Reverse(s.broker.Dirs)
+	}
+	if s.rand.IntN(4) == 0 {
+		s.armCrash()
+	}
+	s.broker.Start()
+	s.finishDeleting()
+	s.Verify()
+}
+
+func (s *storm) slowDisk() {
+	ops := pick(s.rand, simio.Write, simio.Sync, simio.SyncDir, simio.Read, simio.Open, simio.Allocate|simio.Remove|simio.Rename)
+	fault := s.broker.Inject(simio.Fault{Ops: ops, Path: pick(s.rand, "", ".log", "journals"), Stall: true, Times: 1 + s.rand.IntN(3)})
+	s.After(time.Duration(s.rand.IntN(400))*time.Millisecond, fault.Lift)
+}
+
+func (s *storm) jumpClock() { s.broker.JumpClock(time.Duration(s.rand.IntN(400)) * time.Millisecond) }
+
+func TestRandomFaultsLoseNothing(t *testing.T) {
+	sim.Seeds(t, 40, func(t *testing.T, seed uint64) { newStorm(t, seed).run(120) })
+}
+
+func TestSameSeedGivesSameTrace(t *testing.T) {
+	seen := map[uint64]bool{}
+	sim.Seeds(t, 4, func(t *testing.T, seed uint64) {
+		trace := func() uint64 {
+			s := newStorm(t, seed)
+			s.run(60)
+			return s.TraceHash()
+		}
+		first := trace()
+		want(t, "the second run's trace", trace(), first)
+		want(t, "another seed had this trace", seen[first], false)
+		seen[first] = true
+	})
+}

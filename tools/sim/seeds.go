@@ -1,0 +1,46 @@
+package sim
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"testing"
+)
+
+// Seeds runs story as a subtest for each of count seeds, or for those that the
+// environment asks for. It stops at the first that fails.
+func Seeds(t *testing.T, count uint64, story func(t *testing.T, seed uint64)) {
+	t.Helper()
+	runSeeds(t, fromEnv(t, "SIM_SEEDS", max(1, count/Stride)), story)
+}
+
+// FewSeeds is Seeds for a story that is itself hundreds of runs: it gets one seed,
+// and one more for each 200 that the environment asks for.
+func FewSeeds(t *testing.T, story func(t *testing.T, seed uint64)) {
+	t.Helper()
+	runSeeds(t, 1+fromEnv(t, "SIM_SEEDS", 0)/200, story)
+}
+
+func runSeeds(t *testing.T, count uint64, story func(t *testing.T, seed uint64)) {
+	t.Helper()
+	first := fromEnv(t, "SIM_FIRST", 1)
+	if os.Getenv("SIM_SEED") != "" {
+		first, count = fromEnv(t, "SIM_SEED", 0), 1
+	}
+	for seed := first; seed < first+count && !t.Failed(); seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { story(t, seed) })
+	}
+}
+
+func fromEnv(t *testing.T, name string, otherwise uint64) uint64 {
+	t.Helper()
+	text := os.Getenv(name)
+	if text == "" {
+		return otherwise
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		t.Fatalf("%s must be a whole number: %v", name, err)
+	}
+	return n
+}
