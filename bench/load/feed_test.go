@@ -33,8 +33,8 @@ func testFeed(t testing.TB, r *run, producer int) *feed {
 
 func TestBurstMultipliesTheRate(t *testing.T) {
 	s := newSchedule(&Config{Rate: 1000, Warmup: time.Second, Burst: Burst{3, 2 * time.Second, 10 * time.Second}})
-	for at, want := range map[time.Duration]int64{0: 0, 3: 3000, 4: 6000, 13: 33_000, 15: 35_000} {
-		if got := s.dueBy(at*time.Second - 2); got != want {
+	for at, want := range map[int]int64{0: 0, 3: 3000, 4: 6000, 13: 33_000, 15: 35_000} {
+		if got := s.dueBy(time.Duration(at)*time.Second - 2); got != want {
 			t.Errorf("%d records are due in the first %d s, want %d", got, at, want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -56,16 +57,15 @@ func newSession(c *consumer, conn *leanConn) *session {
 }
 
 func (f leanFetcher) fetch(ctx context.Context) error {
-	ended := make(chan error)
+	var sessions sync.WaitGroup
+	defer sessions.Wait()
+	ended := make(chan error, len(f))
 	for _, s := range f {
-		go func() { ended <- s.loop(ctx) }()
+		sessions.Go(func() { ended <- s.loop(ctx) })
 	}
 	first := <-ended
 	for _, s := range f {
 		s.conn.Close()
-	}
-	for range len(f) - 1 {
-		<-ended
 	}
 	return first
 }

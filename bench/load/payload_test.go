@@ -53,7 +53,7 @@ func TestOnlyJSONCompresses(t *testing.T) {
 
 func compressedRatio(t *testing.T, payload Payload, size int, codec Compression) float64 {
 	t.Helper()
-	values, plain := newValueCodec(&Dataset{Payload: payload, RecordSize: size, Seed: 1}), make([]byte, 200_000)
+	values, plain := newValueCodec(&Dataset{Payload: payload, RecordSize: size, Seed: 1}), make([]byte, 100_000)
 	for i := range len(plain) / size {
 		values.fill(plain[i*size:][:size], recordID(i), time.Duration(i)*time.Microsecond)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,14 +26,14 @@ func smallRun(driver load.Driver) load.Config {
 	return cfg
 }
 
+// eachDriver runs both in one parallel slot, since these tests mostly wait.
 func eachDriver(t *testing.T, test func(*testing.T, load.Config)) {
 	t.Parallel()
+	var wg sync.WaitGroup
 	for _, driver := range []load.Driver{load.Franz, load.Lean} {
-		t.Run(string(driver), func(t *testing.T) {
-			t.Parallel()
-			test(t, smallRun(driver))
-		})
+		wg.Go(func() { t.Run(string(driver), func(t *testing.T) { test(t, smallRun(driver)) }) })
 	}
+	wg.Wait()
 }
 
 func mustRun(t *testing.T, cfg load.Config) *load.Result {
