@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"millrace/coordinator/settings"
 )
 
 type topicAlteration struct {
@@ -60,6 +62,9 @@ func (t *topicAlteration) alter(ctx context.Context, c *cluster, topic string) (
 	if err != nil {
 		return outcome{}, err
 	}
+	if err := t.checkResets(ctx, c, topic); err != nil {
+		return outcome{}, err
+	}
 	if t.partitions != 0 && t.partitions != count {
 		if err := t.configure(ctx, c.admin.ValidateAlterTopicConfigs, topic); err != nil {
 			return outcome{}, err
@@ -70,6 +75,27 @@ func (t *topicAlteration) alter(ctx context.Context, c *cluster, topic string) (
 		}
 	}
 	return outcome{topic, "altered", t.partitions, t.settings}, t.configure(ctx, c.admin.AlterTopicConfigs, topic)
+}
+
+// checkResets catches a misspelt key, which brokers delete without complaint.
+func (t *topicAlteration) checkResets(ctx context.Context, c *cluster, topic string) error {
+	if len(t.resets) == 0 {
+		return nil
+	}
+	described, err := c.topicSettings(ctx, topic)
+	if err != nil {
+		return err
+	}
+	known := make([]string, len(described))
+	for i, s := range described {
+		known[i] = s.Key
+	}
+	for _, key := range t.resets {
+		if !slices.Contains(known, key) {
+			return fmt.Errorf("--delete-config: topic %q has no setting %q; the nearest is %s", topic, key, settings.Nearest(key, known))
+		}
+	}
+	return nil
 }
 
 type alterRequest func(context.Context, []kadm.AlterConfig, ...string) (kadm.AlterConfigsResponses, error)

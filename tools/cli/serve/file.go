@@ -24,7 +24,7 @@ func readFile(path value) (values, error) {
 	if err != nil {
 		return nil, path.errorf("%w", err)
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }() // It was only read.
 	text, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
 	if err != nil {
 		return nil, path.errorf("%w", err)
