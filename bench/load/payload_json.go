@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
-	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"time"
 )
 
@@ -50,11 +50,12 @@ func jsonTail(rng *rand.Rand, size int) []byte {
 	tail := make([]byte, 0, size)
 	var field []byte
 	for i := 0; ; i++ {
-		field = fmt.Appendf(field[:0], `,"%s%d":`, jsonKeys[i%len(jsonKeys)], i/len(jsonKeys))
+		field = append(append(field[:0], `,"`...), jsonKeys[i%len(jsonKeys)]...)
+		field = append(strconv.AppendInt(field, int64(i/len(jsonKeys)), 10), `":`...)
 		if i%3 == 0 {
-			field = fmt.Appendf(field, "%d", rng.IntN(100_000))
+			field = strconv.AppendInt(field, rng.Int64N(100_000), 10)
 		} else {
-			field = fmt.Appendf(field, `"%s"`, jsonWords[rng.IntN(len(jsonWords))])
+			field = append(append(append(field, '"'), jsonWords[rng.IntN(len(jsonWords))]...), '"')
 		}
 		if len(tail)+len(field) >= size {
 			break

@@ -39,24 +39,29 @@ func TestEveryFlippedBitIsNoticed(t *testing.T) {
 }
 
 func TestOnlyJSONCompresses(t *testing.T) {
-	for _, codec := range []Compression{"gzip", "snappy", "lz4", "zstd"} {
-		for _, size := range []int{100, 1000} {
-			if ratio := compressedRatio(t, PayloadRandom, size, codec); ratio < 0.999 {
+	for _, size := range []int{100, 1000} {
+		random, events := sampleValues(PayloadRandom, size), sampleValues(PayloadJSON, size)
+		for _, codec := range []Compression{"gzip", "snappy", "lz4", "zstd"} {
+			if ratio := compressedRatio(t, random, codec); ratio < 0.999 {
 				t.Errorf("%s shrinks random values of %d bytes to %.3f", codec, size, ratio)
 			}
-			if ratio := compressedRatio(t, PayloadJSON, size, codec); ratio > 0.6 || ratio < 0.05 {
+			if ratio := compressedRatio(t, events, codec); ratio > 0.6 || ratio < 0.05 {
 				t.Errorf("%s shrinks JSON values of %d bytes to %.3f", codec, size, ratio)
 			}
 		}
 	}
 }
 
-func compressedRatio(t *testing.T, payload Payload, size int, codec Compression) float64 {
-	t.Helper()
+func sampleValues(payload Payload, size int) []byte {
 	values, plain := newValueCodec(&Dataset{Payload: payload, RecordSize: size, Seed: 1}), make([]byte, 100_000)
 	for i := range len(plain) / size {
 		values.fill(plain[i*size:][:size], recordID(i), time.Duration(i)*time.Microsecond)
 	}
+	return plain
+}
+
+func compressedRatio(t *testing.T, plain []byte, codec Compression) float64 {
+	t.Helper()
 	compressor, err := kgo.DefaultCompressor(codec.codec())
 	if err != nil {
 		t.Fatal(err)
