@@ -58,9 +58,7 @@ func (c *call) respond(resp kmsg.Response) {
 	conn, m := c.conn, &c.conn.shard.memory
 	encoded := wire.AppendResponse(nil, c.header, resp)
 	m.refund(c.charged)
-	if len(encoded) > progressStep && m.used() >= 2*m.limit {
-		conn.refuse(fmt.Errorf("no memory for an answer of %d bytes; other clients are not reading theirs, or --memory is too low", len(encoded)))
-	} else {
+	if conn.affords(len(encoded)) {
 		conn.out.send(append(m.get(len(encoded))[:0], encoded...))
 	}
 	conn.endSolo()

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -49,13 +50,12 @@ const (
 
 // A solo is a request other than Produce.
 type solo struct {
-	frame   frame
-	header  wire.Header
-	body    []byte
-	started bool
-}
+	frame  frame
+	header wire.Header
+	body   []byte
 
-func (s *solo) present() bool { return s.frame.buf != nil }
+	present, started bool
+}
 
 func newConn(s *shard, sock netio.Socket, client netip.AddrPort, listener int) *conn {
 	c := &conn{shard: s, sock: sock, client: client, listener: listener}
@@ -75,7 +75,7 @@ func (c *conn) open() {
 // admits reports whether another request may begin to arrive. A connection with
 // none in flight always may, so that memory held by others cannot silence it.
 func (c *conn) admits() bool {
-	if c.state != open || c.solo.present() {
+	if c.state != open || c.solo.present {
 		return false
 	}
 	return c.produces.len == 0 || c.produces.len < c.shard.node.limits.MaxInFlight && !c.shard.memory.exhausted()
@@ -92,7 +92,7 @@ func (c *conn) dispatch(f frame) {
 	case header.Key == kmsg.Produce:
 		c.startProduce(f, header, body)
 	default:
-		c.solo = solo{frame: f, header: header, body: body}
+		c.solo = solo{frame: f, header: header, body: body, present: true}
 		c.wake()
 	}
 }
@@ -109,7 +109,7 @@ func (c *conn) step() {
 	if !c.out.busy() {
 		c.answerProduces()
 	}
-	if c.solo.present() && !c.solo.started && c.produces.len == 0 && !c.out.busy() {
+	if c.solo.present && !c.solo.started && c.produces.len == 0 && !c.out.busy() {
 		c.startSolo()
 	}
 	if c.state == open {
@@ -137,6 +137,16 @@ func (c *conn) endSolo() {
 	c.shard.memory.release(&c.solo.frame)
 	c.solo = solo{}
 	c.wake()
+}
+
+// affords reports whether an answer of n bytes may be sent, and otherwise closes the connection.
+func (c *conn) affords(n int) bool {
+	if m := &c.shard.memory; n > smallFrame && m.answers >= m.limit {
+		c.refuse(fmt.Errorf("no memory for an answer of %d bytes: other clients are not reading theirs, or --memory is too low", n))
+		c.abort()
+		return false
+	}
+	return true
 }
 
 // refuse closes a connection that sent what the protocol has no error code for.
@@ -172,7 +182,7 @@ func (c *conn) closeIfIdle() {
 		return
 	}
 	c.in.discard()
-	if c.out.busy() || c.produces.len > 0 || c.solo.present() {
+	if c.out.busy() || c.produces.len > 0 || c.solo.present {
 		return
 	}
 	if c.fetcher != nil {
@@ -220,11 +230,11 @@ func (c *conn) deadline(now time.Duration) (time.Duration, error) {
 		return c.in.progressed + limits.ReadTimeout, errHalfSent
 	case c.out.busy():
 		patience := limits.IdleTimeout
-		if c.shard.memory.exhausted() {
+		if c.shard.memory.contended() {
 			patience = min(patience, limits.ReadTimeout)
 		}
 		return c.out.progressedAt(now) + patience, errNotRead
-	case c.produces.len > 0 || c.solo.present() || c.in.starved:
+	case c.produces.len > 0 || c.solo.present || c.in.starved:
 		return now + limits.IdleTimeout, nil
 	}
 	return c.active + limits.IdleTimeout, nil

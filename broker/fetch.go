@@ -45,7 +45,8 @@ type fetcher struct {
 type fetcherState uint8
 
 const (
-	resting fetcherState = iota // It has no request, or is answering one.
+	resting fetcherState = iota // It has no request.
+	working                     // It is taking in a request, or replying.
 	touring
 	parked
 	closing // It is on its last tour, which stops the watchers.
@@ -73,19 +74,40 @@ func (c *conn) startFetch() {
 		c.fetcher = newFetcher(c)
 	}
 	f := c.fetcher
-	if err := f.req.Decode(c.solo.header.Version, c.solo.body, c.shard.node.limits.MaxElements); err != nil {
+	f.state = working
+	if err := f.decode(); err != nil {
 		c.refuse(fmt.Errorf("bad Fetch request: %w", err))
 		c.endSolo()
 		return
 	}
-	if err := f.session.update(&f.req, c.solo.header.Version >= fetchTopicIDSince); err != nil {
+	err := f.session.update(&f.req, c.solo.header.Version >= fetchTopicIDSince)
+	c.shard.memory.release(&c.solo.frame) // The session has its own copy, and the wait may be long.
+	if err != nil {
 		f.reply.refuse(err)
 		return
 	}
-	f.expired = f.req.MaxWaitMillis <= 0 || len(f.session.entries) == 0 || c.state != open ||
-		f.session.crowded || c.solo.frame.pass // These hold memory that others wait for.
+	f.expired = f.req.MaxWaitMillis <= 0 || len(f.session.entries) == 0 || c.state != open
 	f.tour.first = f.session.firstLane(f.tour.first)
 	f.startTour(touring)
+}
+
+func (f *fetcher) decode() error {
+	c := f.conn
+	elements := min(c.shard.node.limits.MaxElements, c.shard.memory.limit/entryCost)
+	if err := f.req.Decode(c.solo.header.Version, c.solo.body, elements); err != nil {
+		return err
+	}
+	for i := range f.req.Partitions {
+		if n := len(f.req.Partitions[i].Topic.Name); n > maxTopicName {
+			return fmt.Errorf("a topic's name cannot have %d bytes", n)
+		}
+	}
+	for i := range f.req.Forgotten {
+		if n := len(f.req.Forgotten[i].Topic.Name); n > maxTopicName {
+			return fmt.Errorf("a topic's name cannot have %d bytes", n)
+		}
+	}
+	return nil
 }
 
 func (f *fetcher) startTour(state fetcherState) {
@@ -114,7 +136,7 @@ func (f *fetcher) returned() {
 		c.lingering--
 		c.wake()
 	case f.expired || t.urgent || t.bytes >= int(f.req.MinBytes):
-		f.state = resting
+		f.state = working
 		c.shard.loop.StopTimer(&f.timer)
 		f.reply.send()
 	default:
@@ -129,7 +151,11 @@ func (f *fetcher) park() {
 	}
 	f.state = parked
 	if !f.timer.Pending() {
-		loop.After(&f.timer, min(time.Duration(f.req.MaxWaitMillis)*time.Millisecond, f.conn.shard.node.limits.IdleTimeout))
+		limit := f.conn.shard.node.limits.IdleTimeout
+		if f.session.evicted {
+			limit = evictedWait
+		}
+		loop.After(&f.timer, min(time.Duration(f.req.MaxWaitMillis)*time.Millisecond, limit))
 	}
 	f.tourIfNews() // A commit may have come while the tour was elsewhere.
 }
@@ -171,5 +197,6 @@ func (c *conn) dropFetcher() {
 	c.fetcher = nil
 	c.lingering++
 	f.session.clear()
+	f.session.unweigh()
 	f.startTour(closing)
 }

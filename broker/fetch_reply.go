@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -81,7 +80,12 @@ func (e *fetchEntry) answer(version int16) wire.FetchedPartition {
 // encode writes the response around its records, and reads the inline ones into place.
 func (r *fetchReply) encode() {
 	c := r.fetcher.conn
-	r.buf = r.resp.Append(c.shard.memory.get(r.resp.Size(c.solo.header))[:0], c.solo.header)
+	size := r.resp.Size(c.solo.header)
+	if !c.affords(size) {
+		r.abandon(nil)
+		return
+	}
+	r.buf = r.resp.Append(c.shard.memory.get(size)[:0], c.solo.header)
 	r.reads = slices.Grow(r.reads[:0], len(r.listed)) // It must not move once they are submitted.
 	for i, e := range r.listed {
 		if p, records := &r.resp.Partitions[i], &e.found.Records; p.Inline && records.Len > 0 {
@@ -104,8 +108,9 @@ func (r *fetchReply) read(_ int, err error) {
 func (r *fetchReply) finish() {
 	c := r.fetcher.conn
 	if r.err != nil {
-		c.refuse(fmt.Errorf("cannot read its records from disk: %w", r.err))
-		c.abort()
+		c.abort() // The client comes back, and is told that the partition is offline.
+		r.abandon(r.err)
+		return
 	}
 	for i, e := range r.listed {
 		if p := &r.resp.Partitions[i]; p.Inline {
@@ -115,9 +120,28 @@ func (r *fetchReply) finish() {
 		}
 	}
 	c.out.send(r.buf)
-	r.buf = nil
-	if r.fetcher.session.crowded {
+	r.buf, r.fetcher.state = nil, resting
+	if r.fetcher.session.evicted {
 		c.dropFetcher()
 	}
+	c.endSolo()
+}
+
+// abandon frees the reply of a connection that is being closed. readErr belongs to
+// the reads that did not fill their buffers.
+func (r *fetchReply) abandon(readErr error) {
+	c, reads := r.fetcher.conn, r.reads
+	for i, e := range r.listed {
+		records := &e.found.Records
+		if readErr != nil && r.resp.Partitions[i].Inline && records.Len > 0 {
+			if reads[0].Moved() < records.Len {
+				records.Failed(c.shard.loop, readErr)
+			}
+			reads = reads[1:]
+		}
+		records.Release(c.shard.loop)
+	}
+	c.shard.memory.put(r.buf)
+	r.buf = nil
 	c.endSolo()
 }

@@ -20,9 +20,6 @@ const (
 	noSession   = -1
 )
 
-// entryCost is the memory that a fetchEntry is taken to weigh, cursor included.
-const entryCost = 1024
-
 // A fetchSession is the partitions that a connection fetches. An incremental
 // request changes some of them (KIP-227), and a full one replaces them all.
 //
@@ -33,9 +30,9 @@ type fetchSession struct {
 	id, epoch int32 // The id is zero without a session. The epoch is the next expected.
 	byID      bool  // Topics are named by id.
 	full      bool  // The current request is.
-	// crowded means that the shard has too many entries to keep these: the request
-	// gets no session and does not wait.
-	crowded bool
+
+	weight  int  // The most entries that it has had, or been sent; see fetch_memory.go.
+	evicted bool // It ends with the current request.
 
 	entries []*fetchEntry // In the order of the last full request, then of arrival.
 	byKey   map[fetchKey]*fetchEntry
@@ -54,6 +51,7 @@ func (s *fetchSession) shard() *shard { return s.fetcher.conn.shard }
 
 func (s *fetchSession) update(req *wire.Fetch, byID bool) *kerr.Error {
 	s.full = req.SessionEpoch == openSession || req.SessionEpoch == noSession
+	s.weigh(len(req.Partitions) + len(req.Forgotten))
 	switch {
 	case s.full:
 		s.replace(req, byID)
@@ -67,15 +65,14 @@ func (s *fetchSession) update(req *wire.Fetch, byID bool) *kerr.Error {
 		s.amend(req)
 	}
 	s.followNames()
+	s.weigh(len(s.entries))
 
-	home := s.shard()
-	s.crowded = home.fetchEntries*entryCost > home.memory.limit/2 || len(s.entries) > home.node.limits.MaxElements
 	switch {
-	case s.crowded || len(s.entries) == 0 || req.SessionEpoch == noSession:
+	case s.evicted || len(s.entries) == 0 || req.SessionEpoch == noSession:
 		s.id = 0
 	case s.full:
 		var random [4]byte
-		home.node.sys.Random(random[:])
+		s.shard().node.sys.Random(random[:])
 		s.id, s.epoch = max(1, int32(binary.BigEndian.Uint32(random[:])&math.MaxInt32)), 1
 	default:
 		s.epoch = max(1, (s.epoch+1)&math.MaxInt32)
@@ -144,16 +141,12 @@ func (s *fetchSession) add(topic wire.Topic, partition int32) *fetchEntry {
 	id := home.topics.logID(topic, partition)
 	e := s.fetcher.lane(home.node.shardOf(id)).newEntry(topic, id)
 	s.byKey[e.key()] = e
-	home.fetchEntries++
-	home.memory.charge(entryCost)
 	return e
 }
 
 func (s *fetchSession) drop(e *fetchEntry) {
 	delete(s.byKey, e.key())
 	e.dropped, e.lane.changed = true, append(e.lane.changed, e)
-	s.shard().fetchEntries--
-	s.shard().memory.refund(entryCost)
 }
 
 func (s *fetchSession) dropUnwanted() {

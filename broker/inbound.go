@@ -175,13 +175,13 @@ func (in *inbound) firstCapacity(atHand int) int {
 
 // nextCapacity is the size of buffer to move to when n more bytes do not fit.
 func (in *inbound) nextCapacity(n int) int {
-	return min(in.size, 4*(len(in.frame.buf)+max(n, len(in.backlog))))
+	need := len(in.frame.buf) + max(n, len(in.backlog))
+	return min(in.size, max(netio.Capacity(need), min(4*need, largeFrame)))
 }
 
 func (in *inbound) tryGrow(n int) bool {
 	m, capacity := &in.conn.shard.memory, in.nextCapacity(n)
-	// A small frame does not queue behind large ones.
-	if in.frame.pass || capacity <= progressStep || len(m.waiting) == 0 && m.fits(capacity) {
+	if in.frame.pass || m.fits(capacity) {
 		in.grow(capacity)
 		return true
 	}
@@ -208,7 +208,8 @@ func (in *inbound) grow(capacity int) {
 // arrived is called when the frame has more bytes.
 func (in *inbound) arrived() {
 	have := len(in.frame.buf)
-	if have-in.progressLen >= progressStep {
+	// Others may be waiting for the pass, so its holder has one timeout for all the rest.
+	if have-in.progressLen >= progressStep && !in.frame.pass {
 		in.progressed, in.progressLen = in.conn.shard.loop.Elapsed(), have
 	}
 	if have < in.size {

@@ -12,7 +12,8 @@ import (
 )
 
 // lifecycle starts and stops a node, on the control loop. Its methods stand in the
-// order in which they run. A stop that is asked for during the start waits for it.
+// order in which they run. A stop that is asked for during the start waits for it,
+// except while the node registers, which a full disk can hold up for ever.
 type lifecycle struct {
 	node     *Node
 	acceptor *acceptor
@@ -73,10 +74,14 @@ func (l *lifecycle) startController() {
 		Settings: n.cfg.Settings, Logger: n.cfg.Logger,
 		MakeRoom: n.storage.MakeRoom, Publish: n.publish, Ready: l.markStarted, Failed: l.controllerFailed,
 	})
+	l.stop()
 }
 
 func (l *lifecycle) markStarted() {
-	l.registered = true // From here on, the start itself notices a failure.
+	if l.stopping {
+		return
+	}
+	l.registered = true
 	l.step(l.node.storage.MarkStarted, l.startShards)
 }
 
@@ -95,19 +100,19 @@ func (l *lifecycle) serve() {
 // controllerFailed stops the node: without metadata it could not say what it leads.
 func (l *lifecycle) controllerFailed(err error) {
 	l.err = errors.Join(l.err, err)
-	if !l.registered {
-		post(l.node.control, l.stopController)
-		return
-	}
 	l.node.Stop()
 }
 
 func (l *lifecycle) stop() {
-	if !l.stopAsked.Load() || !l.serving.Load() || l.stopping {
-		return
+	switch {
+	case !l.stopAsked.Load() || l.stopping:
+	case l.serving.Load():
+		l.stopping = true
+		post(l.acceptor.loop, func() { l.acceptor.stop(func() { post(l.node.control, l.drainConnections) }) })
+	case l.node.controller != nil && !l.registered:
+		l.stopping = true
+		l.stopController()
 	}
-	l.stopping = true
-	post(l.acceptor.loop, func() { l.acceptor.stop(func() { post(l.node.control, l.drainConnections) }) })
 }
 
 func (l *lifecycle) drainConnections() {

@@ -10,6 +10,13 @@ import (
 // trimInterval is how often a shard returns unused buffers to the system.
 const trimInterval = time.Minute
 
+// A frame of up to smallFrame bytes never waits for memory. Those above largeFrame
+// share half of the budget, so that they cannot keep ordinary produces waiting.
+const (
+	smallFrame = 64 << 10
+	largeFrame = 2 << 20
+)
+
 // memory is one shard's budget for requests and answers in flight. At the limit,
 // a connection stops reading until its own requests are answered, and a frame that
 // needs a larger buffer waits its turn.
@@ -22,6 +29,7 @@ type memory struct {
 	pool    *netio.Pool
 	limit   int
 	charged int // Heap memory, as estimated by those who hold it.
+	answers int // The part of the pool that clients have yet to read.
 
 	waiting []*conn
 	passOut bool
@@ -43,7 +51,17 @@ func (m *memory) exhausted() bool { return m.used() >= m.limit }
 // plentiful reports whether memory may be spent merely to save time.
 func (m *memory) plentiful() bool { return m.used() < m.limit/2 }
 
-func (m *memory) fits(n int) bool { return m.used()+netio.Capacity(n) <= m.limit }
+// contended reports whether memory that one client holds is wanted by another.
+func (m *memory) contended() bool { return m.exhausted() || len(m.waiting) > 0 }
+
+// fits reports whether a frame may have a buffer of n bytes.
+func (m *memory) fits(n int) bool {
+	limit := m.limit
+	if n > largeFrame {
+		limit /= 2
+	}
+	return n <= smallFrame || m.used()+netio.Capacity(n) <= limit
+}
 
 func (m *memory) get(n int) []byte { return m.pool.Get(n) }
 
@@ -75,7 +93,7 @@ func (m *memory) freed() {
 	}
 }
 
-// await has c.in.grow called once its frame may grow.
+// await has c.in.resume called once its frame may grow.
 func (m *memory) await(c *conn) {
 	m.waiting = append(m.waiting, c)
 	m.freed()
@@ -86,15 +104,17 @@ func (m *memory) forget(c *conn) {
 }
 
 func (m *memory) wake() {
-	for len(m.waiting) > 0 {
-		c := m.waiting[0]
+	if m.passOut && m.exhausted() {
+		return
+	}
+	m.waiting = slices.DeleteFunc(m.waiting, func(c *conn) bool {
 		if !m.fits(c.in.nextCapacity(0)) {
 			if m.passOut {
-				return
+				return false
 			}
 			m.passOut, c.in.frame.pass = true, true
 		}
-		m.waiting = slices.Delete(m.waiting, 0, 1)
 		c.in.resume()
-	}
+		return true
+	})
 }

@@ -39,6 +39,7 @@ func (o *outbound) busy() bool { return o.buf != nil }
 // send takes over buf and o.splices. The outbound must not be busy.
 func (o *outbound) send(buf []byte) {
 	o.buf, o.sent, o.spliced = buf, 0, 0
+	o.conn.shard.memory.answers += cap(buf)
 	o.next()
 }
 
@@ -73,6 +74,9 @@ func (o *outbound) next() {
 
 func (o *outbound) done(_ int, err error) {
 	if err != nil {
+		if o.op.Kind == netio.SendFile {
+			o.splices[o.spliced-1].records.Failed(o.conn.shard.loop, err)
+		}
 		o.conn.abort()
 	}
 	o.next()
@@ -83,6 +87,7 @@ func (o *outbound) finish() {
 	for i := range o.splices {
 		o.splices[i].records.Release(c.shard.loop)
 	}
+	c.shard.memory.answers -= cap(o.buf)
 	c.shard.memory.put(o.buf)
 	o.buf, o.splices, o.op.File = nil, o.splices[:0], nil
 	c.active = c.shard.loop.Elapsed()

@@ -23,10 +23,10 @@ type shard struct {
 	memory   memory
 	conns    []*conn
 
-	produces     []*produce // For reuse.
-	spareParts   int        // The capacity of those, in partitions.
-	fetchEntries int        // Of all the connections' fetchers.
-	complaints   complaints
+	produces    []*produce // For reuse.
+	spareParts  int        // The capacity of those, in partitions.
+	fetchWeight int        // Of the fetch sessions that are not evicted.
+	complaints  complaints
 
 	refreshQueued atomic.Bool
 	refreshing    netio.Task

@@ -13,6 +13,8 @@ import (
 	"millrace/replication"
 )
 
+const maxTopicName = 249
+
 // A topicView is a shard's copy of the newest image's topics, in maps that the
 // bytes of a request can index without allocating.
 type topicView struct {
@@ -90,6 +92,9 @@ var codecs = map[string]batch.Codec{
 // returns an id that no log has.
 func (v *topicView) logID(topic wire.Topic, partition int32) engine.LogID {
 	id := engine.LogID{Topic: topic.ID, Partition: partition}
+	if len(topic.Name) > maxTopicName { // Not worth hashing once for each partition.
+		return id
+	}
 	if t := v.byName[string(topic.Name)]; t != nil {
 		id.Topic = t.ID
 	}

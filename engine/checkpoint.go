@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -26,6 +25,7 @@ const (
 type checkpointer struct {
 	store *Store
 	path  string
+	size  int // Of the last file encoded; only the running checkpoint's job uses it.
 
 	changed  []*Log // Since the last checkpoint began.
 	appended int64
@@ -163,7 +163,7 @@ func (c *checkpointer) advance() {
 	}
 	run.writing = true
 	var err error
-	c.store.background(netio.Persist, func() { err = run.write(c.store.dir, c.path) }, func() { c.end(err) })
+	c.store.background(netio.Persist, func() { err = c.write(run) }, func() { c.end(err) })
 }
 
 func (r *checkpointRun) flush() (done bool) {
@@ -188,15 +188,22 @@ func (r *checkpointRun) sync() (done bool) {
 	return len(r.toSync) == 0
 }
 
-func (r *checkpointRun) write(d *Dir, path string) error {
-	for _, u := range r.indexes {
-		// An index that is not written now is rebuilt when it is missed.
-		if err := u.apply(d.fs); err != nil && !isShortage(err) && !isDamage(err) {
-			return err
-		}
+// write runs in a job.
+func (c *checkpointer) write(run *checkpointRun) error {
+	d := c.store.dir
+	for _, u := range run.indexes {
+		u.apply(d)
 	}
-	file := encodeCheckpoint(r.header, r.ledgers)
-	return d.withRoom(func() error { return netio.ReplaceFile(d.fs, path, file) })
+	file := c.encode(run.header, run.ledgers)
+	return d.withRoom(func() error { return netio.ReplaceFile(d.fs, c.path, file) })
+}
+
+// encode also keeps space free for the next checkpoint.
+func (c *checkpointer) encode(h checkpointHeader, ledgers [][]byte) []byte {
+	file := encodeCheckpoint(h, ledgers)
+	c.store.dir.reserve.checkpoints.Add(int64(len(file) - c.size))
+	c.size = len(file)
+	return file
 }
 
 func (c *checkpointer) end(err error) {
@@ -232,16 +239,15 @@ func (c *checkpointer) succeeded(run *checkpointRun) {
 
 func (c *checkpointer) retryLater(run *checkpointRun, err error) {
 	c.store.cfg.Logger.Warn("checkpoint postponed", "dir", c.store.dir.path, "err", err)
-	for _, entry := range run.logs {
-		entry.log.removal.dropped = slices.Concat(entry.dropped, entry.log.removal.dropped)
-		c.noteChange(entry.log)
-		if !entry.log.recorded.listed {
-			entry.log.preparer.refusal = errors.Join(ErrFull, err)
-			entry.log.changed()
-		}
-	}
 	if !c.final { // A stop does not wait; the next start replays instead.
 		c.backoff = true
 		c.store.loop.After(&c.timer, checkpointRetry)
+	}
+	for _, entry := range run.logs {
+		entry.log.removal.dropped = slices.Concat(entry.dropped, entry.log.removal.dropped)
+		c.noteChange(entry.log)
+	}
+	for _, l := range c.changed {
+		l.changed() // One that is not listed yet now refuses its batches.
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 
@@ -38,7 +39,7 @@ func (l *Log) removeIfReady() {
 }
 
 func removeLogDir(fsys netio.FS, dir string) error {
-	if err := netio.RemoveDir(fsys, dir); err != nil {
+	if err := errors.Join(netio.RemoveDir(fsys, dir), netio.RemoveFile(fsys, dir+unplacedSuffix)); err != nil {
 		return err
 	}
 	return fsys.SyncDir(filepath.Dir(dir))

@@ -37,6 +37,10 @@ func (h *epochHistory) trim(start Offset) {
 	}
 }
 
+// LatestEpoch is the last leader epoch that wrote to the log, or NoEpoch. No
+// earlier one may append.
+func (l *Log) LatestEpoch() batch.Epoch { return l.epochs.latest() }
+
 // EpochAt is the leader epoch in which the record at offset was written, or NoEpoch.
 func (l *Log) EpochAt(offset Offset) batch.Epoch {
 	after := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].start > offset })

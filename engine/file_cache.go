@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"millrace/netio"
@@ -18,6 +19,7 @@ type fileCache struct {
 	hand  int
 	// descriptors counts the cached files and those being opened or closed.
 	descriptors int
+	pinned      atomic.Int32 // The files that Ranges hold.
 
 	starved []*Log
 	retry   netio.Timer
@@ -30,7 +32,7 @@ func (c *fileCache) init(s *Store) { c.store, c.retry.Fire = s, c.wakeStarved }
 func (c *fileCache) reserve(spare int) bool {
 	limit := c.store.cfg.MaxOpenFiles
 	// Closing takes a while, so it starts well before the limit.
-	if len(c.files) >= limit/2 && !c.evict() && c.descriptors >= limit*3/4 {
+	if len(c.files) >= limit/2 && c.evict() && c.descriptors >= limit*3/4 {
 		c.store.checkpointer.startIfIdle()
 	}
 	if c.descriptors+spare >= limit {
@@ -40,7 +42,26 @@ func (c *fileCache) reserve(spare int) bool {
 	return true
 }
 
-// reserveForReader leaves writers a share that no number of readers can take.
+// pin lets a Range hold f. A reader who stalls keeps its files open, so readers
+// together get half of the limit.
+func (c *fileCache) pin(f *segmentFile) bool {
+	if f.readers.Load() == 0 && int(c.pinned.Load()) >= c.store.cfg.MaxOpenFiles/2 {
+		return false
+	}
+	if f.readers.Add(1) == 1 {
+		c.pinned.Add(1)
+	}
+	return true
+}
+
+// unpin may be called on any loop.
+func (c *fileCache) unpin(f *segmentFile) {
+	if f.readers.Add(-1) == 0 {
+		c.pinned.Add(-1)
+	}
+}
+
+// reserveForReader leaves the last descriptors to writers.
 func (c *fileCache) reserveForReader() bool { return c.reserve(c.store.cfg.MaxOpenFiles / 4) }
 
 // reserveForWriter tells l when to try again if it fails.
@@ -77,20 +98,22 @@ func (c *fileCache) add(l *Log, s *segment, file netio.File) {
 	c.files = append(c.files, s.file)
 }
 
-// evict closes files until the cache is below its target, and reports whether it closed any.
-func (c *fileCache) evict() (evicted bool) {
+// evict closes files until the cache is below its target, as far as it can. It
+// reports whether it passed over any for want of a sync.
+func (c *fileCache) evict() (unsynced bool) {
 	const maxSteps = 256 // Bounds the work when most files cannot be closed.
-	for step := 0; step < maxSteps && len(c.files) >= max(1, c.store.cfg.MaxOpenFiles/2); step++ {
+	for step := 0; step < maxSteps && len(c.files) >= c.store.cfg.MaxOpenFiles/2; step++ {
 		c.hand = (c.hand + 1) % len(c.files)
 		switch f := c.files[c.hand]; {
 		case f.used:
 			f.used = false
-		case !f.dirty() && f.refs.Load() == 1:
+		case f.dirty():
+			unsynced = true
+		case f.refs.Load() == 1:
 			c.dropAt(c.hand)
-			evicted = true
 		}
 	}
-	return evicted
+	return unsynced
 }
 
 // drop closes the file of s once its readers have gone. It has no IO in flight.

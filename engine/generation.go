@@ -44,10 +44,7 @@ func (r *recovery) startGeneration() (err error) {
 	if err := r.removeOthers(journalsName, journals, netio.RemoveFile); err != nil {
 		return err
 	}
-	if _, err := d.spare(); !isShortage(err) { // Takes the reserve, if there is space for it.
-		return err
-	}
-	return nil
+	return d.resumeReserve()
 }
 
 func (r *recovery) journalSize() (int64, error) {
@@ -120,7 +117,7 @@ func (r *recovery) publish(generation string) error {
 		return err
 	}
 	for _, s := range r.dir.stores {
-		file := encodeCheckpoint(s.snapshot(false))
+		file := s.checkpointer.encode(s.snapshot(false))
 		if err := netio.WriteFile(fsys, filepath.Join(aside, checkpointName(s.shard)), file); err != nil {
 			return err
 		}

@@ -137,7 +137,9 @@ func (g *groupCommit) committed(_ int, err error) {
 
 // release frees the journal below a cursor that a checkpoint has recorded.
 func (g *groupCommit) release(tail journal.Cursor) {
-	g.tail = tail
+	if g.tail = tail; g.halfFull() { // It filled meanwhile, perhaps too far for another commit to notice.
+		g.store.checkpointer.start()
+	}
 	if len(g.unnoted) > 0 {
 		g.schedule()
 	}

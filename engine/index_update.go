@@ -29,8 +29,14 @@ func appendIndexUpdates(updates []indexUpdate, l *ledger, dir string) []indexUpd
 	return updates
 }
 
-// apply runs in a job.
-func (u indexUpdate) apply(fsys netio.FS) error {
+// apply runs in a job. It may fail: an index is rebuilt when it is missed.
+func (u indexUpdate) apply(d *Dir) {
+	if err := u.write(d.fs); err != nil && !isShortage(err) && !isDamage(err) {
+		d.logger.Warn("could not write an index", "err", err)
+	}
+}
+
+func (u indexUpdate) write(fsys netio.FS) error {
 	err := withFile(fsys, u.stem+indexSuffix, netio.Create, func(f netio.File) error {
 		if err := index.Write(f, u.first, u.entries); err != nil || !u.finish {
 			return err

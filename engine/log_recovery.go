@@ -27,8 +27,9 @@ type logRecovery struct {
 	replayable map[int32]string // The paths of the segments that may have grown.
 	// durable is the highest offset below which the log is known to have been
 	// durable. A fault below it is damage; one at or above it is a torn write.
-	durable Offset
-	damage  error
+	durable  Offset
+	damage   error
+	unplaced []journal.Found
 }
 
 func newLogRecovery(d *Dir, state ledger, clean bool, now time.Time) (*logRecovery, error) {
@@ -41,6 +42,9 @@ func newLogRecovery(d *Dir, state ledger, clean bool, now time.Time) (*logRecove
 		return nil, err
 	}
 	l.sortFiles(names)
+	if l.promised > 0 {
+		return l, l.replayUnplaced()
+	}
 	return l, nil
 }
 
@@ -85,6 +89,7 @@ func (l *logRecovery) replay(e journal.Found, files *replayFiles) error {
 	path, ok := l.replayable[e.Segment]
 	if !ok {
 		l.damage = damagef("the segment that holds offset %d is missing", e.Base)
+		l.setAside(e)
 		return nil
 	}
 	f, err := files.get(path)
@@ -117,9 +122,11 @@ func (l *logRecovery) finish() error {
 	if l.damage != nil {
 		l.ledger = decodeLedger(format.NewReader(checkpointed))
 		l.promised = l.durable
-		return l.syncReplayed(tail)
+		return errors.Join(l.syncReplayed(tail), l.saveUnplaced())
 	}
-	l.promised = 0
+	if l.promised > 0 {
+		l.promised, l.garbage = 0, append(l.garbage, l.dir+unplacedSuffix)
+	}
 	for _, s := range grown {
 		if err := withFile(l.home.fs, s.stem(l.dir)+segmentSuffix, 0, func(f netio.File) error { return l.cut(f, s) }); err != nil {
 			return err
@@ -246,9 +253,7 @@ func (l *logRecovery) tidy() error {
 		}
 	}
 	for _, u := range appendIndexUpdates(nil, &l.ledger, l.dir) {
-		if err := u.apply(fsys); err != nil && !isShortage(err) {
-			return err
-		}
+		u.apply(l.home)
 		u.applied()
 	}
 	if len(l.newer) == 0 {

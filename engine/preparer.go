@@ -53,6 +53,8 @@ func (p *preparer) room(size int) (bool, error) {
 		return true, nil
 	case refusal != nil:
 		return false, refusal
+	case !l.recorded.listed && l.store.checkpointer.backoff:
+		return false, fmt.Errorf("%s cannot be created: %w", l, ErrFull)
 	case p.running || !l.recorded.listed:
 		// No byte is written for a log that a checkpoint does not list.
 	case writable:

@@ -35,7 +35,10 @@ type producer struct {
 	id      int64
 	epoch   int16
 	seen    int64       // When it last appended.
-	batches []sentBatch // Oldest first, and never empty.
+	batches []sentBatch // Oldest first.
+	// due is the next sequence of a producer with no batches: one whose first was
+	// postponed. Such a producer is not recovered.
+	due int32
 }
 
 type sentBatch struct {
@@ -98,6 +101,8 @@ func (l *Log) CheckSequence(b batch.Batch) (first *Stored, fault *batch.Fault) {
 		return nil, refuse(kerr.InvalidProducerEpoch, "producer %d is at epoch %d, not %d", p.id, p.epoch, b.ProducerEpoch())
 	case b.ProducerEpoch() > p.epoch:
 		return nil, expectSequence(b, 0)
+	case len(p.batches) == 0:
+		return nil, expectSequence(b, p.due)
 	}
 	for i := range p.batches {
 		if s := &p.batches[i]; s.sequence == b.BaseSequence() && s.Next-s.Base == Offset(b.LastOffsetDelta())+1 {
@@ -105,6 +110,14 @@ func (l *Log) CheckSequence(b batch.Batch) (first *Stored, fault *batch.Fault) {
 		}
 	}
 	return nil, expectSequence(b, p.batches[len(p.batches)-1].nextSequence())
+}
+
+// Postpone notes that b, which passed CheckSequence, was refused in a way that its
+// producer will retry. The batches behind it must not be admitted meanwhile.
+func (l *Log) Postpone(b batch.Batch) {
+	if id := b.ProducerID(); id >= 0 && l.end > 0 && l.producers.byID[id] == nil {
+		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: b.BaseSequence()})
+	}
 }
 
 // admitProducer checks the first batch seen from a producer. Any sequence will

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"errors"
+	"io"
 	"sort"
+	"syscall"
 	"time"
 
 	"millrace/engine/index"
@@ -26,9 +29,23 @@ type Range struct {
 // Release lets go of the file, and empties r. It may be called on any loop.
 func (r *Range) Release(loop *netio.Loop) {
 	if r.held != nil {
+		r.held.log.store.files.unpin(r.held)
 		r.held.release(loop)
 	}
 	*r = Range{}
+}
+
+// Failed reports that reading or sending the range went wrong. If the file was the
+// cause, its log goes offline. It may be called on any loop.
+func (r *Range) Failed(loop *netio.Loop, err error) {
+	if !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, syscall.EIO) {
+		return
+	}
+	l, s, pos := r.held.log, r.held.seg, r.Pos
+	loop.Send(l.store.loop, &netio.Task{Run: func() {
+		l.damaged(damagef("cannot read %s from byte %d: %v", segmentStem(s.base, s.id)+segmentSuffix, pos, err))
+		l.changed()
+	}})
 }
 
 // A Cursor is what one reader has learnt from its last seek: where some of the
@@ -49,7 +66,7 @@ type Request struct {
 
 // Read finds the batches for a request with Start <= From < Below. It does no
 // IO, and reports false if that would take a Seek. The range is empty if the
-// first batch is too large.
+// first batch is too large, or readers hold too many files open.
 //
 // A range ends where a known batch starts, if it can, so the read that follows
 // needs no seek either.
@@ -64,7 +81,7 @@ func (l *Log) Read(c *Cursor, req Request) (Range, bool) {
 		return Range{}, false
 	}
 	limit := first.Start + Position(req.MaxBytes)
-	if first.End > limit && !req.AtLeastOne {
+	if first.End > limit && !req.AtLeastOne || !l.store.files.pin(s.file) {
 		return Range{}, true
 	}
 

@@ -19,8 +19,8 @@ import (
 //  4. Publish a new generation, for today's shards, with one rename. Its journals
 //     have new salts, so that rename also retires every old journal entry.
 //
-// Each step can be repeated, so a crash during recovery changes nothing. The work
-// follows the unsynced tail, not the stored data.
+// Each step can be repeated, so a crash during recovery changes nothing. It checks
+// the size of every segment, but reads only what no checkpoint covers.
 type recovery struct {
 	sys netio.System
 	cfg *Config
@@ -133,7 +133,7 @@ func (r *recovery) replay(h checkpointHeader) (err error) {
 		err = unrecoverable(fmt.Errorf("%s is %w", path, err))
 	}
 	if torn {
-		r.dir.logger.Info("discarded a torn journal commit, which was never acknowledged", "journal", path)
+		r.dir.logger.Info("discarded an incomplete last journal commit as a torn write", "journal", path)
 	}
 	return errors.Join(err, segments.close(), file.Close())
 }

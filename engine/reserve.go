@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"io/fs"
 	"sync/atomic"
 
 	"millrace/engine/format"
@@ -16,7 +17,10 @@ const reserveMagic format.Magic = "MILLRSRV"
 type reserve struct {
 	bytes int64
 	held  atomic.Bool
-	full  atomic.Bool // Batches are being refused; kept only to log the changes.
+	// checkpoints is the size of the directory's checkpoint files, each of which is
+	// replaced by writing a second copy.
+	checkpoints atomic.Int64
+	full        atomic.Bool // Batches are being refused; kept only to log the changes.
 }
 
 // grant decides how much a segment may allocate: at least need, at most want.
@@ -51,18 +55,31 @@ func (d *Dir) spare() (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	free -= d.reserve.bytes / 2
+	free -= d.reserve.bytes/2 + d.reserve.checkpoints.Load()
 	if d.reserve.held.Load() {
 		return free, nil
 	}
 	if free < d.reserve.bytes {
 		return 0, nil
 	}
-	return free - d.reserve.bytes, d.holdReserve()
+	return free - d.reserve.bytes, d.holdReserve(netio.Create)
 }
 
-func (d *Dir) holdReserve() error {
-	err := withFile(d.fs, d.join(reserveName), netio.Create, func(f netio.File) error {
+// resumeReserve takes up the last run's reserve, which costs no more space, or
+// makes one if there is room.
+func (d *Dir) resumeReserve() error {
+	err := d.holdReserve(0)
+	if errors.Is(err, fs.ErrNotExist) {
+		_, err = d.spare()
+	}
+	if isShortage(err) {
+		return nil
+	}
+	return err
+}
+
+func (d *Dir) holdReserve(mode netio.OpenMode) error {
+	err := withFile(d.fs, d.join(reserveName), mode, func(f netio.File) error {
 		if _, err := f.WriteAt(reserveMagic.Header(), 0); err != nil {
 			return err
 		}

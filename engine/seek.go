@@ -66,7 +66,7 @@ func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, er
 // indexed batch for which before holds.
 func (l *Log) newSearch(s *segment, before func(index.Entry) bool) *segmentSearch {
 	search := &segmentSearch{
-		fs: l.store.dir.fs, stem: s.stem(l.dir), base: s.base, next: s.next, size: s.size,
+		dir: l.store.dir, stem: s.stem(l.dir), base: s.base, next: s.next, size: s.size,
 		saved: s.saved, before: before, maxInflated: l.store.cfg.MaxInflatedBytes,
 	}
 	if s.file != nil {
@@ -112,9 +112,10 @@ func (l *Log) searchOutcome(err error, segmentGone bool) error {
 	switch {
 	case err == nil || segmentGone: // Missing files are no damage once they are deleted.
 		return l.Err()
-	case !l.absorb("reading a segment", err):
+	case isShortage(err):
 		return ErrBusy
 	}
+	l.damaged(err) // A bad sector in old data is no reason to stop the other logs.
 	l.changed()
 	return l.Err()
 }

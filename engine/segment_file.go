@@ -28,7 +28,8 @@ type segmentFile struct {
 
 	// refs counts the cache and each reader or job. Readers are on any loop.
 	refs    atomic.Int32
-	used    bool // Since the cache's hand last passed.
+	readers atomic.Int32 // The part of refs that is Ranges.
+	used    bool         // Since the cache's hand last passed.
 	unowned netio.Task
 }
 

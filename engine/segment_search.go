@@ -18,7 +18,7 @@ const (
 
 // A segmentSearch is the blocking half of a seek. It touches nothing of the loop's.
 type segmentSearch struct {
-	fs          netio.FS
+	dir         *Dir
 	stem        string
 	file        netio.File
 	base, next  Offset
@@ -33,21 +33,21 @@ type segmentSearch struct {
 // open opens the segment and consults the index file, unless those are given.
 func (s *segmentSearch) open() (err error) {
 	if s.file == nil {
-		if s.file, err = s.fs.Open(s.stem+segmentSuffix, 0); err != nil {
+		if s.file, err = s.dir.fs.Open(s.stem+segmentSuffix, 0); err != nil {
 			return err
 		}
 	}
 	if s.indexed != nil || s.saved == 0 {
 		return nil
 	}
-	if s.indexed, err = s.searchIndex(); isDamage(err) {
+	if s.indexed, err = s.searchIndex(); err != nil && !isShortage(err) {
 		s.indexed, err = s.rebuildIndex()
 	}
 	return err
 }
 
 func (s *segmentSearch) searchIndex() (_ []index.Entry, err error) {
-	f, err := s.fs.Open(s.stem+indexSuffix, 0)
+	f, err := s.dir.fs.Open(s.stem+indexSuffix, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -66,9 +66,7 @@ func (s *segmentSearch) rebuildIndex() ([]index.Entry, error) {
 		rebuilt.record(header, 0)
 	}
 	entries := rebuilt.unsaved
-	if err := (indexUpdate{stem: s.stem, entries: entries}).apply(s.fs); err != nil && !isShortage(err) {
-		return nil, err
-	}
+	indexUpdate{stem: s.stem, entries: entries}.apply(s.dir)
 	first := max(0, sort.Search(len(entries), func(i int) bool { return !s.before(entries[i]) })-1)
 	return entries[first:min(first+cursorSparse, len(entries))], nil
 }
@@ -121,7 +119,7 @@ func (s *segmentSearch) firstAtTime(timestamp int64, from, below Offset) (*Match
 		if err != nil {
 			// It passed its checksum, so the limit on inflating has been lowered since.
 			// Its first record is early rather than late, and skips nothing.
-			return &Match{max(from, b.BaseOffset()), b.FirstTimestamp()}, nil //nolint:nilerr // See above.
+			return &Match{max(from, b.BaseOffset()), b.FirstTimestamp()}, nil
 		}
 		if found {
 			return &Match{offset, at}, nil

@@ -10,8 +10,9 @@ import (
 
 // Storage is a node's data directories.
 type Storage struct {
-	dirs  []*Dir
-	fresh bool
+	dirs         []*Dir
+	metadataHome *Dir
+	fresh        bool
 }
 
 // Open locks the data directories, formats them if the node is new, and recovers
@@ -51,6 +52,9 @@ func (s *Storage) open(sys netio.System, cfg *Config) error {
 		}
 	}
 	for _, d := range s.dirs {
+		if d.identity.self == node.dirs[0] {
+			s.metadataHome = d
+		}
 		if err := d.withRoom(func() error { return recoverDir(sys, cfg, d, s.fresh) }); err != nil {
 			return fmt.Errorf("cannot open data directory %s: %w", d.path, err)
 		}
@@ -115,17 +119,13 @@ func (s *Storage) MarkStarted() error {
 	return nil
 }
 
-func (s *Storage) metadataHome() *Dir {
-	return s.dirs[slices.IndexFunc(s.dirs, func(d *Dir) bool { return d.identity.self == d.identity.dirs[0] })]
-}
-
 // MetadataDir is the path that is set aside for the cluster's metadata.
-func (s *Storage) MetadataDir() string { return s.metadataHome().join(metadataName) }
+func (s *Storage) MetadataDir() string { return s.metadataHome.join(metadataName) }
 
 // MakeRoom frees the reserve on the metadata's disk. It belongs in a job.
 func (s *Storage) MakeRoom() {
 	// If this fails, so does the caller's next write, which reports it.
-	_ = s.metadataHome().releaseReserve()
+	_ = s.metadataHome.releaseReserve()
 }
 
 // Stores returns a shard's store in each directory.

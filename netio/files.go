@@ -44,7 +44,7 @@ func WriteFile(fsys FS, path string, data []byte) (err error) {
 // contents or the new, and perhaps a file named path + ".tmp".
 func ReplaceFile(fsys FS, path string, data []byte) error {
 	if err := WriteFile(fsys, path+".tmp", data); err != nil {
-		return err
+		return errors.Join(err, RemoveFile(fsys, path+".tmp")) // It may hold the disk's last space.
 	}
 	if err := fsys.Rename(path+".tmp", path); err != nil {
 		return err

@@ -47,7 +47,11 @@ func (r *Replica) listed(offset engine.Offset, timestamp int64) Listed {
 
 // AtTime finds the first committed record whose timestamp is at least the given one.
 func (r *Replica) AtTime(timestamp int64, done func(Listed, *kerr.Error)) {
-	r.log.SeekTime(timestamp, r.log.Start(), r.highWatermark, func(m *engine.Match, err error) {
+	r.atTime(timestamp, r.log.Start(), done)
+}
+
+func (r *Replica) atTime(timestamp int64, from engine.Offset, done func(Listed, *kerr.Error)) {
+	r.log.SeekTime(timestamp, from, r.highWatermark, func(m *engine.Match, err error) {
 		switch {
 		case errors.Is(err, engine.ErrBusy):
 			done(NotFound, kerr.RequestTimedOut) // Clients retry this.
@@ -70,7 +74,7 @@ func (r *Replica) Newest(timeout time.Duration, done func(Listed, *kerr.Error)) 
 			done(NotFound, code)
 			return
 		}
-		r.AtTime(timestamp, done)
+		r.atTime(timestamp, 0, done) // As in Kafka, a deleted record counts while its segment stays.
 	})
 }
 

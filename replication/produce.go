@@ -84,6 +84,7 @@ func (r *Replica) tryAppend(p *Produce) bool {
 	}
 	room, err := r.log.Room(len(p.Batch))
 	if err != nil {
+		r.log.Postpone(p.Batch)
 		p.Fault = faultf(storageError(err), "%v", err)
 		return true
 	}
@@ -103,6 +104,8 @@ func (r *Replica) admit(p *Produce) *batch.Fault {
 		return fault(code)
 	case p.AcksAll && r.belowMinInSync():
 		return fault(kerr.NotEnoughReplicas)
+	case r.assignment.LeaderEpoch < r.log.LatestEpoch():
+		return faultf(kerr.KafkaStorageError, "%s has records of leader epoch %d, so the metadata, at epoch %d, is older than the data", r.log, r.log.LatestEpoch(), r.assignment.LeaderEpoch)
 	case p.Batch.Transactional():
 		return faultf(kerr.InvalidTxnState, "producer %d has no open transaction on %s", p.Batch.ProducerID(), r.log)
 	case int64(len(p.Batch)) > r.log.Policy.SegmentBytes:
