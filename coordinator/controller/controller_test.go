@@ -144,6 +144,16 @@ func TestSnapshotsBoundTheLog(t *testing.T) {
 	}
 }
 
+func TestRestartsDoNotPileUp(t *testing.T) {
+	n := newTestNode(t, 1)
+	for range maxReplayed * 2 / 3 { // Each adds two entries.
+		n.start().stop()
+	}
+	if first, last := indexRange(n.controller.log.file.storage); last-first >= maxReplayed {
+		t.Errorf("a start replays entries %d to %d", first, last)
+	}
+}
+
 func TestIdleControllerDoesNothing(t *testing.T) {
 	n := newTestNode(t, 1).start()
 	n.world.RunFor(time.Second)

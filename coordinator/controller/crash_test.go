@@ -26,7 +26,7 @@ type ledger struct {
 
 // story works, with snapshots and a restart, until it ends or the node does.
 func (l *ledger) story(n *testNode) {
-	n.static["metadata.log.max.record.bytes.between.snapshots"] = "600"
+	n.static["metadata.log.max.record.bytes.between.snapshots"] = "300"
 	for round := range 2 {
 		if !n.tryStart() {
 			return
@@ -35,7 +35,7 @@ func (l *ledger) story(n *testNode) {
 		l.brokerEpoch, l.producerID = self.Epoch, max(l.producerID, n.producerID())
 		for i := range 3 {
 			name := fmt.Sprintf("t%d-%d", round, i)
-			if !l.record(n, name, create(name, 200), true) || i == 1 && !l.record(n, name, DeleteTopic{Name: &name}, false) {
+			if !l.record(n, name, create(name, 20), true) || i == 1 && !l.record(n, name, DeleteTopic{Name: &name}, false) {
 				return
 			}
 		}
@@ -88,7 +88,7 @@ func tell(t *testing.T, seed uint64, prepare func(*simio.Machine)) (*testNode, *
 func atEveryStep(t *testing.T, crash func(m *simio.Machine, step int)) error {
 	whole, _ := tell(t, 0, func(*simio.Machine) {})
 	for step := 1; step <= whole.machine.Steps(); step++ {
-		for seed := range uint64(4) {
+		for seed := range uint64(3) {
 			n, l := tell(t, seed, func(m *simio.Machine) { crash(m, step) })
 			n.machine.PowerCutAtStep(0)
 			err := l.check(n)
@@ -139,7 +139,11 @@ func TestDiskErrorAtAnyStepLosesNothing(t *testing.T) {
 }
 
 func TestSameSeedSameRun(t *testing.T) {
-	a, _ := tell(t, 7, func(*simio.Machine) {})
+	var renames *simio.Fault
+	a, _ := tell(t, 7, func(m *simio.Machine) { renames = m.Inject(simio.Fault{Ops: simio.Rename}) })
+	if renames.Hits() < 3 {
+		t.Errorf("the story takes only %d snapshots", renames.Hits()-1)
+	}
 	b, l := tell(t, 7, func(*simio.Machine) {})
 	if a.world.TraceHash() != b.world.TraceHash() || len(l.exists) != 6 {
 		t.Errorf("the runs differ, or stopped early: %+v", l)

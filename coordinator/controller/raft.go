@@ -132,12 +132,20 @@ func (r *raftLog) act(ready raft.Ready, state *pb.HardState) error {
 	return nil
 }
 
-// snapshotDue reports whether the entries have outgrown threshold. They must also
-// outgrow the last snapshot, or a large image would be rewritten for every few changes.
+// maxReplayed bounds the entries that a start applies. Their bytes say little of
+// the work: a registration is tiny, and touches every partition that its node leads.
+const maxReplayed = 256
+
+// snapshotDue reports whether the entries are too many or have outgrown threshold.
+// They must also outgrow the last snapshot, or a large image would be rewritten for
+// every few changes.
 func (r *raftLog) snapshotDue(threshold int64) bool {
 	first, _ := indexRange(r.file.storage)
+	if r.applied < first || r.file.end <= r.snapshotFloor {
+		return false
+	}
 	grown := r.file.end - r.file.snapshotEnd
-	return r.applied >= first && r.file.end > r.snapshotFloor && grown >= max(threshold, r.file.snapshotEnd-firstFrame)
+	return r.applied-first >= maxReplayed || grown >= max(threshold, r.file.snapshotEnd-firstFrame)
 }
 
 // snapshot replaces the applied entries with image, which must be their result.
