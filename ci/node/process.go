@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -37,6 +38,7 @@ func Run(t *testing.T, program string, args ...string) string {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(Context(t), program, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Run(); err != nil {
 		t.Fatalf("%.500s: %v\n%.2000s\n%.4000s", cmd, err, &stdout, &stderr)
 	}

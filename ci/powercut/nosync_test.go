@@ -1,10 +1,7 @@
 package powercut
 
 import (
-	"encoding/json"
 	"errors"
-	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -17,96 +14,89 @@ import (
 
 // These tests check the checks: a broker that does not sync must fail them.
 
-func TestPowerCutCatchesABrokerWithoutSyncs(t *testing.T) {
-	reckless := filepath.Join(t.TempDir(), "millrace")
-	node.Run(t, "go", "build", "-C", node.Root, "-overlay", withoutSyncs(t), "-o", reckless, "./cmd/millrace")
-	for _, filesystem := range filesystems {
-		t.Run(filesystem, func(t *testing.T) {
-			// The real binary formats and recovers, so only records are at stake.
-			d := newDisk(t, filesystem, 1<<30)
-			cfg := d.broker(0)
-			n := node.Start(t, cfg)
-			ledger := load.NewLedger(n, load.Mixed...)
-			n.Stop()
-
-			cfg.Command = []string{reckless}
-			n = node.Start(t, cfg)
-			run := ledger.Start(t, n)
-			run.AwaitAcks(minAcks)
-			d.cutPowerUnder(n, run)
-
-			err := ledger.Check(node.Context(t), node.Start(t, d.broker(0)))
-			if !errors.Is(err, load.ErrLost) {
-				t.Fatalf("the check reported %v, want lost records", err)
-			}
-			t.Logf("as it should, the check reported:\n%v", err)
-		})
-	}
-}
-
-func TestSimulatorCatchesABrokerWithoutSyncs(t *testing.T) {
-	const name = "TestPowerCutAtEveryStep"
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-C", node.Root, "-overlay", withoutSyncs(t), "-failfast", "-run", "^"+name, "./tools/sim")
-	output, err := cmd.CombinedOutput()
-	if err == nil || !strings.Contains(string(output), "--- FAIL: "+name) {
-		t.Fatalf("%s did not fail (%v):\n%s", name, err, output)
-	}
-	t.Logf("as it should, the simulator reported:\n%.1000s", output)
-}
-
-// A patch puts code at the start of the functions that its pattern opens.
-type patch struct {
-	opening *regexp.Regexp
-	code    string
-}
-
-var syncRemovals = []patch{
-	{regexp.MustCompile(`func \(l \*Loop\) Submit\(op \*Op\) \{`), `
+var (
+	noCommitSyncs = patch{"netio", regexp.MustCompile(`func \(l \*Loop\) Submit\(op \*Op\) \{`), `$0
 		op.Flags &^= Durable
 		if op.Kind == Sync {
 			op.inFlight = true
 			l.Post(&Task{Run: func() { l.Complete(op, 0, nil) }})
 			return
-		}`},
-	{regexp.MustCompile(`func \([^)]+\) Sync\(\) error \{`), `
+		}`}
+	noBlockingSyncs = patch{"netio", regexp.MustCompile(`func \([^)]+\) Sync\(\) error \{`), `$0
 		if true {
 			return nil
-		}`},
+		}`}
+
+	// The first leaves checkpoints sound, so that only the newest records are at stake.
+	sabotages = map[string][]patch{
+		"commits": {noCommitSyncs},
+		"all":     {noCommitSyncs, noBlockingSyncs},
+	}
+)
+
+func TestPowerCutCatchesABrokerWithoutSyncs(t *testing.T) {
+	for name, patches := range sabotages {
+		reckless := filepath.Join(t.TempDir(), "millrace")
+		node.Run(t, "go", "build", "-C", node.Root, "-overlay", overlay(t, patches...), "-o", reckless, "./cmd/millrace")
+		for _, filesystem := range filesystems {
+			t.Run(name+"/"+filesystem, func(t *testing.T) {
+				// A cut may come just after a checkpoint has saved everything.
+				for range 5 {
+					if loss := cutUnder(t, reckless, filesystem); loss != "" {
+						t.Logf("as it should, the check reported: %.300s", loss)
+						return
+					}
+				}
+				t.Fatal("the check found nothing wrong")
+			})
+		}
+	}
 }
 
-// withoutSyncs returns a file for "go build -overlay" that takes the file syncs
-// out of netio.
-func withoutSyncs(t *testing.T) string {
-	netio, err := filepath.Abs(filepath.Join(node.Root, "netio"))
-	check(t, err)
-	replace, unused := map[string]string{}, map[*regexp.Regexp]bool{}
-	for _, p := range syncRemovals {
-		unused[p.opening] = true
-	}
-	check(t, filepath.WalkDir(netio, func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || filepath.Ext(path) != ".go" {
-			return err
+// cutUnder cuts the power under a binary, and says what was lost. The real binary
+// formats the disk and recovers it.
+func cutUnder(t *testing.T, binary, filesystem string) (loss string) {
+	d := newDisk(t, filesystem, 1<<30)
+	cfg := d.broker(0)
+	n := node.Start(t, cfg)
+	ledger := load.NewLedger(n, load.Mixed...)
+	n.Stop()
+
+	cfg.Command = []string{binary}
+	n = node.Start(t, cfg)
+	run := ledger.Start(t, n)
+	run.AwaitAcks(minAcks)
+	d.cutPowerUnder(n, run)
+
+	n, ready := node.TryStart(t, d.broker(0))
+	if !ready {
+		if !strings.Contains(n.Output(), "damaged") {
+			t.Fatal("the broker did not start, and not for damage")
 		}
-		source, err := os.ReadFile(path)
-		for _, p := range syncRemovals {
-			if p.opening.Match(source) {
-				source = p.opening.ReplaceAll(source, []byte("${0}"+p.code+"\n"))
-				replace[path] = tempFile(t, source)
-				delete(unused, p.opening)
+		return n.Output()
+	}
+	err := ledger.Check(node.Context(t), n)
+	if errors.Is(err, load.ErrLost) {
+		return err.Error()
+	}
+	check(t, err)
+	return ""
+}
+
+func TestSimulatorCatchesABrokerWithoutSyncs(t *testing.T) {
+	const test = "TestPowerCutAtEveryStepLosesNothing"
+	failedCut := regexp.MustCompile(`--- FAIL: ` + test + `/seed=\d+/step=\d+.*\n.*`)
+	// The rehearsal counts syncs, and would end the test before its first cut.
+	lenientRehearsal := patch{"tools/sim", regexp.MustCompile(`t\.Errorf(\("the scenario never)`), `t.Logf$1`}
+	for name, patches := range sabotages {
+		t.Run(name, func(t *testing.T) {
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-C", node.Root,
+				"-overlay", overlay(t, append(patches, lenientRehearsal)...), "-run", "^"+test+"$", "./tools/sim")
+			output, err := cmd.CombinedOutput()
+			if !failedCut.Match(output) {
+				t.Fatalf("no cut failed (%v):\n%s", err, output)
 			}
-		}
-		return err
-	}))
-	for opening := range unused {
-		t.Fatalf("nothing in netio matches %s", opening)
+			t.Logf("as it should, the simulator reported: %s", failedCut.Find(output))
+		})
 	}
-	overlay, err := json.Marshal(struct{ Replace map[string]string }{replace})
-	check(t, err)
-	return tempFile(t, overlay)
-}
-
-func tempFile(t *testing.T, data []byte) string {
-	path := filepath.Join(t.TempDir(), "overlay")
-	check(t, os.WriteFile(path, data, 0o600))
-	return path
 }
