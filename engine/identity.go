@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -91,8 +92,24 @@ func (d *Dir) takeLock() (err error) {
 	return err
 }
 
-func (d *Dir) format(id identity) error {
+// create makes the directory, and syncs every name on the way to it: a start that
+// was cut short may have made one of them and left it only in the cache.
+func (d *Dir) create() error {
 	if err := netio.EnsureDir(d.fs, d.path); err != nil {
+		return err
+	}
+	for dir := filepath.Dir(filepath.Clean(d.path)); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		// A directory that we may not read, or that cannot be synced, holds no name of our making.
+		err := d.fs.SyncDir(filepath.Dir(dir))
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) && !errors.Is(err, syscall.EROFS) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Dir) format(id identity) error {
+	if err := d.create(); err != nil {
 		return fmt.Errorf("cannot create data directory: %w", err)
 	}
 	if err := d.takeLock(); err != nil {
