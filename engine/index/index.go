@@ -114,5 +114,9 @@ func Search(file io.ReaderAt, n, limit int, before func(Entry) bool) ([]Entry, e
 			high = middle
 		}
 	}
-	return Read(entries, file, low, min(limit, n-low))
+	entries, err := Read(entries, file, low, min(limit, n-low))
+	if err != nil {
+		return nil, err // Not the entries before the bad one, which could pass for an answer.
+	}
+	return entries, nil
 }
