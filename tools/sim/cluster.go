@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"slices"
 	"testing"
 	"testing/cryptotest"
 	"time"
@@ -41,17 +42,18 @@ type Settings = map[string]string
 type Cluster struct {
 	*simio.World
 	Brokers []*Broker
+	Clients *simio.Machine
 
 	t           *testing.T
 	log         bytes.Buffer
-	clients     *simio.Machine
 	sys         *simio.Process // The clients' process, and its one loop.
 	loop        *netio.Loop
 	partitions  []*Partition
 	producerIDs []int64
 	serial      int // Makes generated values unique.
 
-	crashExpected, catching bool
+	interrupt func() bool
+	catching  bool
 }
 
 // New makes a cluster that ends with the test.
@@ -61,7 +63,7 @@ func New(t *testing.T, cfg Config) *Cluster {
 	cryptotest.SetGlobalRandom(t, cfg.Seed)
 	netio.PoisonBuffers.Store(true)
 
-	c := &Cluster{t: t}
+	c := &Cluster{t: t, interrupt: never}
 	var trace io.Writer
 	if os.Getenv("SIM_TRACE") != "" {
 		trace = os.Stdout
@@ -69,8 +71,8 @@ func New(t *testing.T, cfg Config) *Cluster {
 	c.World = simio.NewWorld(simio.Config{Seed: cfg.Seed, Trace: trace})
 	t.Cleanup(func() { c.end(cfg.Seed) })
 
-	c.clients = c.NewMachine(netip.MustParseAddr("10.0.1.1"))
-	c.sys = c.clients.Boot()
+	c.Clients = c.NewMachine(netip.MustParseAddr("10.0.1.1"))
+	c.sys = c.Clients.Boot()
 	c.loop = must(c.sys.NewLoop(netio.LoopConfig{Name: "clients"}))
 	for i := range cmp.Or(cfg.Brokers, 1) {
 		c.Brokers = append(c.Brokers, c.newBroker(int32(i+1), cfg, trace))
@@ -97,7 +99,7 @@ func (c *Cluster) end(seed uint64) {
 func (c *Cluster) Broker() *Broker { return c.Brokers[0] }
 
 // Now is the clients' wall clock, in Kafka's milliseconds.
-func (c *Cluster) Now() int64 { return c.clients.Now().UnixMilli() }
+func (c *Cluster) Now() int64 { return c.Clients.Now().UnixMilli() }
 
 // Logged reports whether any broker has logged the text.
 func (c *Cluster) Logged(text string) bool { return bytes.Contains(c.log.Bytes(), []byte(text)) }
@@ -111,49 +113,47 @@ func (c *Cluster) RunUntil(what string, cond func() bool) {
 }
 
 // RunFor lets virtual time pass.
-func (c *Cluster) RunFor(d time.Duration) { c.Within(d, func() bool { return false }) }
+func (c *Cluster) RunFor(d time.Duration) { c.Within(d, never) }
 
 // Within reports whether cond comes to hold within d.
 func (c *Cluster) Within(d time.Duration, cond func() bool) bool {
-	held := c.World.RunUntil(func() bool { return c.crashed() || cond() }, d)
-	if c.crashed() {
-		panic(crash{})
+	held := c.World.RunUntil(func() bool { return c.interrupt() || cond() }, d)
+	if c.interrupt() {
+		panic(interruption{})
 	}
 	return held
 }
 
-// crash abandons the story that UntilCrash is telling.
-type crash struct{}
+// An interruption abandons the story that Until is telling.
+type interruption struct{}
 
-func (c *Cluster) crashed() bool {
-	if c.crashExpected {
-		for _, b := range c.Brokers {
-			if b.sys != nil && !b.Running() {
-				return true
-			}
-		}
-	}
-	return false
-}
+func never() bool { return false }
 
-// UntilCrash tells a story until it ends or a broker's machine crashes, and
-// reports whether one did. Producers and consumers outlive the story.
-func (c *Cluster) UntilCrash(story func()) (crashed bool) {
-	c.crashExpected = true
+// Until tells a story until it ends or cond holds, and reports whether cond did.
+// Producers, consumers and requests in flight outlive the story.
+func (c *Cluster) Until(cond func() bool, story func()) (interrupted bool) {
+	c.interrupt = cond
 	defer func() {
-		c.crashExpected = false
+		c.interrupt = never
 		r := recover()
-		if _, crashed = r.(crash); r != nil && !crashed {
+		if _, interrupted = r.(interruption); r != nil && !interrupted {
 			panic(r)
-		}
-		for _, b := range c.Brokers {
-			if !b.Running() {
-				b.sys = nil
-			}
 		}
 	}()
 	story()
 	return false
+}
+
+// UntilCrash is Until for a crash that a broker's machine was armed with.
+func (c *Cluster) UntilCrash(story func()) (crashed bool) {
+	down := func(b *Broker) bool { return b.sys != nil && !b.Running() }
+	crashed = c.Until(func() bool { return slices.ContainsFunc(c.Brokers, down) }, story)
+	for _, b := range c.Brokers {
+		if down(b) {
+			b.sys = nil
+		}
+	}
+	return crashed
 }
 
 // violation carries a failed check to Catch.

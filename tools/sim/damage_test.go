@@ -216,6 +216,10 @@ func TestIndexesAreRebuilt(t *testing.T) {
 		"intact":  func(*sim.Cluster, string) {},
 		"deleted": func(c *sim.Cluster, file string) { c.Broker().RemoveFile(file) },
 		"emptied": func(c *sim.Cluster, file string) { c.Broker().WriteFile(file, nil) },
+		"torn": func(c *sim.Cluster, file string) {
+			data := c.Broker().ReadFile(file)
+			c.Broker().WriteFile(file, data[:len(data)-1])
+		},
 		"flipped": func(c *sim.Cluster, file string) {
 			c.Broker().FlipBit(file, c.Rand().IntN(len(c.Broker().ReadFile(file))))
 		},
@@ -233,5 +237,22 @@ func TestIndexesAreRebuilt(t *testing.T) {
 				wantSeeks(t, c, p)
 			})
 		})
+	}
+}
+
+// Where the rebuild starts must not depend on where the seek that noticed was aimed.
+func TestIndexWithATornEndIsRebuiltWhole(t *testing.T) {
+	c := sim.New(t, sim.Config{})
+	b, p := c.Broker(), c.CreatePartition("orders")
+	values := fill(c, p, 8, 70_000) // Each has an entry.
+	b.Stop()
+	index := b.Files(".index")[0]
+	whole := b.ReadFile(index)
+	for offset := range values {
+		b.WriteFile(index, whole[:len(whole)-1])
+		b.Start()
+		wantErr(t, "the fetch", p.Fetch(int64(offset)).Err, nil)
+		b.Stop()
+		want(t, "the index is as it was", bytes.Equal(b.ReadFile(index), whole), true)
 	}
 }

@@ -120,7 +120,7 @@ func (p *Partition) Verify() []Record {
 	case log.start < promisedStart:
 		p.cluster.failf("%s took its start back from offset %d to %d", p, promisedStart, log.start)
 	case log.start > p.deleteAsked && !p.retentionExplains(log):
-		p.cluster.failf("%s lost the records below offset %d, which nothing allowed it to delete", p, log.start)
+		p.cluster.failf("%s lost the records below offset %d, which nothing allowed it to delete: it has %d bytes left, and the settings %v", p, log.start, log.bytes, p.topic.settings)
 	}
 	p.verifyOrder()
 	return log.records
@@ -128,7 +128,7 @@ func (p *Partition) Verify() []Record {
 
 // retentionExplains reports whether the topic's retention lets the log start where it does.
 func (p *Partition) retentionExplains(log contents) bool {
-	if limit := p.topic.Limit("retention.bytes"); limit >= 0 && log.bytes >= limit {
+	if limit := p.topic.Limit("retention.bytes"); limit >= 0 && log.bytes+p.bytesBeyond(log.end) >= limit {
 		return true
 	}
 	limit := p.topic.Limit("retention.ms")
@@ -138,6 +138,18 @@ func (p *Partition) retentionExplains(log contents) bool {
 		}
 	}
 	return limit >= 0
+}
+
+// bytesBeyond bounds what may have been appended but not yet readable when the log
+// ended at end. As in Kafka, that counts towards its size.
+func (p *Partition) bytesBeyond(end int64) (bytes int64) {
+	const overhead = 100 // Of a batch of one record, compressed in vain.
+	for _, r := range p.sent {
+		if r.offset >= end || r.offset < 0 && !r.refused {
+			bytes += int64(len(r.value)) + overhead
+		}
+	}
+	return bytes
 }
 
 func (p *Partition) verifyOrder() {

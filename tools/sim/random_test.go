@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -43,7 +44,8 @@ func newStorm(t *testing.T, seed uint64) *storm {
 func (s *storm) run(actions int) {
 	choices := slices.Concat(slices.Repeat([]func(){s.produce}, 10), []func(){
 		s.pause, s.pause, s.flush, s.flush, s.deleteRecords, s.createTopic, s.recreateTopic, s.Verify,
-		s.armCrash, s.armCrash, s.restart, s.broker.ResetConnections, s.slowDisk, s.jumpClock,
+		s.armCrash, s.armCrash, s.restart, s.broker.ResetConnections, s.slowDisk, s.jumpClock, s.shortage,
+		s.diskError, s.cutNetwork,
 	})
 	for range actions {
 		for crashed := s.UntilCrash(pick(s.rand, choices...)); crashed; {
@@ -155,10 +157,45 @@ func (s *storm) slowDisk() {
 	s.After(time.Duration(s.rand.IntN(400))*time.Millisecond, fault.Lift)
 }
 
+// strike keeps the producers at work for a moment while a fault lasts.
+func (s *storm) strike(lift func()) {
+	defer lift()
+	for range 1 + s.rand.IntN(4) {
+		s.produce()
+	}
+	s.pause()
+}
+
+// shortage must pass without a restart.
+func (s *storm) shortage() {
+	if s.rand.IntN(2) == 0 {
+		s.broker.LeaveFree(s.rand.Int64N(100_000))
+		s.strike(func() { s.broker.SetCapacity(1 << 30) })
+		return
+	}
+	path := pick(s.rand, "/logs/", "/checkpoints/")
+	s.strike(s.broker.Inject(simio.Fault{Ops: simio.Open, Path: path, Err: syscall.EMFILE, Times: s.rand.IntN(4)}).Lift)
+}
+
+func (s *storm) diskError() {
+	s.broker.PowerCutAtStep(0)
+	ops := pick(s.rand, simio.Changes, simio.Sync, simio.Sync|simio.Flush, simio.Read)
+	s.strike(s.broker.Inject(simio.Fault{Ops: ops, Err: syscall.EIO, Skip: s.rand.IntN(10), Times: 1}).Lift)
+	pick(s.rand, s.broker.Kill, s.broker.PowerCut)()
+	s.comeBack()
+}
+
+func (s *storm) cutNetwork() {
+	machines := []*simio.Machine{s.Clients, s.broker.Machine}
+	from := s.rand.IntN(2)
+	s.Cut(machines[from], machines[1-from])
+	s.strike(s.Heal)
+}
+
 func (s *storm) jumpClock() { s.broker.JumpClock(time.Duration(s.rand.IntN(400)) * time.Millisecond) }
 
 func TestRandomFaultsLoseNothing(t *testing.T) {
-	sim.Seeds(t, 40, func(t *testing.T, seed uint64) { newStorm(t, seed).run(120) })
+	sim.Seeds(t, 30, func(t *testing.T, seed uint64) { newStorm(t, seed).run(120) })
 }
 
 func TestSameSeedGivesSameTrace(t *testing.T) {

@@ -41,6 +41,23 @@ func TestWhatIsConsumedAfterAKillSurvivesAPowerCut(t *testing.T) {
 	})
 }
 
+func TestFirstStartThatWasKilledLeavesNoNameUnsynced(t *testing.T) {
+	sim.Seeds(t, 3, func(t *testing.T, seed uint64) {
+		for step := 1; step <= 40; step++ {
+			c := sim.New(t, sim.Config{Seed: seed, Stopped: true})
+			b := c.Broker()
+			b.Dirs = []string{"/var/lib/millrace"}
+			b.KillAtStep(step)
+			want(t, "the start was cut short", c.UntilCrash(b.Start), true)
+			b.Start()
+			p := c.CreatePartition("orders")
+			p.Produce(sim.AcksAll, "a")
+			cutAndRestart(b)
+			p.WantOnEveryReplica("a")
+		}
+	})
+}
+
 func TestTornTailStaysGone(t *testing.T) {
 	sim.Seeds(t, 20, func(t *testing.T, seed uint64) {
 		c := sim.New(t, sim.Config{Seed: seed, Settings: bypassAll})

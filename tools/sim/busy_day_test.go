@@ -77,9 +77,7 @@ func (d *busyDay) create(name string, partitions int32, settings sim.Settings) *
 
 // round pipelines journaled batches to every partition, around one that bypasses.
 func (d *busyDay) round(n int) {
-	for _, p := range d.all {
-		d.producer.Send(p, d.Values(2, 200)...)
-	}
+	d.sendToAll()
 	large := d.Value(busyBypass)
 	d.producer.Send(d.all[n%len(d.all)], large)
 	for _, p := range d.all {
@@ -88,29 +86,51 @@ func (d *busyDay) round(n int) {
 	d.producer.Flush()
 
 	small := d.Value(50)
+	d.all[1].Produce(sim.AcksOne, d.Value(50)) // On the other shard.
 	d.all[0].Produce(sim.AcksOne, small)
 	d.afterRound(small, large)
 	d.RunFor(30 * time.Millisecond)
 }
 
-// checkAfterCut restarts the broker, and checks it before and after the clients'
+// checkAfterCrash restarts the broker, and checks it before and after the clients'
 // retries land, and again after one more cut.
-func (d *busyDay) checkAfterCut() {
+func (d *busyDay) checkAfterCrash() {
 	d.Broker().Start()
 	d.Verify()
+	d.carryOn()
+	cutAndRestart(d.Broker())
+	d.Verify()
+}
+
+// carryOn writes to every partition, and waits until the clients are up to date.
+func (d *busyDay) carryOn() {
 	if d.producer == nil {
 		d.producer = d.NewProducer()
 		d.create("late", 1, nil)
 	}
-	for _, p := range d.all {
-		d.producer.Send(p, d.Value(200))
-	}
+	d.sendToAll()
 	d.producer.Flush()
 	for _, consumer := range d.consumers {
 		consumer.CatchUp()
 	}
-	cutAndRestart(d.Broker())
-	d.Verify()
+}
+
+func (d *busyDay) sendToAll() {
+	for _, p := range d.all {
+		d.producer.Send(p, d.Values(2, 200)...)
+	}
+}
+
+// sweep tells a story about a fresh day for every stride-th step of that day.
+func sweep(t *testing.T, stride int, story func(t *testing.T, d *busyDay, step int)) {
+	stride *= sim.Stride
+	sim.FewSeeds(t, func(t *testing.T, seed uint64) {
+		steps := rehearse(t, seed)
+		t.Logf("the day has %d steps", steps)
+		for step := 1 + int(seed)%stride; step <= steps && !t.Failed(); step += stride {
+			t.Run(fmt.Sprint("step=", step), func(t *testing.T) { story(t, newBusyDay(t, seed), step) })
+		}
+	})
 }
 
 // rehearse lives the day without a cut, checks that it does all it is meant to,
@@ -152,73 +172,4 @@ func rehearse(t *testing.T, seed uint64) int {
 	}
 	d.Verify()
 	return steps
-}
-
-func TestPowerCutAtEveryStepLosesNothing(t *testing.T) {
-	sim.FewSeeds(t, func(t *testing.T, seed uint64) {
-		steps := rehearse(t, seed)
-		t.Logf("%d steps", steps)
-		for step := 1; step <= steps && !t.Failed(); step += sim.Stride {
-			t.Run(fmt.Sprint("step=", step), func(t *testing.T) {
-				d := newBusyDay(t, seed)
-				d.Broker().PowerCutAtStep(step)
-				want(t, "the power was cut", d.UntilCrash(d.live), true)
-				d.checkAfterCut()
-			})
-		}
-	})
-}
-
-// The first crash is a kill in every other run: recovery then starts from files
-// that are partly in the page cache alone.
-func TestPowerCutDuringRecoveryLosesNothing(t *testing.T) {
-	sim.FewSeeds(t, func(t *testing.T, seed uint64) {
-		steps, interrupted := rehearse(t, seed), 0
-		for step := 1; step <= steps && !t.Failed(); step += 5 * sim.Stride {
-			t.Run(fmt.Sprint("step=", step), func(t *testing.T) {
-				d := newBusyDay(t, seed)
-				b := d.Broker()
-				if b.PowerCutAtStep(step); step%2 == 0 {
-					b.KillAtStep(step)
-				}
-				want(t, "the broker crashed", d.UntilCrash(d.live), true)
-				for b.PowerCutAtStep(b.Steps() + 1 + d.Rand().IntN(40)); d.UntilCrash(b.Start); interrupted++ {
-					b.PowerCutAtStep(b.Steps() + 1 + d.Rand().IntN(200))
-				}
-				b.PowerCutAtStep(0)
-				b.PowerCut()
-				d.checkAfterCut()
-			})
-		}
-		t.Logf("%d recoveries were interrupted", interrupted)
-	})
-}
-
-// Each kind of sync must be missed on its own, and as the loss that it is.
-func TestPowerCutCheckFailsOnADiskThatIgnoresSyncs(t *testing.T) {
-	const seed = 1
-	steps := rehearse(t, seed)
-	for ignored, symptom := range map[string]string{
-		"/":            "",
-		"/journals/":   "lost the acknowledged record",
-		".log":         "KAFKA_STORAGE_ERROR", // The broker itself finds its segments short.
-		"/logs/":       "KAFKA_STORAGE_ERROR",
-		"/checkpoints": "",
-	} {
-		noticed := false
-		for step := steps / 4; step < steps && !noticed; step += 3 {
-			t.Run(fmt.Sprint(strings.Trim(ignored, "/"), " step=", step), func(t *testing.T) {
-				d := newBusyDay(t, seed)
-				d.afterRound = func(_, _ string) { d.Broker().IgnoreSyncsOf(ignored) }
-				d.Broker().PowerCutAtStep(step)
-				want(t, "the power was cut", d.UntilCrash(d.live), true)
-				d.Broker().IgnoreSyncs(false)
-				failure := d.Catch(d.checkAfterCut)
-				if noticed = failure != "" && strings.Contains(failure, symptom); noticed {
-					t.Log("the check said:", failure)
-				}
-			})
-		}
-		want(t, "the check noticed the missing syncs of "+ignored, noticed, true)
-	}
 }
