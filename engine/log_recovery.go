@@ -42,6 +42,10 @@ func newLogRecovery(d *Dir, state ledger, clean bool, now time.Time) (*logRecove
 		return nil, err
 	}
 	l.sortFiles(names)
+	// Before replay, which would extend a short segment over a hole.
+	if err := l.keepDamage(l.checkSizes()); err != nil {
+		return nil, err
+	}
 	if l.promised > 0 {
 		return l, l.replayUnplaced()
 	}
@@ -87,8 +91,10 @@ func (l *logRecovery) replay(e journal.Found, files *replayFiles) error {
 		l.durable = max(l.durable, e.Next)
 	}
 	path, ok := l.replayable[e.Segment]
-	if !ok {
+	if !ok && l.damage == nil {
 		l.damage = damagef("the segment that holds offset %d is missing", e.Base)
+	}
+	if l.damage != nil {
 		l.setAside(e)
 		return nil
 	}
@@ -140,11 +146,6 @@ func (l *logRecovery) scanFiles(tail []*segment) (grown []*segment, err error) {
 	if l.damage != nil {
 		return nil, nil
 	}
-	for _, s := range l.segments {
-		if size, err := l.fileSize(s); err != nil || size < s.size {
-			return nil, cmp.Or(err, damagef("%s has %d bytes of %d", segmentStem(s.base, s.id)+segmentSuffix, size, s.size))
-		}
-	}
 	var fault error // What ended the last scan.
 	for _, s := range tail {
 		isNew, checkpointed := s.id >= l.nextSegment, s.size
@@ -169,13 +170,20 @@ func (l *logRecovery) scanFiles(tail []*segment) (grown []*segment, err error) {
 	return grown, nil
 }
 
-func (l *logRecovery) fileSize(s *segment) (size Position, err error) {
-	err = withFile(l.home.fs, s.stem(l.dir)+segmentSuffix, 0, func(f netio.File) error {
-		n, err := f.Size()
-		size = Position(n)
-		return err
-	})
-	return size, err
+func (l *logRecovery) checkSizes() error {
+	for _, s := range l.segments {
+		path := s.stem(l.dir) + segmentSuffix
+		if err := withFile(l.home.fs, path, 0, func(f netio.File) error {
+			size, err := f.Size()
+			if err == nil && size < int64(s.size) {
+				return damagef("%s has %d bytes of %d", filepath.Base(path), size, s.size)
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // scan records the whole batches that follow the known end of s. It returns what

@@ -11,7 +11,7 @@ import (
 	"millrace/netio"
 )
 
-// A journal may hold the only copy of records whose segment is missing. Recovery
+// A journal may hold the only copy of records whose segment is missing or short. Recovery
 // retires the journal, so it first moves them to a file beside the log's directory.
 // Later starts replay that file, and delete it once the log is whole again.
 const (
