@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -173,8 +174,16 @@ func TestQuickLeavesLargeWorkToFull(t *testing.T) {
 	}
 }
 
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestSteadyChecksAllocateNothing(t *testing.T) {
 	for _, codec := range allCodecs {
+		if codec == Zstd && raceDetector() {
+			continue // The decoder keeps its tables in a sync.Pool, which then drops them at random.
+		}
 		for _, count := range []int{100, 5000} {
 			var c Checker
 			b, rules := build(codec, text(count, 100)...), lenient()
