@@ -42,11 +42,11 @@ func newClient(t testing.TB, addr string, opts ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-func createTopic(t testing.TB, addr, name string, partitions int32, settings map[string]*string) {
+func createTopic(t testing.TB, addr, name string, partitions int32) {
 	t.Helper()
 	client := newClient(t, addr)
 	defer client.Close()
-	if _, err := kadm.NewClient(client).CreateTopic(patiently(t), partitions, 1, settings, name); err != nil {
+	if _, err := kadm.NewClient(client).CreateTopic(patiently(t), partitions, 1, nil, name); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -80,7 +80,7 @@ func TestRecordsComeBackAtAnyFetchSizeAcrossRestarts(t *testing.T) {
 				cfg.Shards = shards
 				addr, stop := runNode(t, newSystem(t), cfg)
 				if run == 0 {
-					createTopic(t, addr, "t", int32(len(w)), nil)
+					createTopic(t, addr, "t", int32(len(w)))
 				}
 				w.produceRandom(t, addr, byte(run), 5<<20, 100<<10)
 				w.wantReadable(t, addr, 0)
@@ -97,7 +97,7 @@ func TestMorePartitionsThanDescriptors(t *testing.T) {
 	cfg.MaxFiles = 120
 	addr, _ := runNode(t, newSystem(t), cfg)
 	w := make(written, 100)
-	createTopic(t, addr, "t", int32(len(w)), nil)
+	createTopic(t, addr, "t", int32(len(w)))
 	w.produceRandom(t, addr, 1, 100<<10, 1<<10)
 	w.wantReadable(t, addr, 0)
 }
@@ -108,7 +108,7 @@ func TestRequestsLargerThanTheMemoryBudgetFinishInTurn(t *testing.T) {
 	addr, _ := runNode(t, newSystem(t), cfg)
 	const producers, size = 6, 5 << 20
 	w := make(written, producers)
-	createTopic(t, addr, "t", producers, nil)
+	createTopic(t, addr, "t", producers)
 	var group sync.WaitGroup
 	for p := range int32(producers) {
 		client := newClient(t, addr, kgo.RecordPartitioner(kgo.ManualPartitioner()),

@@ -199,7 +199,8 @@ func (in *inbound) resume() {
 
 func (in *inbound) grow(capacity int) {
 	m, old := &in.conn.shard.memory, in.frame.buf
-	in.frame.buf = append(m.get(capacity)[:0], old...)
+	buf := m.get(capacity)
+	in.frame.buf = buf[:copy(buf, old)]
 	if old != nil {
 		m.put(old)
 	}

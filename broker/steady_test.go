@@ -36,7 +36,7 @@ func newSteadyClient(t testing.TB, records int64) *steadyClient {
 	netio.PoisonBuffers.Store(false)
 	t.Cleanup(func() { netio.PoisonBuffers.Store(true) })
 	addr, _ := runNode(t, sys, nodeConfig(t, map[string]string{"journal.bytes": "64MiB"}))
-	createTopic(t, addr, "steady", steadyPartitions, nil)
+	createTopic(t, addr, "steady", steadyPartitions)
 
 	var builder batch.Builder
 	for range records {

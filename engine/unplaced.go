@@ -14,10 +14,9 @@ import (
 // A journal may hold the only copy of records whose segment is missing or short. Recovery
 // retires the journal, so it first moves them to a file beside the log's directory.
 // Later starts replay that file, and delete it once the log is whole again.
-const (
-	unplacedMagic  format.Magic = "MILLUNPL"
-	unplacedSuffix              = ".unplaced"
-)
+const unplacedSuffix = ".unplaced"
+
+const unplacedMagic format.Magic = "MILLUNPL"
 
 func (l *logRecovery) setAside(e journal.Found) {
 	if !e.Damaged {

@@ -25,10 +25,9 @@ import (
 // Interval is the least distance between two indexed batches.
 const Interval = 64 << 10
 
-const (
-	magic     format.Magic = "MILLINDX"
-	entrySize              = 32
-)
+const magic format.Magic = "MILLINDX"
+
+const entrySize = 32
 
 // Position counts bytes from the start of a segment.
 type Position int64
