@@ -115,7 +115,7 @@ func (l *Log) CheckSequence(b batch.Batch) (first *Stored, fault *batch.Fault) {
 // Postpone notes that b, which passed CheckSequence, was refused in a way that its
 // producer will retry. The batches behind it must not be admitted meanwhile.
 func (l *Log) Postpone(b batch.Batch) {
-	if id := b.ProducerID(); id >= 0 && l.end > 0 && l.producers.byID[id] == nil {
+	if id := b.ProducerID(); id >= 0 && l.producers.byID[id] == nil {
 		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: b.BaseSequence()})
 	}
 }
@@ -124,12 +124,12 @@ func (l *Log) Postpone(b batch.Batch) {
 // do, since the producer may have expired (KIP-360), unless the log has never
 // been written: then a later sequence has overtaken the first batch.
 func (l *Log) admitProducer(b batch.Batch) *batch.Fault {
-	if l.end == 0 {
-		return expectSequence(b, 0)
-	}
 	limit := l.store.cfg.MaxProducers
 	if len(l.producers.all) >= limit && !l.producers.expire(l.store.nowMillis()-crowdedExpiry.Milliseconds()) {
 		return refuse(kerr.PolicyViolation, "%s has %d active producers, the limit set by max.producer.ids.per.partition", l, limit)
+	}
+	if l.end == 0 {
+		return expectSequence(b, 0)
 	}
 	return nil
 }

@@ -85,6 +85,20 @@ func TestNeverWrittenPartitionAcceptsOnlySequenceZero(t *testing.T) {
 	wantStored(t, p, from(id, 0, 1, "b"), 1)
 }
 
+func TestRefusedFirstBatchIsNotOvertaken(t *testing.T) {
+	c := sim.New(t, sim.Config{})
+	p, id := c.CreatePartition("orders"), c.NewProducerID()
+	c.RunFor(time.Second)
+	c.Broker().LeaveFree(0)
+	wantRefused(t, p, from(id, 0, 0, "a"), kerr.KafkaStorageError)
+	c.Broker().SetCapacity(1 << 30)
+
+	p.Produce(sim.AcksAll, "other") // The partition is no longer one that was never written.
+	wantRefused(t, p, from(id, 0, 1, "b"), kerr.OutOfOrderSequenceNumber)
+	wantStored(t, p, from(id, 0, 0, "a"), 1)
+	wantStored(t, p, from(id, 0, 1, "b"), 2)
+}
+
 func TestBatchesPipelinedToANewTopicKeepTheirOrder(t *testing.T) {
 	sim.Seeds(t, 10, func(t *testing.T, seed uint64) {
 		c := sim.New(t, sim.Config{Seed: seed})

@@ -133,7 +133,7 @@ func (pr *Producer) answered(call *Call, batches []*pendingBatch) {
 			failed = true
 		default:
 			// Every earlier batch is acknowledged, so not even a sequence error is excusable.
-			pr.cluster.failf("%s refused a good batch from producer %d: %v", b.partition, pr.id, err)
+			pr.cluster.failf("%s refused a good batch from producer %d: %v\n%s", b.partition, pr.id, err, messagesOf(call.Answer))
 		}
 	}
 	if failed {
@@ -160,4 +160,15 @@ func (pr *Producer) hangUp() {
 		pr.conn, pr.inFlight = nil, 0
 		conn.Close()
 	}
+}
+
+func messagesOf(answer kmsg.Response) (messages []string) {
+	for _, topic := range answer.(*kmsg.ProduceResponse).Topics {
+		for _, p := range topic.Partitions {
+			if p.ErrorMessage != nil {
+				messages = append(messages, *p.ErrorMessage)
+			}
+		}
+	}
+	return messages
 }
