@@ -62,7 +62,8 @@ func (d *disk) resolve(p string) (name, error) {
 		return name{dir: &inode{entries: map[string]*inode{"": d.root}}}, nil
 	}
 	at := name{dir: d.root}
-	for rest, more := p[1:], true; ; at.dir = at.node() {
+	for rest := p[1:]; ; at.dir = at.node() {
+		var more bool
 		at.base, rest, more = strings.Cut(rest, "/")
 		switch {
 		case len(at.base) > 255:

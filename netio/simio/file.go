@@ -1,6 +1,7 @@
 package simio
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -169,7 +170,7 @@ func (f *file) Sync() error {
 // finishSync ends a sync that a fault may have failed with err.
 func (f *file) finishSync(covered scope, err error) error {
 	switch {
-	case err == errKilled: //nolint:errorlint // Never wrapped at this level.
+	case errors.Is(err, errKilled):
 	case err != nil: // The size is the filesystem journal's, and is not dropped with the pages.
 		f.node.forget(func(v version) bool { return covered(v) && v.index != sizeIndex })
 	case f.fs.machine.disk.honoursSync(f.path):

@@ -37,7 +37,8 @@ func (p *Process) spawn(work func()) {
 // endUnwinding stops the panic that ends a killed job. Any other goes on with the
 // job's stack, which crossing to the world's goroutine would lose.
 func endUnwinding() {
-	if r := recover(); r != nil && r != error(errKilled) {
+	r := recover()
+	if err, _ := r.(error); r != nil && !errors.Is(err, errKilled) {
 		panic(fmt.Sprintf("%v\n\nin a job:\n%s", r, debug.Stack()))
 	}
 }

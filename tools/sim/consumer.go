@@ -70,6 +70,10 @@ func (co *Consumer) connect() {
 
 func (co *Consumer) startOver() {
 	co.conn.Close()
+	// As in Kafka, a crash may take back a start that no DeleteRecords had confirmed.
+	for _, at := range co.positions {
+		at.lost = false
+	}
 	co.cluster.After(backoff, co.connect)
 }
 
