@@ -15,6 +15,10 @@ const (
 	fetchTopicIDSince      = 13
 )
 
+// shortWait bounds the wait of a fetch that the broker lacks the means to serve
+// well. It is long enough that the client does not spin.
+const shortWait = 50 * time.Millisecond
+
 // A fetcher serves one connection's Fetch requests, one at a time.
 //
 // It keeps an entry for each partition, in a lane for each shard (fetch_lane.go),
@@ -34,9 +38,10 @@ type fetcher struct {
 	tour    tour
 	reply   fetchReply
 
-	state   fetcherState
-	expired bool
-	timer   netio.Timer
+	state    fetcherState
+	deadline time.Duration
+	expired  bool
+	timer    netio.Timer
 
 	wakeQueued   atomic.Bool
 	waking, home netio.Task
@@ -58,6 +63,7 @@ type tour struct {
 	budget        int
 	bytes         int
 	urgent        bool // Something was found that waiting would not improve.
+	withheld      bool // Records are there, but a descriptor to read them was not.
 	found         []*fetchEntry
 }
 
@@ -87,6 +93,7 @@ func (c *conn) startFetch() {
 		return
 	}
 	f.expired = f.req.MaxWaitMillis <= 0 || len(f.session.entries) == 0 || c.state != open
+	f.deadline = c.shard.loop.Elapsed() + min(time.Duration(f.req.MaxWaitMillis)*time.Millisecond, c.shard.node.limits.IdleTimeout)
 	f.tour.first = f.session.firstLane(f.tour.first)
 	f.startTour(touring)
 }
@@ -150,13 +157,10 @@ func (f *fetcher) park() {
 		e.found.Records.Release(loop)
 	}
 	f.state = parked
-	if !f.timer.Pending() {
-		limit := f.conn.shard.node.limits.IdleTimeout
-		if f.session.evicted {
-			limit = evictedWait
-		}
-		loop.After(&f.timer, min(time.Duration(f.req.MaxWaitMillis)*time.Millisecond, limit))
+	if f.session.evicted || f.tour.withheld {
+		f.deadline = min(f.deadline, loop.Elapsed()+shortWait)
 	}
+	loop.After(&f.timer, f.deadline-loop.Elapsed())
 	f.tourIfNews() // A commit may have come while the tour was elsewhere.
 }
 

@@ -157,7 +157,7 @@ func (l *fetchLane) collect(e *fetchEntry) {
 	}
 	switch {
 	case n == 0 && found.More:
-		l.passedOver = append(l.passedOver, e)
+		l.passedOver, t.withheld = append(l.passedOver, e), t.withheld || t.bytes == 0
 	case worthTelling:
 		l.served = append(l.served, e)
 	default:

@@ -1,16 +1,11 @@
 package broker
 
-import "time"
-
 const (
 	// entryCost is the memory that one partition of a fetch is taken to weigh: its
 	// entry, and its place in the fetcher's lists.
 	entryCost = 1024
 	// smallSession is the weight that any connection may keep.
 	smallSession = 16
-	// evictedWait bounds the wait of a fetch whose session cannot be kept. It is
-	// long enough that the client does not spin.
-	evictedWait = 100 * time.Millisecond
 )
 
 // weigh charges the session for room for n partitions. Its lists never shrink, so
