@@ -1,0 +1,78 @@
+package results
+
+// A Metric is one figure of a sample. Latencies are in microseconds, and count from
+// a record's intended send time. Bytes of records are those of their values.
+type Metric string
+
+// The load metrics, over the measured window.
+const (
+	Offered          Metric = "offered_records_per_second" // the schedule's rate; absent without one
+	RecordsPerSecond Metric = "records_per_second"         // acknowledged
+	BytesPerSecond   Metric = "bytes_per_second"           // acknowledged
+	AckP50           Metric = "ack_p50_us"                 // until the broker's answer
+	AckP99           Metric = "ack_p99_us"
+	AckP999          Metric = "ack_p999_us"
+	AckMax           Metric = "ack_max_us"
+	BrokerCores      Metric = "broker_cores"   // CPU seconds a second: every thread, with io_uring's workers
+	DriverCores      Metric = "driver_cores"   // the same for the load generator
+	MachineCores     Metric = "machine_cores"  // the same for the machine, with the kernel's own threads
+	PeakRSS          Metric = "peak_rss_bytes" // the most that the broker had resident
+)
+
+// The end-to-end metrics: until a live consumer at full speed has the record.
+const (
+	EndToEndP50  Metric = "end_to_end_p50_us"
+	EndToEndP99  Metric = "end_to_end_p99_us"
+	EndToEndP999 Metric = "end_to_end_p999_us"
+	EndToEndMax  Metric = "end_to_end_max_us"
+)
+
+// The metrics that single scenarios add.
+const (
+	// WriteAmplification is the bytes written to the device, up to a final sync, for
+	// each byte of values.
+	WriteAmplification Metric = "device_bytes_per_byte"
+	// ReadBytesPerSecond is what FanOut's readers, or ColdReader's one, received in all.
+	ReadBytesPerSecond Metric = "read_bytes_per_second"
+	// DiskReadBytesPerSecond is what the device read meanwhile. It shows whether the
+	// data was cached.
+	DiskReadBytesPerSecond Metric = "disk_read_bytes_per_second"
+
+	AloneAckP50 Metric = "alone_ack_p50_us" // AckP50 without the cold reader
+	AloneAckP99 Metric = "alone_ack_p99_us" // AckP99 without the cold reader
+
+	StoredBytes Metric = "stored_bytes"          // the size of the topic's logs before the window
+	StoredRatio Metric = "stored_bytes_per_byte" // the size of the topic's logs for each byte of values
+	SeekP50     Metric = "seek_p50_us"           // a Fetch of one batch at a random offset, uncached
+	SeekP99     Metric = "seek_p99_us"
+
+	// FirstStartSeconds runs from an empty directory, with formatting it, until the
+	// broker answers a Metadata request.
+	FirstStartSeconds Metric = "first_start_seconds"
+	// StartSeconds runs from starting the process, after a clean stop, until it lists the
+	// end offsets of an existing topic.
+	StartSeconds Metric = "start_seconds"
+	// CrashStartSeconds is StartSeconds after a SIGKILL that followed the writes.
+	CrashStartSeconds Metric = "crash_start_seconds"
+
+	// Lost is the acknowledged records that a consumer did not get. More than none also
+	// fails the sample.
+	Lost Metric = "lost_records"
+	// RecoverySeconds is the whole seconds from the burst's end to the start of the first
+	// second whose end-to-end p99 is within twice the worst before the burst. If there was
+	// none, Recovered is 0 and this is how long the run went on after the burst.
+	RecoverySeconds Metric = "recovery_seconds"
+	Recovered       Metric = "recovered" // 1 or 0
+
+	IdleCores Metric = "idle_cores"     // BrokerCores with every connection open and silent
+	IdleRSS   Metric = "idle_rss_bytes" // resident at the end of that time
+)
+
+// The machine metrics.
+const (
+	DurableWriteP50        Metric = "durable_write_p50_us" // overwriting 4 KiB with O_DIRECT and O_DSYNC
+	DurableWriteP99        Metric = "durable_write_p99_us"
+	DiskBytesPerSecond     Metric = "disk_bytes_per_second"     // sequential direct writes to a new file, with the final sync
+	RoundTripP50           Metric = "round_trip_p50_us"         // 100 bytes each way over loopback TCP
+	LoopbackBytesPerSecond Metric = "loopback_bytes_per_second" // plain writes and reads on 8 connections, in all
+)

@@ -1,0 +1,110 @@
+package results
+
+import "strconv"
+
+// A Contender is what was measured.
+type Contender string
+
+// The contenders.
+const (
+	Millrace     Contender = "millrace"      // default settings; --memory is a quarter of the limit
+	KafkaDefault Contender = "kafka-default" // answers from the page cache
+	KafkaFsync   Contender = "kafka-fsync"   // flush.messages=1; runs Million (Lean), SmallBatches, Bulk and Single
+	Host         Contender = "host"          // no broker; runs only Limits
+)
+
+// Millrace with one choice changed. Each runs Million (Lean) and SmallBatches (100
+// partitions), and the last three run Bulk. Compare the first three with Millrace,
+// and the last two only with each other, since both are on loop devices.
+const (
+	MillracePortable  Contender = "millrace-portable"   // --io portable
+	MillraceTwoShards Contender = "millrace-two-shards" // --shards 2
+	MillraceNoJournal Contender = "millrace-no-journal" // journal.bypass.bytes=1: a sync per segment
+	MillraceExt4      Contender = "millrace-ext4"
+	MillraceXFS       Contender = "millrace-xfs"
+)
+
+// A Scenario is a kind of load. Unless it says otherwise, Millrace and KafkaDefault
+// run it, with the lean driver, acks=all, 16 partitions and 100 incompressible bytes
+// a record, and it has no variant.
+//
+// Every scenario but Limits, Start and FanOut has the load metrics; those with a
+// live consumer also have the end-to-end ones.
+type Scenario string
+
+// The scenarios.
+const (
+	// Limits is the machine's own. It has only the machine metrics.
+	Limits Scenario = "limits"
+	// Million offers 1,000,000 records a second, with a live consumer. Variants: Lean
+	// and Franz. Curve is its end-to-end latency. BrokerCores and PeakRSS of Lean are
+	// the cost at equal load.
+	Million Scenario = "million"
+	// Load is Million (Lean) at other rates. Variants: Count of each of LoadRates. The
+	// point for 1,000,000 is Million's. If RecordsPerSecond is well under Offered, the
+	// rate was not held.
+	Load Scenario = "load"
+	// SmallBatches sends 1 KiB batches from 100 connections as fast as they are
+	// answered, without a consumer. Variants: Count of each of PartitionCounts.
+	SmallBatches Scenario = "small-batches"
+	// Bulk writes three times the memory limit as 1,000-byte records in 1 MB batches,
+	// without a consumer. It adds WriteAmplification.
+	Bulk Scenario = "bulk"
+	// Single sends one record at a time to one partition, without a consumer.
+	Single Scenario = "single"
+	// FanOut has 8 readers read the same cached records, checking offsets. It has
+	// ReadBytesPerSecond, DiskReadBytesPerSecond, the three kinds of cores and PeakRSS.
+	FanOut Scenario = "fan-out"
+	// ColdReader offers 250,000 records a second, first alone and then beside a reader
+	// that takes an uncached backlog as fast as it can. The load metrics are those beside
+	// the reader. It adds AloneAckP50, AloneAckP99, ReadBytesPerSecond and
+	// DiskReadBytesPerSecond.
+	ColdReader Scenario = "cold-reader"
+	// Stored writes as fast as it can to a topic whose retention.bytes is reached, so
+	// that retention is deleting. Millrace only. Variants: Stored1GB and Stored30GB. It
+	// adds StoredBytes, SeekP50, SeekP99, StartSeconds and CrashStartSeconds.
+	Stored Scenario = "stored"
+	// Burst offers 500,000 records a second, and three times that for 10 s, with one live
+	// consumer at full speed and one held to 1,000,000 a second. It adds Lost, Recovered,
+	// RecoverySeconds and a Timeline. Compare Millrace's PeakRSS with Run.MemoryBudget.
+	Burst Scenario = "burst"
+	// Start has only FirstStartSeconds and StartSeconds.
+	Start Scenario = "start"
+	// Wide offers 20,000 records a second from 5,000 connections to 10,000 partitions,
+	// with a live consumer. Millrace only. It adds IdleCores and IdleRSS. Compare
+	// PeakRSS with Run.MemoryBudget.
+	Wide Scenario = "wide"
+	// Codecs writes 500-byte JSON records as fast as it can, with a live consumer.
+	// Variants: Uncompressed, and ByClient and ByBroker of each of CodecNames. It adds
+	// StoredRatio.
+	Codecs Scenario = "codecs"
+)
+
+// A Variant tells the cases of one scenario apart.
+type Variant string
+
+// The variants with fixed names.
+const (
+	Only         Variant = "" // of a scenario with one case
+	Lean         Variant = "lean"
+	Franz        Variant = "franz"
+	Stored1GB    Variant = "1GB"
+	Stored30GB   Variant = "30GB"
+	Uncompressed Variant = "none"
+)
+
+// The values that the other variants are made from.
+var (
+	LoadRates       = []int{100_000, 250_000, 500_000, 2_000_000}
+	PartitionCounts = []int{1, 10, 100, 1000}
+	CodecNames      = []string{"gzip", "snappy", "lz4", "zstd"}
+)
+
+// Count is the variant for a rate or a number of partitions.
+func Count(n int) Variant { return Variant(strconv.Itoa(n)) }
+
+// ByClient is the variant in which the producer compresses.
+func ByClient(codec string) Variant { return Variant("client-" + codec) }
+
+// ByBroker is the variant in which the topic's compression.type makes the broker compress.
+func ByBroker(codec string) Variant { return Variant("broker-" + codec) }
