@@ -1,0 +1,93 @@
+package report
+
+import "millrace/bench/results"
+
+// A direction says which way a metric improves.
+type direction int
+
+const (
+	neither direction = iota
+	lower
+	higher
+)
+
+func (d direction) judge(rose bool) string {
+	switch {
+	case d == neither && rose:
+		return "higher"
+	case d == neither:
+		return "lower"
+	case rose == (d == higher):
+		return "better"
+	}
+	return "worse"
+}
+
+type metric struct {
+	label string
+	unit  unit
+	want  direction
+}
+
+func (m metric) heading() string {
+	if m.unit.name == "" {
+		return m.label
+	}
+	return m.label + ", " + m.unit.name
+}
+
+var metrics = map[results.Metric]metric{
+	results.Offered:                {"Offered", recordRate, neither},
+	results.RecordsPerSecond:       {"Acked", recordRate, higher},
+	results.BytesPerSecond:         {"Acked", megabyteRate, higher},
+	results.AckP50:                 {"Ack p50", millis, lower},
+	results.AckP99:                 {"Ack p99", millis, lower},
+	results.EndToEndP50:            {"End-to-end p50", millis, lower},
+	results.EndToEndP99:            {"End-to-end p99", millis, lower},
+	results.EndToEndP999:           {"End-to-end p99.9", millis, lower},
+	results.BrokerCores:            {"Broker CPU", cores, lower},
+	results.DriverCores:            {"Driver CPU", cores, neither},
+	results.PeakRSS:                {"Peak RSS", mebibytes, lower},
+	results.WriteAmplification:     {"Written per byte", fraction, lower},
+	results.ReadBytesPerSecond:     {"Read", megabyteRate, higher},
+	results.DiskReadBytesPerSecond: {"From disk", megabyteRate, neither},
+	results.AloneAckP99:            {"Ack p99 alone", millis, lower},
+	results.StoredBytes:            {"Held", gigabytes, neither},
+	results.StoredRatio:            {"Stored per byte", fraction, lower},
+	results.SeekP50:                {"Seek p50", millis, lower},
+	results.FirstStartSeconds:      {"First start", seconds, lower},
+	results.StartSeconds:           {"Restart", seconds, lower},
+	results.CrashStartSeconds:      {"Restart after a kill", seconds, lower},
+	results.Lost:                   {"Records lost", count, lower},
+	results.RecoverySeconds:        {"Recovery", wholeSeconds, lower},
+	results.Recovered:              {"Recovered (1 is yes)", count, higher},
+	results.IdleCores:              {"Idle CPU", cores, lower},
+	results.IdleRSS:                {"Idle RSS", mebibytes, lower},
+	results.DurableWriteP50:        {"Durable 4 KiB write p50", millis, neither},
+	results.DurableWriteP99:        {"Durable 4 KiB write p99", millis, neither},
+	results.DiskBytesPerSecond:     {"Sequential durable writes", megabyteRate, neither},
+	results.RoundTripP50:           {"Loopback round trip p50", millis, neither},
+	results.LoopbackBytesPerSecond: {"Loopback", megabyteRate, neither},
+}
+
+// brokers are the contenders that stand side by side, in the order shown.
+var brokers = []results.Contender{results.Millrace, results.KafkaDefault, results.KafkaFsync}
+
+var contenderNames = map[results.Contender]string{
+	results.Millrace:          "Millrace",
+	results.KafkaDefault:      "Kafka default",
+	results.KafkaFsync:        "Kafka fsync",
+	results.Host:              "The machine",
+	results.MillracePortable:  "Millrace, portable",
+	results.MillraceTwoShards: "Millrace, two shards",
+	results.MillraceNoJournal: "Millrace, no journal",
+	results.MillraceExt4:      "Millrace, ext4",
+	results.MillraceXFS:       "Millrace, XFS",
+}
+
+func contenderName(c results.Contender) string {
+	if name, ok := contenderNames[c]; ok {
+		return name
+	}
+	return string(c)
+}

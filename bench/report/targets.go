@@ -1,0 +1,180 @@
+package report
+
+import (
+	"fmt"
+
+	"millrace/bench/results"
+)
+
+// Where a target has words for its threshold, these are the numbers used.
+const (
+	recoveryLimit = 10   // Seconds, for "back within seconds".
+	idleLimit     = 0.01 // Cores, for "near zero".
+)
+
+// A target is one line of the table of targets.
+type target struct {
+	scenario, text string
+	outcome
+}
+
+func millrace(s results.Scenario, v results.Variant) key { return key{s, v, results.Millrace} }
+
+func (j judge) targets() []target {
+	var all []target
+	for _, group := range [][]target{
+		j.million(results.Lean), j.million(results.Franz), j.smallBatches(100), j.smallBatches(1000),
+		j.bulk(), j.single(), j.fanOut(), j.coldReader(), j.stored(), j.burst(), j.cost(), j.wide(), j.codecs(),
+	} {
+		all = append(all, group...)
+	}
+	return all
+}
+
+func (j judge) limit(m results.Metric) figure {
+	return key{results.Limits, results.Only, results.Host}.figure(j.run, m)
+}
+
+func (j judge) million(driver results.Variant) []target {
+	k, name := millrace(results.Million, driver), "1,000,000 records/s, "+variantName(driver)+" driver"
+	p50, p99 := k.figure(j.run, results.EndToEndP50), k.figure(j.run, results.EndToEndP99)
+	return []target{
+		{name, "end-to-end p50 under 1 ms", j.onSchedule(k, j.median(p50, under(1000)))},
+		{name, "end-to-end p99 under 5 ms", j.onSchedule(k, j.median(p99, under(5000)))},
+		{name, "p99 at most half of Kafka default's", j.onSchedule(k, j.versus(k, results.KafkaDefault, results.EndToEndP99, atMost(0.5)))},
+	}
+}
+
+func (j judge) smallBatches(partitions int) []target {
+	k := millrace(results.SmallBatches, results.Count(partitions))
+	name := "1 kB batches, " + variantName(k.variant) + " partitions"
+	targets := []target{
+		{name, "1.5× Kafka default", j.versus(k, results.KafkaDefault, results.RecordsPerSecond, atLeast(1.5))},
+		{name, "10× Kafka fsync", j.versus(k, results.KafkaFsync, results.RecordsPerSecond, atLeast(10))},
+	}
+	if partitions == 100 {
+		targets = append(targets, target{name, "over 1,000,000 records/s", j.median(k.figure(j.run, results.RecordsPerSecond), over(1e6))})
+	}
+	return targets
+}
+
+func (j judge) bulk() []target {
+	k, name := millrace(results.Bulk, results.Only), "Bulk"
+	rate := k.figure(j.run, results.BytesPerSecond)
+	return []target{
+		{name, "at least Kafka default", j.versus(k, results.KafkaDefault, results.BytesPerSecond, atLeast(1))},
+		{name, "70% of the disk", j.ratio(rate, j.limit(results.DiskBytesPerSecond), atLeast(0.7), percent)},
+		{name, "under 1.2 bytes written per byte stored", j.median(k.figure(j.run, results.WriteAmplification), under(1.2))},
+	}
+}
+
+func (j judge) single() []target {
+	floor, trip := j.limit(results.DurableWriteP50), j.limit(results.RoundTripP50)
+	floor.median += trip.median
+	floor.rounds = min(floor.rounds, trip.rounds)
+	ack := millrace(results.Single, results.Only).figure(j.run, results.AckP50)
+	return []target{{"One record at a time", "ack p50 within 1.5× (durable write + round trip)", j.ratio(ack, floor, atMost(1.5), times)}}
+}
+
+func (j judge) fanOut() []target {
+	read := millrace(results.FanOut, results.Only).figure(j.run, results.ReadBytesPerSecond)
+	return []target{{"Fan-out to 8 readers", "80% of loopback", j.ratio(read, j.limit(results.LoopbackBytesPerSecond), atLeast(0.8), percent)}}
+}
+
+func (j judge) coldReader() []target {
+	k := millrace(results.ColdReader, results.Only)
+	o := j.ratio(k.figure(j.run, results.AckP99), k.figure(j.run, results.AloneAckP99), atMost(2), times)
+	return []target{{"A cold reader", "producers' p99 at most doubles", j.onSchedule(k, o)}}
+}
+
+func (j judge) stored() []target {
+	small, large := millrace(results.Stored, results.Stored1GB), millrace(results.Stored, results.Stored30GB)
+	line := func(what string, m results.Metric) target {
+		return target{"30 GB against 1 GB stored", what + " within 10%", j.steady(large.figure(j.run, m), small.figure(j.run, m))}
+	}
+	return []target{
+		line("throughput", results.BytesPerSecond),
+		line("seek time", results.SeekP50),
+		line("restart time", results.StartSeconds),
+		line("restart time after a kill", results.CrashStartSeconds),
+	}
+}
+
+func (j judge) burst() []target {
+	k, name := millrace(results.Burst, results.Only), "A 3× burst"
+	recovered := k.figure(j.run, results.Recovered)
+	back := j.worst(k.figure(j.run, results.RecoverySeconds), under(recoveryLimit))
+	if !recovered.usable() || recovered.low == 0 {
+		back = j.decide(outcome{"not back when a round ended", missed}, recovered)
+	}
+	return []target{
+		{name, "nothing lost", j.nothingLost(k)},
+		{name, j.budgetText(), j.inBudget(k)},
+		{name, fmt.Sprintf("latency back in under %d s", recoveryLimit), back},
+	}
+}
+
+// nothingLost looks at failed rounds too: a loss fails its round, and is a miss.
+func (j judge) nothingLost(k key) outcome {
+	var lost float64
+	for _, s := range k.samples(j.run) {
+		lost += s.Metrics[results.Lost]
+	}
+	if lost > 0 {
+		return outcome{count.format(lost) + " lost", missed}
+	}
+	return j.decide(outcome{"none lost", met}, k.figure(j.run, results.Lost))
+}
+
+func (j judge) budgetText() string {
+	return "resident within the budget, " + mebibytes.format(float64(j.run.MemoryBudget))
+}
+
+func (j judge) inBudget(k key) outcome {
+	if j.run.MemoryBudget <= 0 {
+		return outcome{"no budget was set", notMeasured}
+	}
+	return j.worst(k.figure(j.run, results.PeakRSS), atMost(float64(j.run.MemoryBudget)))
+}
+
+func (j judge) cost() []target {
+	k, start, name := millrace(results.Million, results.Lean), millrace(results.Start, results.Only), "Cost at equal load"
+	atEqualLoad := func(m results.Metric, b bound) outcome {
+		if kafka := k.by(results.KafkaDefault); k.fellBehind(j.run) || kafka.fellBehind(j.run) {
+			return outcome{"a broker fell behind, so the load was not equal", notMeasured}
+		}
+		return j.versus(k, results.KafkaDefault, m, b)
+	}
+	return []target{
+		{name, "half of Kafka default's CPU", atEqualLoad(results.BrokerCores, atMost(0.5))},
+		{name, "a fifth of its resident memory", atEqualLoad(results.PeakRSS, atMost(0.2))},
+		{name, "a tenth of its first start time", j.versus(start, results.KafkaDefault, results.FirstStartSeconds, atMost(0.1))},
+		{name, "a tenth of its restart time", j.versus(start, results.KafkaDefault, results.StartSeconds, atMost(0.1))},
+	}
+}
+
+func (j judge) wide() []target {
+	k, name := millrace(results.Wide, results.Only), "10,000 partitions, 5,000 connections"
+	return []target{
+		{name, "works, " + j.budgetText(), j.onSchedule(k, j.inBudget(k))},
+		{name, fmt.Sprintf("idle CPU under %v cores", idleLimit), j.median(k.figure(j.run, results.IdleCores), under(idleLimit))},
+	}
+}
+
+func (j judge) codecs() []target {
+	var figures []figure
+	var ratios []float64
+	for _, codec := range results.CodecNames {
+		for _, v := range []results.Variant{results.ByClient(codec), results.ByBroker(codec)} {
+			k := millrace(results.Codecs, v)
+			ours, kafka := k.figure(j.run, results.BytesPerSecond), k.by(results.KafkaDefault).figure(j.run, results.BytesPerSecond)
+			figures = append(figures, ours, kafka)
+			if kafka.median > 0 {
+				ratios = append(ratios, ours.median/kafka.median)
+			}
+		}
+	}
+	r := summarize(ratios)
+	o := outcome{times.format(r.low) + " to " + times.format(r.high) + " Kafka default's throughput", met}
+	return []target{{"Compressible JSON", "each codec reported beside Kafka", j.decide(o, figures...)}}
+}
