@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// Load reads a file that Save wrote.
-func Load(path string) (*Run, error) {
+// Read decodes a file that Save wrote.
+func Read(path string) (*Run, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err

@@ -41,8 +41,8 @@ const (
 	AloneAckP50 Metric = "alone_ack_p50_us" // AckP50 without the cold reader
 	AloneAckP99 Metric = "alone_ack_p99_us" // AckP99 without the cold reader
 
-	StoredBytes Metric = "stored_bytes"          // the size of the topic's logs before the window
-	StoredRatio Metric = "stored_bytes_per_byte" // the size of the topic's logs for each byte of values
+	StoredBytes Metric = "stored_bytes"          // the values that the topic holds before the window
+	StoredRatio Metric = "stored_bytes_per_byte" // the size of a stored batch for each byte of its values
 	SeekP50     Metric = "seek_p50_us"           // a Fetch of one batch at a random offset, uncached
 	SeekP99     Metric = "seek_p99_us"
 
