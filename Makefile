@@ -1,6 +1,7 @@
 # "make help" lists the targets; docs/testing.md says what each proves.
 
 ARGS      ?=
+BASE      ?=
 CUTS      ?= 20
 FUZZTIME  ?= 5m
 SIM_SEEDS ?= 1000
@@ -16,7 +17,7 @@ CI_TEST := go test -C ci -count=1
 CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools stress powercut trace root clean
+.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools stress powercut trace bench bench-quick suite root clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -64,8 +65,19 @@ trace: root build ## (root) count the broker's system calls and ring operations
 	@ci/need.sh strace unshare
 	$(CI_TEST_MOUNTING) ./trace
 
+bench: build suite ## (root, for every row) measure beside Apache Kafka; without ARGS, rewrite BENCHMARKS.md
+	@ci/need.sh javac mvn
+	@[ "$$(id -u)" != 0 ] || ci/need.sh mkfs.ext4 mkfs.xfs mount
+	classpath=$$(ci/kafka/classpath.sh) && exec bin/suite --kafka "$$classpath" $(or $(value ARGS),--out docs/bench/results.json --report BENCHMARKS.md)
+
+bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
+	bin/suite --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)
+
 clean: ## remove what was built; ./data stays
 	rm -rf bin
+
+suite:
+	CGO_ENABLED=0 go build -o bin/suite ./bench/cmd/suite
 
 compat-tools:
 	@ci/need.sh kcat javac mvn

@@ -94,6 +94,9 @@ type Config struct {
 	Timeout time.Duration `json:"timeout_ns"`
 	// OnSample, if set, gets each second of the timeline as it ends.
 	OnSample func(Sample) `json:"-"`
+	// OnWindow, if set, is called with true when the warm-up ends, and with false
+	// when the load does. Result.CPU covers the same time.
+	OnWindow func(open bool) `json:"-"`
 }
 
 // DefaultConfig is a short, moderate run. It lacks only Brokers.

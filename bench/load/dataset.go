@@ -14,6 +14,15 @@ type Dataset struct {
 	RecordSize int     `json:"record_size"`
 	Seed       uint64  `json:"seed"`
 	Streams    []int64 `json:"streams"` // Records in each stream.
+
+	earlier []int64 // By partition: the end offsets before an Append.
+}
+
+func (c *Config) emptyDataset() Dataset {
+	return Dataset{
+		Topic: c.Topic, Partitions: c.Partitions, Payload: c.Payload, RecordSize: c.RecordSize,
+		Seed: c.Seed, Streams: make([]int64, max(c.Partitions, c.Connections)),
+	}
 }
 
 // Records is the number of records in the topic.
@@ -30,6 +39,7 @@ func (d *Dataset) partitionOf(stream int) int32 { return int32(stream % d.Partit
 // endOffsets is where each partition must end.
 func (d *Dataset) endOffsets() []int64 {
 	ends := make([]int64, d.Partitions)
+	copy(ends, d.earlier)
 	for stream, count := range d.Streams {
 		ends[d.partitionOf(stream)] += count
 	}

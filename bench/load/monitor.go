@@ -27,20 +27,33 @@ func newMonitor(r *run, consumers []*consumer) *monitor {
 func (m *monitor) watch(done <-chan struct{}) {
 	seconds := time.NewTicker(time.Second)
 	defer seconds.Stop()
-	warm := time.After(m.cfg.Warmup)
+	var warm <-chan time.Time
+	if m.cfg.Warmup > 0 {
+		warm = time.After(m.cfg.Warmup)
+	} else {
+		m.window(true)
+	}
 	for {
 		select {
 		case <-warm:
 			m.warmedUp = m.usage()
+			m.window(true)
 		case <-seconds.C:
 			m.sample()
 			if err := m.stalled(); err != nil {
 				m.fail(err)
 			}
 		case <-done:
+			m.window(false)
 			m.sample()
 			return
 		}
+	}
+}
+
+func (m *monitor) window(open bool) {
+	if m.cfg.OnWindow != nil {
+		m.cfg.OnWindow(open)
 	}
 }
 

@@ -22,10 +22,7 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	if cfg.Topic == "" {
 		cfg.Topic = "millrace-bench-" + strings.ToLower(rand.Text()[:12])
 	}
-	r, err := newRun(cfg, Dataset{
-		Topic: cfg.Topic, Partitions: cfg.Partitions, Payload: cfg.Payload, RecordSize: cfg.RecordSize,
-		Seed: cfg.Seed, Streams: make([]int64, max(cfg.Partitions, cfg.Connections)),
-	})
+	r, err := newRun(cfg, cfg.emptyDataset())
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +34,29 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	if !cfg.Keep {
 		err = errors.Join(err, r.admin.deleteTopic(ctx))
 	}
+	return result.failedWith(err), err
+}
+
+// Append writes to cfg.Topic, which an earlier run kept, and leaves it in place.
+// It has no consumers, so it checks only the end offsets.
+func Append(ctx context.Context, cfg Config) (*Result, error) {
+	cfg.Consumers, cfg.SlowConsumers, cfg.Keep = 0, 0, true
+	if err := errors.Join(cfg.Validate(), need(cfg.Topic != "", "appending needs a topic")); err != nil {
+		return nil, err
+	}
+	r, err := newRun(cfg, cfg.emptyDataset())
+	if err != nil {
+		return nil, err
+	}
+	defer r.admin.client.Close()
+	err = r.admin.retry(ctx, func(ctx context.Context) (err error) {
+		r.data.earlier, err = r.admin.ends(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.execute(ctx)
 	return result.failedWith(err), err
 }
 

@@ -66,22 +66,35 @@ func (a *admin) deleteTopic(ctx context.Context) error {
 	return nil
 }
 
+// ends lists each partition's end offset.
+func (a *admin) ends(ctx context.Context) ([]int64, error) {
+	listed, err := a.client.ListEndOffsets(ctx, a.cfg.Topic)
+	if err == nil {
+		err = listed.Error()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing the offsets of %q: %w", a.cfg.Topic, err)
+	}
+	ends := make([]int64, a.cfg.Partitions)
+	for p := range ends {
+		end, ok := listed.Lookup(a.cfg.Topic, int32(p))
+		if !ok {
+			return nil, fmt.Errorf("topic %q has no partition %d", a.cfg.Topic, p)
+		}
+		ends[p] = end.Offset
+	}
+	return ends, nil
+}
+
 // awaitEnds waits until every partition has a leader and ends where d says.
 func (a *admin) awaitEnds(ctx context.Context, d *Dataset) error {
 	return a.retry(ctx, func(ctx context.Context) error {
-		listed, err := a.client.ListEndOffsets(ctx, d.Topic)
-		if err == nil {
-			err = listed.Error()
-		}
+		ends, err := a.ends(ctx)
 		if err != nil {
-			return fmt.Errorf("listing the offsets of %q: %w", d.Topic, err)
+			return err
 		}
 		for p, written := range d.endOffsets() {
-			end, ok := listed.Lookup(d.Topic, int32(p))
-			if !ok {
-				return fmt.Errorf("topic %q has no partition %d", d.Topic, p)
-			}
-			if err := compareCount(end.Offset, written); err != nil {
+			if err := compareCount(ends[p], written); err != nil {
 				return fmt.Errorf("%w, by the end offset of partition %d", err, p)
 			}
 		}

@@ -14,7 +14,7 @@ const (
 )
 
 // Millrace with one choice changed. Each runs Million (Lean) and SmallBatches (100
-// partitions), and the last three run Bulk. Compare the first three with Millrace,
+// partitions), and the last two run Bulk. Compare the first three with Millrace,
 // and the last two only with each other, since both are on loop devices.
 const (
 	MillracePortable  Contender = "millrace-portable"   // --io portable
@@ -47,7 +47,7 @@ const (
 	// SmallBatches sends 1 KiB batches from 100 connections as fast as they are
 	// answered, without a consumer. Variants: Count of each of PartitionCounts.
 	SmallBatches Scenario = "small-batches"
-	// Bulk writes three times the memory limit as 1,000-byte records in 1 MB batches,
+	// Bulk writes twice the memory limit as 1,000-byte records in 1 MB batches,
 	// without a consumer. It adds WriteAmplification.
 	Bulk Scenario = "bulk"
 	// Single sends one record at a time to one partition, without a consumer.

@@ -1,0 +1,72 @@
+package peer
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// JVMFlags are those of Kafka's own start script.
+var JVMFlags = []string{
+	"-Xms1G", "-Xmx1G", "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+	"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent",
+	"-XX:MaxInlineLevel=15", "-Djava.awt.headless=true",
+}
+
+// kafkaProperties leave everything about speed at its default. The last two let a
+// deleted topic's files go at once instead of after a minute.
+const kafkaProperties = `process.roles=broker,controller
+node.id=1
+controller.quorum.voters=1@%[2]s
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
+controller.listener.names=CONTROLLER
+log.dirs=%[3]s
+offsets.topic.replication.factor=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+log.segment.delete.delay.ms=100
+log.initial.task.delay.ms=100
+`
+
+// Kafka is Apache Kafka as one node that is both broker and controller.
+type Kafka struct {
+	ClassPath string // A directory of jars, followed by "/*".
+}
+
+func propertiesPath(b *Broker) string { return filepath.Join(b.Dir, "server.properties") }
+
+func (k Kafka) format(ctx context.Context, b *Broker) error {
+	const clusterID = "bWlsbHJhY2UtYmVuY2gtMQ"
+	controller, err := freeAddr()
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(propertiesPath(b), fmt.Appendf(nil, kafkaProperties, b.Addr, controller, b.Logs()), 0o600); err != nil {
+		return err
+	}
+	return b.cgroup.Run(exec.CommandContext(ctx, "java", "-cp", k.ClassPath,
+		"kafka.tools.StorageTool", "format", "-t", clusterID, "-c", propertiesPath(b)))
+}
+
+func (k Kafka) command(b *Broker) *exec.Cmd {
+	return exec.Command("java", slices.Concat(JVMFlags, []string{"-cp", k.ClassPath, "kafka.Kafka", propertiesPath(b)})...)
+}
+
+// Versions returns Kafka's and Java's.
+func (k Kafka) Versions(ctx context.Context) (kafka, java string, err error) {
+	const prefix, suffix = "kafka-server-common-", ".jar"
+	jars, _ := filepath.Glob(filepath.Join(filepath.Dir(k.ClassPath), prefix+"*"+suffix))
+	if len(jars) != 1 {
+		return "", "", fmt.Errorf("the class path %q does not hold one Kafka; ci/kafka/classpath.sh prints one that does", k.ClassPath)
+	}
+	output, err := exec.CommandContext(ctx, "java", "--version").Output()
+	if err != nil {
+		return "", "", fmt.Errorf("running java: %w", err)
+	}
+	java, _, _ = strings.Cut(string(output), "\n")
+	return strings.TrimSuffix(strings.TrimPrefix(filepath.Base(jars[0]), prefix), suffix), java, nil
+}

@@ -1,0 +1,97 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"millrace/bench/machine"
+	"millrace/bench/peer"
+	"millrace/bench/results"
+)
+
+const (
+	// diskReserve stays free: a trial that reaches it fails.
+	diskReserve = 2 << 30
+	// driverMemory is for the load generator and the sockets.
+	driverMemory = 2 << 30
+)
+
+// workingSpace is the room that one trial gets.
+func (o *Options) workingSpace() int64 { return o.size(max(5*o.MemoryLimit, 10<<30)) + 2<<30 }
+
+// diskNeeded is the most that the sessions have on disk at once, with the reserve.
+func diskNeeded(o *Options, sessions []session) int64 {
+	var kept int64
+	for _, s := range sessions {
+		if s.round == 1 {
+			kept += o.size(s.keeps())
+		}
+	}
+	return kept + o.workingSpace() + diskReserve
+}
+
+func checkRoom(o *Options, sessions []session, disk *machine.Disk) error {
+	if disk.Filesystem() == "tmpfs" {
+		return fmt.Errorf("%s is in memory: give --dir a directory on a disk", o.Dir)
+	}
+	free, err := disk.Free()
+	if need := diskNeeded(o, sessions); err == nil && free < need {
+		err = fmt.Errorf("the run needs %s free in %s, which has %s: give --dir another disk, or do less with --only or --scale",
+			bytesText(need), o.Dir, bytesText(free))
+	}
+	if need, have := o.MemoryLimit+driverMemory, machine.AvailableMemory(); have < need {
+		err = errors.Join(err, fmt.Errorf("the run needs %s of memory, and %s is available: lower --memory-limit", bytesText(need), bytesText(have)))
+	}
+	return err
+}
+
+func bytesText(n int64) string { return humanize.IBytes(uint64(n)) }
+
+// guardDisk returns a context that ends when the disk's reserve is reached.
+func guardDisk(ctx context.Context, disk *machine.Disk) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for machine.Sleep(ctx, 250*time.Millisecond) == nil {
+			if free, err := disk.Free(); err == nil && free < diskReserve {
+				cancel(fmt.Errorf("stopped with only %s free on the disk", bytesText(free)))
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// describe begins the result of one binary.
+func describe(ctx context.Context, o *Options, binary string, sessions []session, disk *machine.Disk) (*results.Run, error) {
+	run := &results.Run{
+		Date: time.Now().UTC().Truncate(time.Second), Machine: machine.Describe(disk),
+		MemoryLimit: o.MemoryLimit, MemoryBudget: o.memoryBudget(), Rounds: o.Rounds, Scale: o.Scale,
+	}
+	var err error
+	if run.Commit, err = peer.Commit(binary); err != nil {
+		return nil, fmt.Errorf(`%w ("make build" writes the binary)`, err)
+	}
+	if slices.ContainsFunc(sessions, session.kafka) {
+		if o.MemoryLimit < 2<<30 {
+			return nil, errors.New("a memory limit under 2 GiB leaves Kafka's heap too little room")
+		}
+		run.JVMFlags = peer.JVMFlags
+		if run.KafkaVersion, run.JavaVersion, err = (peer.Kafka{ClassPath: o.ClassPath}).Versions(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if o.NoMounts != nil && (len(o.Contenders) == 0 || slices.Contains(o.Contenders, results.MillraceExt4) || slices.Contains(o.Contenders, results.MillraceXFS)) {
+		run.Notes = append(run.Notes, fmt.Sprintf("ext4 against XFS is left out, since mounting needs root (%v).", o.NoMounts))
+	}
+	cgroup, err := machine.NewCgroup(o.MemoryLimit)
+	if err != nil {
+		run.Notes = append(run.Notes, fmt.Sprintf("The brokers ran without a memory limit, since a cgroup needs root (%v).", err))
+		return run, nil
+	}
+	run.Cgroup = cgroup.Version()
+	return run, cgroup.Remove()
+}

@@ -1,0 +1,70 @@
+package suite
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"millrace/bench/results"
+)
+
+// headlines are the figures of a progress line, for samples that have them.
+var headlines = []struct {
+	metric results.Metric
+	format string
+	unit   float64
+}{
+	{results.RecordsPerSecond, "%.1fk records/s", 1e3},
+	{results.AckP50, "ack p50 %.2f ms", 1e3},
+	{results.AckP99, "p99 %.2f ms", 1e3},
+	{results.AloneAckP99, "alone %.2f ms", 1e3},
+	{results.EndToEndP99, "end-to-end p99 %.2f ms", 1e3},
+	{results.ReadBytesPerSecond, "read %.0f MB/s", 1e6},
+	{results.BrokerCores, "broker %.2f cores", 1},
+	{results.DriverCores, "driver %.2f", 1},
+	{results.StartSeconds, "start %.3f s", 1},
+	{results.DurableWriteP50, "durable write %.0f µs", 1},
+	{results.DiskBytesPerSecond, "disk %.0f MB/s", 1e6},
+	{results.RoundTripP50, "round trip %.0f µs", 1},
+	{results.LoopbackBytesPerSecond, "loopback %.0f MB/s", 1e6},
+}
+
+// progress prints a line for each sample.
+type progress struct {
+	w           io.Writer
+	began       time.Time
+	done, total int
+}
+
+func newProgress(w io.Writer, sessions []session) *progress {
+	p := &progress{w: w, began: time.Now()}
+	for _, s := range sessions {
+		p.total += len(s.turns)
+	}
+	return p
+}
+
+func (p *progress) report(t *trial) {
+	p.done++
+	who := string(t.Contender)
+	if t.base {
+		who += " (base)"
+	}
+	elapsed := int(time.Since(p.began).Seconds())
+	fmt.Fprintf(p.w, "%2d:%02d %3d/%d  round %d  %-19s %-21s %s\n",
+		elapsed/60, elapsed%60, p.done, p.total, t.Round, who, t.step.name(), headline(t.Sample))
+}
+
+func headline(s results.Sample) string {
+	if s.Error != "" {
+		return "FAILED: " + s.Error
+	}
+	var parts []string
+	for _, h := range headlines {
+		if value, ok := s.Metrics[h.metric]; ok {
+			parts = append(parts, fmt.Sprintf(h.format, value/h.unit))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,71 @@
+package suite
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"millrace/bench/load"
+	"millrace/bench/results"
+)
+
+func burst(ctx context.Context, t *trial) error {
+	// Each phase is whole seconds, like the timeline.
+	seconds := func(n time.Duration) time.Duration {
+		return max(time.Second, t.scaled(n*time.Second).Round(time.Second))
+	}
+	cfg := t.config(0)
+	cfg.Rate, cfg.SlowConsumers, cfg.SlowRate = 500_000, 1, 1_000_000
+	cfg.Burst = load.Burst{Factor: 3, Start: seconds(2), Length: seconds(10)}
+	cfg.Warmup, cfg.Duration = seconds(1), cfg.Burst.Start+cfg.Burst.Length+seconds(4)
+	result, err := t.run(ctx, cfg)
+	if result == nil {
+		return err
+	}
+	t.Metrics[results.Lost] = float64(max(0, result.Produced.Records-min(result.Consumed.Records, result.SlowConsumed.Records)))
+	t.Timeline = timeline(cfg, result.Timeline)
+	after, recovered := recovery(t.Timeline)
+	t.Metrics[results.RecoverySeconds], t.Metrics[results.Recovered] = float64(after), 0
+	if recovered {
+		t.Metrics[results.Recovered] = 1
+	}
+	return err
+}
+
+// timeline keeps the seconds of the window.
+func timeline(cfg load.Config, samples []load.Sample) []results.Second {
+	var seconds []results.Second
+	for _, s := range samples {
+		end := time.Duration(s.End*float64(time.Second)).Round(time.Second) - cfg.Warmup
+		if end > time.Duration(len(seconds))*time.Second && end <= cfg.Duration {
+			seconds = append(seconds, results.Second{
+				Records: s.Produced.Records, EndToEndP99: s.Consumed.P99,
+				Burst: end > cfg.Burst.Start && end <= cfg.Burst.Start+cfg.Burst.Length,
+			})
+		}
+	}
+	return seconds
+}
+
+// recovery counts the seconds between the burst and the first in which records arrive
+// within twice the worst p99 from before it.
+func recovery(timeline []results.Second) (seconds int, recovered bool) {
+	first := slices.IndexFunc(timeline, func(s results.Second) bool { return s.Burst })
+	if first < 0 {
+		return 0, false
+	}
+	var usual int64
+	for _, s := range timeline[:first] {
+		usual = max(usual, s.EndToEndP99)
+	}
+	for _, s := range timeline[first:] {
+		switch {
+		case s.Burst:
+		case s.EndToEndP99 > 0 && s.EndToEndP99 <= 2*usual:
+			return seconds, true
+		default:
+			seconds++
+		}
+	}
+	return seconds, false
+}

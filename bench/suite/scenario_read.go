@@ -1,0 +1,120 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"millrace/bench/load"
+	"millrace/bench/machine"
+	"millrace/bench/results"
+)
+
+// reread has so many readers read a dataset once, and returns the bytes that they got.
+// They check only offsets, or the checking would be the limit.
+func (t *trial) reread(ctx context.Context, d load.Dataset, readers int) (int64, error) {
+	cfg := t.config(plainWindow)
+	cfg.Consumers, cfg.Check = readers, load.CheckOffsets
+	result, err := load.Reread(ctx, cfg, d)
+	if result == nil {
+		return 0, err
+	}
+	return result.Consumed.Records * int64(d.RecordSize), err
+}
+
+func fanOut(ctx context.Context, t *trial) error {
+	const readers = 8
+	if err := t.steady(ctx); err != nil {
+		return err
+	}
+	// An eighth of the limit fits in the cache beside Kafka's heap.
+	cfg := t.config(0)
+	cfg.Records, cfg.Consumers = t.MemoryLimit/8/int64(cfg.RecordSize), 0
+	written, err := load.Run(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	if _, err := t.reread(ctx, written.Dataset, readers); err != nil {
+		return err
+	}
+	if err := t.steady(ctx); err != nil {
+		return err
+	}
+	w := t.openWindow()
+	var total int64
+	for err == nil && time.Since(w.opened) < t.scaled(shortWindow) {
+		var bytes int64
+		bytes, err = t.reread(ctx, written.Dataset, readers)
+		total += bytes
+	}
+	w.noteReads(t.Metrics, total)
+	w.close(t.Metrics)
+	return errors.Join(err, w.err)
+}
+
+func coldReader(ctx context.Context, t *trial) error {
+	backlog, err := t.writeBacklog(ctx)
+	if err != nil {
+		return err
+	}
+	cfg := t.config(plainWindow)
+	cfg.Topic, cfg.Rate, cfg.Consumers = "alone", 250_000, 0
+	if _, err := t.run(ctx, cfg); err != nil {
+		return err
+	}
+	t.Metrics[results.AloneAckP50], t.Metrics[results.AloneAckP99] = t.Metrics[results.AckP50], t.Metrics[results.AckP99]
+	if err := t.steady(ctx); err != nil {
+		return err
+	}
+
+	reading, stop := context.WithCancel(ctx)
+	read, w := make(chan error), t.openWindow()
+	var total int64
+	go func() { read <- t.readBacklog(reading, backlog, &total) }()
+	cfg.Topic = topic
+	_, err = t.observe(ctx, cfg, load.Run)
+	stop()
+	err = errors.Join(err, <-read)
+	w.noteReads(t.Metrics, total)
+	return err
+}
+
+// writeBacklog writes more than the cache holds, so that a reader who goes round and
+// round it stays on the disk.
+func (t *trial) writeBacklog(ctx context.Context) (load.Dataset, error) {
+	if err := t.fill(ctx); err != nil {
+		return load.Dataset{}, err
+	}
+	cfg := t.bulkConfig(t.size(t.MemoryLimit * 5 / 4))
+	cfg.Topic = "backlog"
+	written, err := load.Run(ctx, cfg)
+	if err != nil {
+		return load.Dataset{}, err
+	}
+	return written.Dataset, errors.Join(t.disk.Sync(), t.evict(cfg.Topic))
+}
+
+// readBacklog reads until ctx ends, and adds the bytes to total.
+func (t *trial) readBacklog(ctx context.Context, backlog load.Dataset, total *int64) error {
+	for {
+		bytes, err := t.reread(ctx, backlog, 1)
+		*total += bytes
+		if err == nil && (t.cgroup == nil || t.Scale < 1) { // Then the backlog fits in the cache.
+			err = t.evict(backlog.Topic)
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (t *trial) evict(topic string) error {
+	var err error
+	for _, dir := range t.broker.PartitionDirs(topic) {
+		err = errors.Join(err, machine.Evict(dir))
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+package suite
+
+import (
+	"context"
+	"slices"
+
+	"millrace/bench/load"
+	"millrace/bench/results"
+)
+
+// A measurement fills in a trial's sample.
+type measurement func(context.Context, *trial) error
+
+// A step is one case of a scenario.
+type step struct {
+	scenario   results.Scenario
+	variant    results.Variant
+	contenders []results.Contender
+	measure    measurement
+
+	// keeps is the bytes that stay stored from round to round. Such a step has a
+	// broker to itself, and starts and stops it.
+	keeps int64
+}
+
+func (s step) name() string {
+	if s.variant == results.Only {
+		return string(s.scenario)
+	}
+	return string(s.scenario) + "/" + string(s.variant)
+}
+
+// Who runs a step.
+var (
+	alone    = []results.Contender{results.Millrace}
+	pair     = []results.Contender{results.Millrace, results.KafkaDefault}
+	trio     = []results.Contender{results.Millrace, results.KafkaDefault, results.KafkaFsync}
+	storage  = slices.Concat(trio, []results.Contender{results.MillraceExt4, results.MillraceXFS})
+	everyone = slices.Concat(storage, []results.Contender{results.MillracePortable, results.MillraceTwoShards, results.MillraceNoJournal})
+)
+
+// steps lists everything that is measured, in the order that a broker meets it.
+func steps() []step {
+	var all []step
+	add := func(s results.Scenario, v results.Variant, who []results.Contender, m measurement) {
+		all = append(all, step{scenario: s, variant: v, contenders: who, measure: m})
+	}
+	add(results.Limits, results.Only, []results.Contender{results.Host}, limits)
+	add(results.Start, results.Only, pair, start)
+	for _, rate := range results.LoadRates {
+		add(results.Load, results.Count(rate), pair, atRate(int64(rate)))
+	}
+	add(results.Million, results.Lean, everyone, million(load.Lean))
+	add(results.Million, results.Franz, pair, million(load.Franz))
+	for _, partitions := range results.PartitionCounts {
+		who := trio
+		if partitions == 100 {
+			who = everyone
+		}
+		add(results.SmallBatches, results.Count(partitions), who, smallBatches(partitions))
+	}
+	add(results.Bulk, results.Only, storage, bulk)
+	add(results.Single, results.Only, trio, single)
+	add(results.FanOut, results.Only, pair, fanOut)
+	add(results.ColdReader, results.Only, pair, coldReader)
+	add(results.Burst, results.Only, pair, burst)
+	add(results.Codecs, results.Uncompressed, pair, codecs("none", "producer"))
+	for _, codec := range results.CodecNames {
+		add(results.Codecs, results.ByClient(codec), pair, codecs(load.Compression(codec), "producer"))
+		add(results.Codecs, results.ByBroker(codec), pair, codecs("none", codec))
+	}
+	add(results.Wide, results.Only, alone, wide)
+	return append(all,
+		step{results.Stored, results.Stored1GB, alone, stored(1e9), 1e9},
+		step{results.Stored, results.Stored30GB, alone, stored(30e9), 30e9})
+}

@@ -1,0 +1,90 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"runtime"
+	"time"
+
+	"millrace/bench/load"
+	"millrace/bench/results"
+)
+
+// topic is the one that a trial measures. No topic outlives its trial, but that of a
+// step that keeps its data.
+const topic = "measured"
+
+// A trial is a turn being taken, and the sample that it gives.
+type trial struct {
+	*rig
+	results.Sample
+	step step
+}
+
+func newTrial(r *rig, t turn, round int) *trial {
+	return &trial{r, results.Sample{
+		Scenario: t.scenario, Variant: t.variant, Contender: t.contender, Round: round, Metrics: results.Metrics{},
+	}, t.step}
+}
+
+// take readies the broker as far as the step needs, measures, and cleans up.
+func (t *trial) take(ctx context.Context) error {
+	if t.Contender == results.Host || t.step.keeps > 0 {
+		return t.step.measure(ctx, t)
+	}
+	if t.broker == nil {
+		if err := t.open(ctx); err != nil {
+			return err
+		}
+	}
+	if !t.warm && t.Scenario != results.Start {
+		if err := t.warmUp(ctx); err != nil {
+			return errors.Join(err, t.broker.Exited())
+		}
+	}
+	err := t.step.measure(ctx, t)
+	if err == nil {
+		err = t.broker.DeleteTopics(ctx)
+	}
+	return errors.Join(err, t.broker.Exited())
+}
+
+func (t *trial) scaled(d time.Duration) time.Duration { return time.Duration(float64(d) * t.Scale) }
+
+// config is what every scenario starts from: the lean driver as fast as it can, with
+// a live consumer, for a window that follows a quarter of its length unmeasured.
+func (t *trial) config(window time.Duration) load.Config {
+	cfg := load.DefaultConfig()
+	cfg.Brokers, cfg.Driver, cfg.Rate = []string{t.broker.Addr}, load.Lean, 0
+	cfg.Topic, cfg.Keep, cfg.TopicConfig = topic, true, map[string]string{}
+	maps.Copy(cfg.TopicConfig, topicSettings[t.Contender])
+	cfg.Warmup, cfg.Duration, cfg.Timeout = t.scaled(window/4), t.scaled(window), time.Minute
+	return cfg
+}
+
+// run measures a load on a steady broker.
+func (t *trial) run(ctx context.Context, cfg load.Config) (*load.Result, error) {
+	if err := t.steady(ctx); err != nil {
+		return nil, err
+	}
+	return t.observe(ctx, cfg, load.Run)
+}
+
+// observe runs a load, and notes its figures and the broker's over its window.
+func (t *trial) observe(ctx context.Context, cfg load.Config, drive func(context.Context, load.Config) (*load.Result, error)) (*load.Result, error) {
+	var w window
+	cfg.OnWindow = func(open bool) {
+		if open {
+			w = t.openWindow()
+		} else {
+			w.close(t.Metrics)
+		}
+	}
+	runtime.GC()
+	result, err := drive(ctx, cfg)
+	if result != nil {
+		noteLoad(t.Metrics, result)
+	}
+	return result, errors.Join(err, w.err)
+}
