@@ -66,3 +66,10 @@ func (c *Config) maxConnections() int {
 func (c *Config) segmentFiles() int {
 	return (c.sharedFiles() - c.maxConnections()) / (c.Shards * len(c.DataDirs))
 }
+
+// commitBuffer is the memory that one shard has, in one directory, for batches that
+// are journaled and not yet in their segments.
+func (c *Config) commitBuffer() int {
+	const enough = 64 << 20 // A thousand busy partitions get writes of 32 KiB.
+	return int(min(enough, c.Memory/8/int64(c.Shards*len(c.DataDirs))))
+}

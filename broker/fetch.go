@@ -19,6 +19,9 @@ const (
 // well. It is long enough that the client does not spin.
 const shortWait = 50 * time.Millisecond
 
+// scratchPerPartition is about the most that a log keeps only in memory.
+const scratchPerPartition = 256 << 10
+
 // A fetcher serves one connection's Fetch requests, one at a time.
 //
 // It keeps an entry for each partition, in a lane for each shard (fetch_lane.go),
@@ -62,8 +65,9 @@ type tour struct {
 	first, passed int // The lane that it starts at, and how many are behind it.
 	budget        int
 	bytes         int
-	urgent        bool // Something was found that waiting would not improve.
-	withheld      bool // Records are there, but a descriptor to read them was not.
+	urgent        bool   // Something was found that waiting would not improve.
+	withheld      bool   // Records are there, but a descriptor to read them was not.
+	scratch       []byte // Holds the records that were copied from memory.
 	found         []*fetchEntry
 }
 
@@ -121,7 +125,15 @@ func (f *fetcher) startTour(state fetcherState) {
 	t := &f.tour
 	f.state = state
 	*t = tour{first: t.first, found: t.found[:0], budget: min(int(f.req.MaxBytes), f.conn.shard.node.limits.MaxFetchBytes)}
+	if m := &f.conn.shard.memory; state == touring && m.plentiful() {
+		t.scratch = m.get(min(inlineTotal, len(f.session.entries)*scratchPerPartition))[:0]
+	}
 	f.moveOn(f.conn.shard)
+}
+
+func (f *fetcher) releaseScratch() {
+	f.conn.shard.memory.put(f.tour.scratch)
+	f.tour.scratch = nil
 }
 
 // moveOn sends the tour from the shard that it is at to the next lane with news, or home.
@@ -156,6 +168,7 @@ func (f *fetcher) park() {
 	for _, e := range f.tour.found {
 		e.found.Records.Release(loop)
 	}
+	f.releaseScratch()
 	f.state = parked
 	if f.session.evicted || f.tour.withheld {
 		f.deadline = min(f.deadline, loop.Elapsed()+shortWait)

@@ -140,7 +140,9 @@ func (l *fetchLane) fetch(e *fetchEntry) *replication.Replica {
 	e.watcher.Watch(r)
 	t, want := &l.fetcher.tour, e.want
 	want.MaxBytes, want.AtLeastOne = min(want.MaxBytes, t.budget), t.bytes == 0
+	want.Scratch = t.scratch[len(t.scratch):]
 	e.found = r.Fetch(&e.cursor, want)
+	t.scratch = t.scratch[:len(t.scratch)+len(e.found.Records.Copied)]
 	return r
 }
 
@@ -148,7 +150,7 @@ func (l *fetchLane) fetch(e *fetchEntry) *replication.Replica {
 // due, since the tour may yet be dropped, and the client may not move on.
 func (l *fetchLane) collect(e *fetchEntry) {
 	t, found := &l.fetcher.tour, &e.found
-	n, failed := found.Records.Len, found.Err != nil || found.Diverged
+	n, failed := found.Records.Size(), found.Err != nil || found.Diverged
 	worthTelling := n > 0 || failed || e.told != bounds{found.HighWatermark, found.LogStart}
 	if worthTelling {
 		t.found = append(t.found, e)

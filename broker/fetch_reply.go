@@ -10,7 +10,7 @@ import (
 	"millrace/netio"
 )
 
-// Records are copied into the response, so that it leaves in one send, when a
+// Records in a file are read into the response, so that it leaves in one send, when a
 // partition has up to inlineRange bytes and while the total is below inlineTotal.
 // The rest leave by sendfile.
 const (
@@ -54,8 +54,10 @@ func (r *fetchReply) send() {
 	}
 	for _, e := range r.listed {
 		p := e.answer(f.conn.solo.header.Version)
-		if p.Inline = p.RecordsLen <= min(inlineRange, room); p.Inline {
-			room -= p.RecordsLen
+		if inFile := e.found.Records.Len; inFile <= min(inlineRange, room) {
+			room -= inFile
+		} else {
+			p.Spliced = inFile
 		}
 		r.resp.Partitions = append(r.resp.Partitions, p)
 		e.told = bounds{e.found.HighWatermark, e.found.LogStart}
@@ -73,7 +75,7 @@ func (e *fetchEntry) answer(version int16) wire.FetchedPartition {
 		Topic: e.topic, Index: e.id.Partition, ErrorCode: codeOf(err),
 		HighWatermark: int64(found.HighWatermark), LastStableOffset: int64(found.HighWatermark), LogStartOffset: int64(found.LogStart),
 		Diverged: found.Diverged, DivergingEpoch: int32(found.DivergesAt.Epoch), DivergingEnd: int64(found.DivergesAt.Offset),
-		RecordsLen: found.Records.Len,
+		RecordsLen: found.Records.Size(),
 	}
 }
 
@@ -88,11 +90,14 @@ func (r *fetchReply) encode() {
 	r.buf = r.resp.Append(c.shard.memory.get(size)[:0], c.solo.header)
 	r.reads = slices.Grow(r.reads[:0], len(r.listed)) // It must not move once they are submitted.
 	for i, e := range r.listed {
-		if p, records := &r.resp.Partitions[i], &e.found.Records; p.Inline && records.Len > 0 {
+		p, records := &r.resp.Partitions[i], &e.found.Records
+		copy(r.buf[p.At+records.Len-p.Spliced:], records.Copied)
+		if records.Len > p.Spliced {
 			r.reads = append(r.reads, netio.Op{Kind: netio.Read, File: records.File, Pos: records.Pos, Buf: r.buf[p.At:][:records.Len], Done: r.readDone})
 			c.shard.loop.Submit(&r.reads[len(r.reads)-1])
 		}
 	}
+	r.fetcher.releaseScratch()
 	if r.reading = len(r.reads); r.reading == 0 {
 		r.finish()
 	}
@@ -113,10 +118,10 @@ func (r *fetchReply) finish() {
 		return
 	}
 	for i, e := range r.listed {
-		if p := &r.resp.Partitions[i]; p.Inline {
+		if p := &r.resp.Partitions[i]; p.Spliced == 0 {
 			e.found.Records.Release(c.shard.loop)
 		} else {
-			c.out.splices = append(c.out.splices, splice{p.At, e.found.Records})
+			c.out.splices = append(c.out.splices, splice{p.At, e.found.Records.Range})
 		}
 	}
 	c.out.send(r.buf)
@@ -133,7 +138,7 @@ func (r *fetchReply) abandon(readErr error) {
 	c, reads := r.fetcher.conn, r.reads
 	for i, e := range r.listed {
 		records := &e.found.Records
-		if readErr != nil && r.resp.Partitions[i].Inline && records.Len > 0 {
+		if readErr != nil && records.Len > r.resp.Partitions[i].Spliced {
 			if reads[0].Moved() < records.Len {
 				records.Failed(c.shard.loop, readErr)
 			}
@@ -141,6 +146,7 @@ func (r *fetchReply) abandon(readErr error) {
 		}
 		records.Release(c.shard.loop)
 	}
+	r.fetcher.releaseScratch()
 	c.shard.memory.put(r.buf)
 	r.buf = nil
 	c.endSolo()

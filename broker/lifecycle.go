@@ -46,7 +46,7 @@ func (l *lifecycle) openStorage() {
 	n := l.node
 	cfg := engine.Config{
 		NodeID: n.cfg.NodeID, Dirs: n.cfg.DataDirs, Shards: n.cfg.Shards, ShardOf: n.shardOf,
-		JournalBytes: n.limits.JournalBytes, BypassBytes: n.limits.BypassBytes,
+		JournalBytes: n.limits.JournalBytes, BypassBytes: n.limits.BypassBytes, BufferBytes: n.cfg.commitBuffer(),
 		CheckpointBytes: n.limits.CheckpointBytes, CheckpointInterval: n.limits.CheckpointInterval,
 		ReserveBytes: n.limits.ReserveBytes, MaxOpenFiles: n.cfg.segmentFiles(),
 		MaxProducers: n.limits.MaxProducers, ProducerExpiry: n.limits.ProducerExpiry,

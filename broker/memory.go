@@ -38,7 +38,7 @@ type memory struct {
 }
 
 // init takes half of the shard's share for what is in flight, and up to a quarter
-// for buffers kept for reuse. The rest is left for the partitions' own state.
+// for buffers kept for reuse. The rest is for commit buffers and partitions' state.
 func (m *memory) init(loop *netio.Loop, share int) {
 	m.loop, m.limit, m.pool = loop, share/2, netio.NewPool(share/4)
 	m.waking.Run, m.trim.Fire = m.wake, m.pool.Trim

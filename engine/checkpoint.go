@@ -7,19 +7,14 @@ import (
 	"millrace/netio"
 )
 
-const (
-	// checkpointRetry is the pause after a checkpoint that met a shortage.
-	checkpointRetry = time.Second
-	// concurrentSyncs lets a checkpoint's syncs share the filesystem's commits.
-	concurrentSyncs = 8
-)
+// checkpointRetry is the pause after a checkpoint that met a shortage.
+const checkpointRetry = time.Second
 
 // A checkpointer frees the journal, and makes every other change to a store's
 // logs durable. Appends go on meanwhile. One checkpoint runs at a time:
 //
 //  1. Copy the ledgers that changed, and note the journal's head.
-//  2. Flush the segments up to those ends, a chunk at a time, so that commits
-//     never queue behind much. Then sync them, which is quick by now.
+//  2. Have the writeback sync the segments up to those ends, at its pace.
 //  3. In a job, extend the indexes and replace the checkpoint file.
 //  4. Free the journal up to the noted head, and delete what is no longer listed.
 type checkpointer struct {
@@ -48,13 +43,11 @@ type recordedState struct {
 }
 
 type checkpointRun struct {
-	header  checkpointHeader
-	ledgers [][]byte
-	logs    []checkpointedLog
-	indexes []indexUpdate
-
-	toFlush, toSync []syncTarget
-	writing         bool
+	header   checkpointHeader
+	ledgers  [][]byte
+	logs     []checkpointedLog
+	indexes  []indexUpdate
+	unsynced int // Segments.
 }
 
 type checkpointedLog struct {
@@ -62,11 +55,6 @@ type checkpointedLog struct {
 	start   Offset
 	deleted bool
 	dropped []*segment
-}
-
-type syncTarget struct {
-	file *segmentFile
-	end  Position
 }
 
 func (c *checkpointer) init(s *Store, path string) {
@@ -128,7 +116,7 @@ func (c *checkpointer) begin() {
 		return
 	}
 	s.loop.StopTimer(&c.timer)
-	run := &checkpointRun{}
+	run := &checkpointRun{unsynced: 1} // That one is counted at the end of this method.
 	for _, l := range c.changed {
 		l.recorded.stale, l.recorded.encoded = false, encodeLedger(&l.ledger)
 		run.logs = append(run.logs, checkpointedLog{l, l.start, l.deleted, l.removal.dropped})
@@ -138,12 +126,15 @@ func (c *checkpointer) begin() {
 	run.header, run.ledgers = s.snapshot(c.final)
 	for _, f := range s.files.files {
 		if f.dirty() {
-			run.toFlush = append(run.toFlush, syncTarget{f, f.written})
-			run.toSync = append(run.toSync, syncTarget{f, f.seg.size})
+			run.unsynced++
+			f.checkpointEnd = f.seg.size
+			s.writeback.consider(f)
+			f.log.tail.schedule(f.seg.next)
+			f.log.tail.consider()
 		}
 	}
 	c.run, c.changed, c.appended, c.again = run, c.changed[:0], 0, false
-	c.advance()
+	c.synced()
 }
 
 // snapshot is the contents of a checkpoint file, given that every ledger is freshly encoded.
@@ -155,37 +146,14 @@ func (s *Store) snapshot(clean bool) (checkpointHeader, [][]byte) {
 	return checkpointHeader{shard: s.shard, shards: s.cfg.Shards, tail: s.commits.head, clean: clean}, ledgers
 }
 
-// advance takes the running checkpoint as far as its flushes and syncs allow.
-func (c *checkpointer) advance() {
+// synced counts one of the syncs that the running checkpoint waits for.
+func (c *checkpointer) synced() {
 	run := c.run
-	if run == nil || run.writing || c.store.dir.Err() != nil || !run.flush() || !run.sync() {
+	if run.unsynced--; run.unsynced > 0 || c.store.dir.Err() != nil {
 		return
 	}
-	run.writing = true
 	var err error
 	c.store.background(netio.Persist, func() { err = c.write(run) }, func() { c.end(err) })
-}
-
-func (r *checkpointRun) flush() (done bool) {
-	for ; len(r.toFlush) > 0; r.toFlush = r.toFlush[1:] {
-		if t := r.toFlush[0]; t.file.flushed < t.end {
-			t.file.wantFlush = t.end
-			t.file.pump()
-			return false
-		}
-	}
-	return true
-}
-
-func (r *checkpointRun) sync() (done bool) {
-	for len(r.toSync) > 0 && r.toSync[0].file.synced >= r.toSync[0].end {
-		r.toSync = r.toSync[1:]
-	}
-	for _, t := range r.toSync[:min(concurrentSyncs, len(r.toSync))] {
-		t.file.wantSync = max(t.file.wantSync, t.end)
-		t.file.pump()
-	}
-	return len(r.toSync) == 0
 }
 
 // write runs in a job.

@@ -18,6 +18,8 @@ type Config struct {
 	// BypassBytes is the append, to one log in one round, that is synced in its
 	// segment instead of being written twice.
 	BypassBytes int
+	// BufferBytes bounds the journaled batches that are not in their segments yet.
+	BufferBytes int
 	// A checkpoint starts after CheckpointBytes of appends, CheckpointInterval
 	// after any change, or when the journal is half full.
 	CheckpointBytes    int64

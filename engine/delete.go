@@ -19,7 +19,7 @@ func (l *Log) Delete(done func()) {
 // so that replay passes its journal entries by, and its last IO has ended.
 func (l *Log) removeIfReady() {
 	done := l.removal.done
-	if done == nil || !l.recorded.deleted || !l.writer.idle() || l.preparer.running {
+	if done == nil || !l.recorded.deleted || !l.writer.idle() || !l.tail.empty() || l.preparer.running {
 		return
 	}
 	l.removal.done = nil

@@ -9,6 +9,8 @@
 // then has one [Store] per shard, and only that shard's loop may call the store
 // or its logs. The exception is [Range.Release], which any loop may call.
 //
-// To follow a batch, read log.go, writer.go, group_commit.go and checkpoint.go,
-// then recovery.go. To follow a fetch, read read.go and seek.go.
+// To follow a batch, read log.go, writer.go and group_commit.go, which make it
+// durable; then tail.go, writeback.go and checkpoint.go, which bring it home to its
+// segment; then recovery.go.
+// To follow a fetch, read read.go and seek.go.
 package engine

@@ -94,6 +94,7 @@ func (r *recovery) openStore(shard int, journalName string, size int64, generati
 	s.commits.init(s, file, journal.Cursor{Size: size, Salt: int64(binary.BigEndian.Uint64(salt[:])), Seq: 1})
 	s.checkpointer.init(s, filepath.Join(generation, checkpointName(shard)))
 	s.files.init(s)
+	s.writeback.store = s
 	d.stores = append(d.stores, s)
 	return nil
 }

@@ -21,6 +21,7 @@ type groupCommit struct {
 
 	head, tail journal.Cursor // Commits in [tail, head) are needed for recovery.
 	durableSeq int64
+	lastSize   int
 
 	open    []*writer // The logs with waiting batches, in order of arrival.
 	closed  []*writer // The logs of the last round.
@@ -30,7 +31,7 @@ type groupCommit struct {
 	noteTimer netio.Timer
 
 	commit journal.Commit
-	buf    []byte
+	buffer commitBuffer
 	blocks [1][]byte
 	op     netio.Op
 }
@@ -63,7 +64,11 @@ func (g *groupCommit) closeRound() {
 	if g.op.InFlight() || g.store.dir.Err() != nil || g.store.closed {
 		return
 	}
-	g.commit.Reset(g.head, g.buf[:g.head.Room(g.tail)])
+	memory := g.buffer.next()
+	if memory == nil {
+		return // Until reclaim.
+	}
+	g.commit.Reset(g.head, memory[:min(len(memory), g.head.Room(g.tail))])
 	taken := 0
 	for taken < len(g.open) && g.take(g.open[taken]) {
 		taken++
@@ -77,9 +82,8 @@ func (g *groupCommit) closeRound() {
 	if !g.commit.Empty() {
 		g.submit()
 	}
-	// The journal write goes first because it takes longest.
 	for _, w := range g.closed {
-		w.write()
+		w.log.tail.consider()
 	}
 }
 
@@ -89,12 +93,12 @@ func (g *groupCommit) closeRound() {
 func (g *groupCommit) take(w *writer) bool {
 	switch {
 	case w.waitingBytes >= g.store.cfg.BypassBytes:
-		w.route(bypass)
+		w.bypass()
 	case g.commit.Fits(w.waitingBytes):
-		g.commit.Add(w.entry(), w.waiting)
-		w.route(g.head.Seq)
+		w.journal(&g.commit, g.head.Seq)
+		g.buffer.let(&w.log.tail)
 	case g.commit.Empty():
-		w.route(bypass)
+		w.bypass()
 	default:
 		return false
 	}
@@ -113,8 +117,10 @@ func (g *groupCommit) submit() {
 	g.blocks[0] = g.commit.Seal()
 	g.op.Kind, g.op.Flags, g.op.File = netio.Write, netio.Durable, g.file
 	g.op.Pos, g.op.Bufs = g.head.Pos(), g.blocks[:]
-	g.head = g.head.Advance(len(g.blocks[0]))
+	g.lastSize = len(g.blocks[0])
+	g.head = g.head.Advance(g.lastSize)
 	g.store.loop.Submit(&g.op)
+	g.buffer.advance(g.lastSize)
 	if g.halfFull() {
 		g.store.checkpointer.startIfIdle()
 	}
@@ -133,6 +139,13 @@ func (g *groupCommit) committed(_ int, err error) {
 		g.schedule()
 	}
 	g.store.closeIfReady()
+}
+
+// reclaim is called when a tail has been written.
+func (g *groupCommit) reclaim() {
+	if g.buffer.reclaim(); len(g.open) > 0 || len(g.unnoted) > 0 {
+		g.schedule()
+	}
 }
 
 // release frees the journal below a cursor that a checkpoint has recorded.

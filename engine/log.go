@@ -28,6 +28,7 @@ type Log struct {
 	err   error // Why the log is offline, apart from its directory failing.
 
 	writer   writer
+	tail     tail
 	preparer preparer
 	recorded recordedState
 	removal  removal
@@ -37,6 +38,7 @@ func newLog(s *Store, state ledger) *Log {
 	l := &Log{OnChange: func() {}, ledger: state, store: s}
 	l.dir = filepath.Join(s.dir.path, logsName, logDirName(l.id, l.topic))
 	l.writer.init(l)
+	l.tail.init(l)
 	l.preparer.init(l)
 	return l
 }
@@ -74,9 +76,11 @@ func (l *Log) Err() error {
 	return l.store.dir.Err()
 }
 
-// Busy reports whether the log is still working on batches given to Append. Once
+// Busy reports whether the log may still be working on batches given to Append. Once
 // it is not, a batch at or above DurableEnd will never be durable.
-func (l *Log) Busy() bool { return l.writer.busy() }
+func (l *Log) Busy() bool {
+	return l.tail.op.InFlight() || !l.writer.idle() && l.store.dir.Err() == nil
+}
 
 // Room reports whether a batch of that size can be appended now. If not, and
 // without an error, room is being made and OnChange will follow. An error refuses
@@ -104,6 +108,7 @@ func (l *Log) Append(b batch.Batch, epoch batch.Epoch) Stored {
 }
 
 func (l *Log) changed() {
+	l.tail.wakeWaiters()
 	l.OnChange()
 	l.removeIfReady()
 }

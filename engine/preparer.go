@@ -59,7 +59,10 @@ func (p *preparer) room(size int) (bool, error) {
 		// No byte is written for a log that a checkpoint does not list.
 	case writable:
 		p.start(s, s.size+Position(size), true)
-	case l.writer.idle():
+	case !l.writer.idle() || !l.tail.empty():
+		l.tail.hurry(l.end)
+		l.tail.consider()
+	default:
 		// Rolling only now lets recovery take a segment's existence as proof that
 		// everything before it was durable.
 		p.start(l.newSegment(), Position(size), true)

@@ -20,8 +20,7 @@ type Range struct {
 	File   netio.File
 	Pos    int64
 	Len    int
-	Next   Offset // The offset after its last record.
-	Recent bool   // It was just written.
+	Recent bool // It was just written.
 
 	held *segmentFile
 }
@@ -62,15 +61,43 @@ type Request struct {
 	MaxBytes    int
 	// AtLeastOne lets the first batch exceed MaxBytes.
 	AtLeastOne bool
+	// Scratch has room for copies of the batches that are not in a file yet.
+	Scratch []byte
 }
 
+// Records are consecutive batches: those of a Range, and then those of Copied.
+// Either part may be empty.
+type Records struct {
+	Range
+	Copied []byte // In the request's Scratch.
+	Next   Offset // The offset after the last record.
+}
+
+// Size is the length of both parts.
+func (r *Records) Size() int { return r.Len + len(r.Copied) }
+
 // Read finds the batches for a request with Start <= From < Below. It does no
-// IO, and reports false if that would take a Seek. The range is empty if the
-// first batch is too large, or readers hold too many files open.
-//
-// A range ends where a known batch starts, if it can, so the read that follows
-// needs no seek either.
-func (l *Log) Read(c *Cursor, req Request) (Range, bool) {
+// IO, and reports false if that would take a Seek. It finds none if the first is
+// too large, or readers hold too many files open.
+func (l *Log) Read(c *Cursor, req Request) (_ Records, found bool) {
+	r := Records{Next: req.From}
+	if req.From < l.tail.start {
+		if r, found = l.readSegment(c, req); !found || r.Next < l.tail.start {
+			return r, found
+		}
+	}
+	var cramped bool
+	r.Copied, r.Next, cramped = l.tail.copyTo(req.Scratch[:0], r.Next, req.Below, req.MaxBytes-r.Len, req.AtLeastOne && r.Len == 0)
+	if cramped { // The next read will find it in the file.
+		l.tail.schedule(req.Below)
+		l.tail.consider()
+	}
+	return r, !cramped || r.Size() > 0 || !req.AtLeastOne
+}
+
+// readSegment ends its range where a known batch starts, if it can, so the read
+// that follows needs no seek either.
+func (l *Log) readSegment(c *Cursor, req Request) (Records, bool) {
 	s := l.segmentsFrom(req.From)[0]
 	if c.seg != s {
 		*c = Cursor{}
@@ -78,23 +105,23 @@ func (l *Log) Read(c *Cursor, req Request) (Range, bool) {
 	known := [...][]index.Entry{s.recent, s.unsaved, c.ahead}
 	first, ok := holding(known[:], req.From)
 	if !ok || s.file == nil {
-		return Range{}, false
+		return Records{}, false
 	}
 	limit := first.Start + Position(req.MaxBytes)
 	if first.End > limit && !req.AtLeastOne || !l.store.files.pin(s.file) {
-		return Range{}, true
+		return Records{Next: req.From}, true
 	}
 
 	end, next := first.End, first.Next
-	if s.size <= limit && s.next <= req.Below {
-		end, next = s.size, s.next
-	} else if stop := lastWithin(known[:], limit, req.Below); stop.Start > end {
+	if written := min(s.next, l.tail.start); s.file.written <= limit && written <= req.Below {
+		end, next = s.file.written, written
+	} else if stop := lastWithin(known[:], limit, min(written, req.Below)); stop.Start > end {
 		end, next = stop.Start, stop.Base
 	}
 	s.file.hold()
 	recent := len(s.recent) > 0 && first.Start >= s.recent[0].Start &&
 		l.store.nowMillis()-s.touched < recentlyWritten.Milliseconds()
-	return Range{File: s.file.file, Pos: int64(first.Start), Len: int(end - first.Start), Next: next, Recent: recent, held: s.file}, true
+	return Records{Range: Range{File: s.file.file, Pos: int64(first.Start), Len: int(end - first.Start), Recent: recent, held: s.file}, Next: next}, true
 }
 
 // holding finds the batch that holds an offset in any of the sorted lists.

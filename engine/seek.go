@@ -23,6 +23,16 @@ type Match struct {
 // returned. A Read made at once will succeed, unless the log is offline by then,
 // no longer holds the offset, or lacked a descriptor.
 func (l *Log) Seek(c *Cursor, offset Offset, done func()) {
+	if offset >= l.tail.start {
+		l.tail.whenWritten(offset+1, func() {
+			if l.Err() != nil || offset < l.start {
+				done()
+			} else {
+				l.Seek(c, offset, done)
+			}
+		})
+		return
+	}
 	s := l.segmentsFrom(offset)[0]
 	search := l.newSearch(s, func(e index.Entry) bool { return e.Base <= offset })
 	var ahead []index.Entry
@@ -39,6 +49,14 @@ func (l *Log) Seek(c *Cursor, offset Offset, done func()) {
 // the given one; below is at most DurableEnd. done gets nil if there is none,
 // and may run before SeekTime returns.
 func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, error)) {
+	if err := l.Err(); err != nil {
+		done(nil, err)
+		return
+	}
+	if below > l.tail.start {
+		l.tail.whenWritten(below, func() { l.SeekTime(timestamp, from, below, done) })
+		return
+	}
 	candidates := l.segmentsFrom(from)
 	i := slices.IndexFunc(candidates, func(s *segment) bool { return s.maxTimestamp >= timestamp })
 	if i < 0 || candidates[i].base >= below || from >= below {

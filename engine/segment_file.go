@@ -6,10 +6,6 @@ import (
 	"millrace/netio"
 )
 
-// flushChunk is how much a checkpoint sends to the device at a time, and so the
-// most that a journal write queues behind.
-const flushChunk = 512 << 10
-
 // A segmentFile is an open segment, and the one place that syncs it.
 //
 // Linux reports a write error once per descriptor, to whichever sync asks first.
@@ -22,9 +18,13 @@ type segmentFile struct {
 
 	// synced <= flushed <= written <= seg.size.
 	written, flushed, synced Position
-	wantFlush, wantSync      Position
-	op                       netio.Op
-	opEnd                    Position
+	// How far a bypassed append, and the running checkpoint, need it synced.
+	bypassEnd, checkpointEnd Position
+
+	op     netio.Op
+	opEnd  Position
+	cost   Position // What op takes of the writeback's window.
+	queued bool     // For writeback.
 
 	// refs counts the cache and each reader or job. Readers are on any loop.
 	refs    atomic.Int32
@@ -43,24 +43,30 @@ func newSegmentFile(l *Log, s *segment, file netio.File) *segmentFile {
 
 func (f *segmentFile) dirty() bool { return f.synced < f.seg.size }
 
-// pump starts the flush or sync that is wanted, as far as the bytes are written.
+// owesCheckpoint reports whether the running checkpoint waits for a sync that can start.
+func (f *segmentFile) owesCheckpoint() bool {
+	return f.synced < f.checkpointEnd && f.checkpointEnd <= f.written
+}
+
+// pump starts the sync that a bypassed append waits for, ahead of any pacing.
 func (f *segmentFile) pump() {
-	switch {
-	case f.op.InFlight() || f.log.store.dir.Err() != nil:
-		return
-	case f.synced < min(f.wantSync, f.written):
-		f.op.Kind, f.opEnd = netio.Sync, f.written
-	case f.flushed < min(f.wantFlush, f.written):
-		f.op.Kind, f.opEnd = netio.Flush, min(f.wantFlush, f.written, f.flushed+flushChunk)
-		f.op.Pos, f.op.Len = int64(f.flushed), int64(f.opEnd-f.flushed)
-	default:
-		return
+	if f.synced < min(f.bypassEnd, f.written) && !f.op.InFlight() && f.log.store.dir.Err() == nil {
+		f.sync()
 	}
+}
+
+func (f *segmentFile) sync() {
+	f.op.Kind, f.opEnd = netio.Sync, f.written
+	f.log.store.loop.Submit(&f.op)
+}
+
+func (f *segmentFile) flush(end Position) {
+	f.op.Kind, f.op.Pos, f.op.Len, f.opEnd = netio.Flush, int64(f.flushed), int64(end-f.flushed), end
 	f.log.store.loop.Submit(&f.op)
 }
 
 func (f *segmentFile) done(_ int, err error) {
-	store := f.log.store
+	store, owed := f.log.store, f.synced < f.checkpointEnd
 	switch {
 	case err != nil:
 		store.dir.fail("syncing a segment of "+f.log.String(), err)
@@ -70,8 +76,11 @@ func (f *segmentFile) done(_ int, err error) {
 		f.flushed = f.opEnd
 	}
 	f.pump()
+	store.writeback.finished(f)
 	f.log.writer.advance()
-	store.checkpointer.advance()
+	if owed && f.synced >= f.checkpointEnd {
+		store.checkpointer.synced()
+	}
 	store.closeIfReady()
 }
 

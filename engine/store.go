@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"millrace/engine/journal"
 	"millrace/netio"
 )
 
@@ -19,6 +20,8 @@ type Store struct {
 	logs  []*Log
 
 	commits      groupCommit
+	writes       writeQueue
+	writeback    writeback
 	checkpointer checkpointer
 	files        fileCache
 	jobs         int // In flight.
@@ -34,7 +37,9 @@ type Store struct {
 // Start gives the store to its shard's loop. It is called on that loop.
 func (s *Store) Start(loop *netio.Loop) {
 	s.loop, s.pool = loop, netio.NewPool(0)
-	s.commits.buf = s.pool.Get(s.commits.head.MaxCommit())
+	// More than the journal would never fill, since a checkpoint empties it too.
+	size := max(journal.MinSize, min(s.cfg.BufferBytes, int(s.commits.head.Size)))
+	s.commits.buffer.init(s.pool.Get(netio.Capacity(size/2+1)), s.commits.head.MaxCommit())
 	s.failure.Run = s.failed
 	s.running.Store(loop)
 }
@@ -70,13 +75,13 @@ func (s *Store) closeIfReady() {
 		return
 	}
 	if s.closed {
-		s.pool.Put(s.commits.buf)
+		s.pool.Put(s.commits.buffer.memory)
 		done := s.onClosed
 		s.onClosed = nil
 		done()
 		return
 	}
-	inFlight := func(f *segmentFile) bool { return f.op.InFlight() || f.log.writer.op.InFlight() }
+	inFlight := func(f *segmentFile) bool { return f.op.InFlight() || f.log.tail.op.InFlight() }
 	if s.checkpointer.active() && s.dir.Err() == nil || slices.ContainsFunc(s.files.files, inFlight) {
 		return
 	}

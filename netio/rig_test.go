@@ -43,7 +43,7 @@ var ringVariants = []struct {
 	cfg  uring.Config
 }{
 	{"uring", uring.Config{}},
-	{"uring-tiny", uring.Config{Entries: 8, RecvBuffers: 4, RecvBufferSize: 4096, InlineWrites: true}},
+	{"uring-tiny", uring.Config{Entries: 8, RecvBuffers: 4, RecvBufferSize: 4096}},
 	{"uring-old-kernel", uring.Config{NoCachestat: true, NoDeferTaskrun: true}},
 }
 

@@ -15,13 +15,15 @@ type Fetch struct {
 	MaxBytes                      int
 	// AtLeastOne lets the first batch exceed MaxBytes, so that it can be passed.
 	AtLeastOne bool
+	// Scratch has room for copies of the newest batches, which are only in memory.
+	Scratch []byte
 }
 
 // Fetched is the answer to a Fetch. Its owner must release Records.
 type Fetched struct {
 	Err                     *kerr.Error
 	HighWatermark, LogStart engine.Offset // -1 with an error.
-	Records                 engine.Range
+	Records                 engine.Records
 	// More says that committed records follow those returned.
 	More bool
 	// MustSeek says that records are there, but only Seek can find them.
@@ -62,7 +64,7 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 	}
 	if f.AtLeastOne || f.MaxBytes >= batch.HeaderSize {
 		var found bool
-		out.Records, found = r.log.Read(c, engine.Request{From: f.Offset, Below: r.highWatermark, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne})
+		out.Records, found = r.log.Read(c, engine.Request{From: f.Offset, Below: r.highWatermark, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, Scratch: f.Scratch})
 		out.MustSeek = !found
 	}
 	out.More = out.Records.Next < r.highWatermark

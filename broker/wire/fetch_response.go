@@ -27,8 +27,8 @@ type FetchedPartition struct {
 	Diverged       bool
 
 	RecordsLen int
-	Inline     bool // Append leaves room for the records; otherwise the caller splices them in.
-	At         int  // Append sets it: the index in its result at which the records belong.
+	Spliced    int // The caller splices in this many of the records' first bytes; Append leaves room for the rest.
+	At         int // Append sets it: the index in its result at which the records belong.
 }
 
 // The tagged field that holds an epoch, an end offset and its own empty tags.
@@ -37,11 +37,13 @@ const (
 	divergingSize = 4 + 8 + 1
 )
 
+func (p *FetchedPartition) room() int { return p.RecordsLen - p.Spliced }
+
 func (r *FetchResponse) runs() runs {
 	return runs{len(r.Partitions), func(i int) *Topic { return &r.Partitions[i].Topic }}
 }
 
-// Size is the most that Append adds, inline records included.
+// Size is the most that Append adds, room for records included.
 func (r *FetchResponse) Size(Header) int {
 	const (
 		top       = 4 + 2 + 4 + 1
@@ -49,15 +51,13 @@ func (r *FetchResponse) Size(Header) int {
 	)
 	_, size := r.runs().measure()
 	for i := range r.Partitions {
-		if p := &r.Partitions[i]; p.Inline {
-			size += p.RecordsLen
-		}
+		size += r.Partitions[i].room()
 	}
 	return maxResponseHeaderSize + top + size + len(r.Partitions)*partition
 }
 
 // Append appends the frame that answers h, all but its records, which the size
-// prefix counts. The room left for inline records is not cleared.
+// prefix counts. The room left for records is not cleared.
 func (r *FetchResponse) Append(dst []byte, h Header) []byte {
 	w := beginResponse(dst, h, flexible(kmsg.Fetch, h.Version))
 	w.int32(0) // throttle time
@@ -69,9 +69,7 @@ func (r *FetchResponse) Append(dst []byte, h Header) []byte {
 	r.runs().write(&w, h.Version, func(i int) {
 		p := &r.Partitions[i]
 		p.write(&w, h.Version, r.ReadCommitted)
-		if !p.Inline {
-			spliced += p.RecordsLen
-		}
+		spliced += p.Spliced
 	})
 	w.noTags()
 	return w.finish(spliced)
@@ -95,9 +93,7 @@ func (p *FetchedPartition) write(w *writer, version int16, readCommitted bool) {
 	}
 	w.length(p.RecordsLen)
 	p.At = len(w.buf)
-	if p.Inline {
-		w.buf = slices.Grow(w.buf, p.RecordsLen)[:p.At+p.RecordsLen]
-	}
+	w.buf = slices.Grow(w.buf, p.room())[:p.At+p.room()]
 	p.writeTags(w)
 }
 

@@ -100,17 +100,15 @@ func TestFetchAnswersAsKmsgDoes(t *testing.T) {
 		randomize(rng, reflect.ValueOf(&r).Elem())
 		for i, topic := range randomTopics(rng, h.Version, len(r.Partitions)) {
 			r.Partitions[i].Topic, r.Partitions[i].RecordsLen = topic, 1<<rng.IntN(16)-1
+			r.Partitions[i].Spliced = r.Partitions[i].RecordsLen * rng.IntN(3) / 2
 		}
 		got := r.Append([]byte("old"), h)
 		if n := len(got) - len("old"); n > r.Size(h) {
 			t.Fatalf("version %d: %d bytes, above the bound of %d", h.Version, n, r.Size(h))
 		}
 		for _, p := range slices.Backward(r.Partitions) {
-			if p.Inline {
-				copy(got[p.At:], recordsOf(&p))
-			} else {
-				got = slices.Insert(got, p.At, recordsOf(&p)...)
-			}
+			copy(got[p.At:], recordsOf(&p)[p.Spliced:])
+			got = slices.Insert(got, p.At, recordsOf(&p)[:p.Spliced]...)
 		}
 		if want := AppendResponse([]byte("old"), h, kmsgFetchResponse(&r, h.Version)); !bytes.Equal(got, want) {
 			t.Fatalf("version %d: %+v is encoded differently", h.Version, r)
@@ -124,7 +122,7 @@ func fetchRound(tb testing.TB) func() {
 	body := (&kmsg.FetchRequest{Version: h.Version, Topics: []kmsg.FetchRequestTopic{
 		{Partitions: make([]kmsg.FetchRequestTopicPartition, 16)},
 	}}).AppendTo(nil)
-	r := FetchResponse{Partitions: slices.Repeat([]FetchedPartition{{RecordsLen: 100, Inline: true}, {RecordsLen: 1 << 20}}, 8)}
+	r := FetchResponse{Partitions: slices.Repeat([]FetchedPartition{{RecordsLen: 100}, {RecordsLen: 1 << 20, Spliced: 1 << 20}}, 8)}
 	var f Fetch
 	var out []byte
 	return func() {

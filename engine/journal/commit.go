@@ -63,8 +63,8 @@ func (c *Commit) Empty() bool { return len(c.buf) == commitHeaderSize }
 // Fits reports whether there is room for an entry with that many bytes of payload.
 func (c *Commit) Fits(payload int) bool { return len(c.buf)+entryHeaderSize+payload <= c.room }
 
-// Add appends an entry that Fits, copying the pieces of its payload.
-func (c *Commit) Add(e Entry, payload [][]byte) {
+// Add appends an entry that Fits, and returns its copy of the pieces of the payload.
+func (c *Commit) Add(e Entry, payload [][]byte) []byte {
 	start := len(c.buf)
 	c.buf = c.buf[:start+entryHeaderSize]
 	for _, piece := range payload {
@@ -84,6 +84,7 @@ func (c *Commit) Add(e Entry, payload [][]byte) {
 	header.Int64(int64(e.Next))
 	header.Int64(int64(e.DurableEnd))
 	putChecksum(header, c.seed)
+	return copied
 }
 
 // Seal returns the whole blocks to write.

@@ -23,12 +23,12 @@ type driver struct {
 	waker   waker
 	scratch mapping // Takes the bytes that are read only to cache them.
 
-	table                                               table
-	pending, starved, cold, writes, transfers, finished queue
-	cancels                                             []uint64 // User data, for the end of the turn.
-	inKernel                                            int      // Slots that the ring has.
-	coldInKernel                                        int
-	drained                                             socketHints
+	table                                       table
+	pending, starved, cold, transfers, finished queue
+	cancels                                     []uint64 // User data, for the end of the turn.
+	inKernel                                    int      // Slots that the ring has.
+	coldInKernel                                int
+	drained                                     socketHints
 }
 
 func (d *driver) run() {
@@ -45,13 +45,12 @@ func (d *driver) betweenTurns(timeout time.Duration) {
 	}
 	d.ring.submitAndWait(timeout)
 	// After the submission, so that the disk and the network work meanwhile.
-	d.writeInline()
 	d.sendFiles()
 }
 
 // busy reports whether there is work that no completion will announce.
 func (d *driver) busy() bool {
-	waiting := d.pending.len + d.starved.len + d.writes.len + d.transfers.len + d.finished.len + len(d.cancels)
+	waiting := d.pending.len + d.starved.len + d.transfers.len + d.finished.len + len(d.cancels)
 	return waiting > 0 || !d.waker.armed || d.coldMayStart()
 }
 
@@ -67,12 +66,9 @@ func (d *driver) Submit(op *netio.Op) {
 
 // start queues an attempt for its first step.
 func (d *driver) start(s *slot) {
-	switch op := s.op; {
-	case op.Kind == netio.SendFile:
+	if s.op.Kind == netio.SendFile {
 		d.enqueue(&d.transfers, s, stepDirect)
-	case op.Kind == netio.Write && op.Flags&netio.Durable == 0 && d.sys.cfg.InlineWrites:
-		d.enqueue(&d.writes, s, stepDirect)
-	default:
+	} else {
 		d.enqueue(&d.pending, s, stepDirect)
 	}
 }

@@ -217,7 +217,7 @@ func (r rig) steadyRound() func() {
 }
 
 func TestSteadyLoopAllocatesNothing(t *testing.T) {
-	for name, cfg := range map[string]Config{"default": {}, "inline and cold": {InlineWrites: true, NoCachestat: true}} {
+	for name, cfg := range map[string]Config{"default": {}, "cold": {NoCachestat: true}} {
 		t.Run(name, func(t *testing.T) {
 			if allocs := testing.AllocsPerRun(50, newRig(t, cfg).steadyRound()); allocs != 0 {
 				t.Fatalf("%v allocations a round", allocs)

@@ -79,27 +79,3 @@ func (d *driver) fileFailed(s *slot, errno unix.Errno) {
 var callNames = map[netio.Kind]string{
 	netio.Read: "read", netio.SendFile: "read", netio.Write: "write", netio.Flush: "sync_file_range", netio.Sync: "fdatasync",
 }
-
-// writeInline makes the queued writes on the loop's own thread.
-func (d *driver) writeInline() {
-	for d.writes.len > 0 && d.ring.makeRoom() {
-		s := d.writes.pop()
-		switch n, errno := d.pwritev(s); errno {
-		case 0:
-			d.finishLater(s, n, nil)
-		case unix.EINTR:
-			d.start(s)
-		default:
-			d.fileFailed(s, errno)
-		}
-	}
-}
-
-func (d *driver) pwritev(s *slot) (int, unix.Errno) {
-	mark := d.ring.args.used
-	iovecs, count := d.gather(s)
-	n, _, errno := unix.Syscall6(unix.SYS_PWRITEV, uintptr(osfs.Of(s.op).Fd()), uintptr(iovecs), uintptr(count), uintptr(s.op.Pos), 0, 0)
-	d.ring.args.used = mark
-	s.unpin()
-	return int(n), errno
-}

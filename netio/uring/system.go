@@ -21,10 +21,6 @@ type Config struct {
 	// RecvBuffers is how many buffers a loop lends to Recv: a power of two, by
 	// default 64. RecvBufferSize is their size, by default 32 KiB.
 	RecvBuffers, RecvBufferSize int
-	// InlineWrites has the loop's own thread make the Writes that are not Durable.
-	// That saves the trip to a kernel worker, but stalls the loop if the kernel
-	// throttles writers.
-	InlineWrites bool
 	// NoCachestat acts as on a kernel before 6.5, and NoDeferTaskrun before 6.1.
 	NoCachestat, NoDeferTaskrun bool
 }

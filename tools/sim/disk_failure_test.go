@@ -33,8 +33,12 @@ func TestOneEIOEndsAllAcknowledgements(t *testing.T) {
 }
 
 func failOnce(t *testing.T, seed uint64, fault simio.Fault) {
-	c := sim.New(t, sim.Config{Seed: seed, Settings: busySettings})
-	b, partitions := c.Broker(), c.CreateTopic("orders", 4, sim.Settings{"internal.segment.bytes": "16384"}).Partitions
+	settings, segmentBytes := busySettings, "16384"
+	if fault.Ops == simio.Flush { // Only a long run of journaled batches is flushed.
+		settings, segmentBytes = sim.Settings{"journal.bytes": "16MiB"}, "16777216"
+	}
+	c := sim.New(t, sim.Config{Seed: seed, Settings: settings})
+	b, partitions := c.Broker(), c.CreateTopic("orders", 4, sim.Settings{"internal.segment.bytes": segmentBytes}).Partitions
 	producer := c.NewProducer()
 	c.NewConsumer(sim.ConsumerConfig{}, partitions...)
 	fault.Err, fault.Skip, fault.Times = syscall.EIO, c.Rand().IntN(4), 1

@@ -31,7 +31,7 @@ func TestWhatIsConsumedAfterAKillSurvivesAPowerCut(t *testing.T) {
 		c := sim.New(t, sim.Config{Seed: seed, Settings: busySettings})
 		p := c.CreatePartition("orders")
 		p.Produce(sim.AcksAll, "a")
-		cached := c.Value(pick(c.Rand(), 1000, busyBypass))
+		cached := c.Value(busyBypass) // Only a batch that bypasses is in the cache before it is durable.
 		leaveUnsynced(c, p, cached)
 
 		c.Broker().Start()

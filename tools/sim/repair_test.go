@@ -41,6 +41,7 @@ func TestUnreadableSegmentTakesOnlyItsPartitionOffline(t *testing.T) {
 				b, partitions := c.Broker(), c.CreateTopic("orders", 2).Partitions
 				hurt, other := partitions[0], partitions[1]
 				fill(c, hurt, 1, size)
+				c.RunFor(2 * time.Minute) // A checkpoint takes it from memory to its file.
 				if seek {
 					endings[0].restart(b)
 				}

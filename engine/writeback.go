@@ -1,0 +1,71 @@
+package engine
+
+import "millrace/netio"
+
+const (
+	// writebackChunk is how much of one segment goes to the page cache, and from there
+	// to the device, at a time. Less costs throughput, and more costs latency.
+	writebackChunk = 256 << 10
+	// minWritebackCost is what a sync of few bytes counts for in the window, so that
+	// several can share one commit of the filesystem's.
+	minWritebackCost = 32 << 10
+)
+
+// writeback paces the IO that no producer waits for: it sends journaled bytes from
+// the page cache to their segments' blocks, steadily and as they accumulate, and
+// runs the checkpoints' syncs.
+//
+// Commits share the device with it. Left to the kernel or to a checkpoint, the same
+// bytes would arrive in bursts of many megabytes, and every commit behind a burst
+// would wait for all of it.
+type writeback struct {
+	store    *Store
+	queue    fifo[*segmentFile]
+	inFlight Position
+}
+
+// consider queues f if it has work to do.
+func (w *writeback) consider(f *segmentFile) {
+	if !f.queued && (f.written-f.flushed >= writebackChunk || f.owesCheckpoint()) {
+		f.queued = true
+		w.queue.push(f)
+	}
+	w.advance()
+}
+
+// window is how much may be in flight. It follows the size of the commits, so that
+// writeback keeps up with any load that the journal takes.
+func (w *writeback) window() Position {
+	return max(writebackChunk, Position(w.store.commits.lastSize))
+}
+
+func (w *writeback) advance() {
+	for w.queue.len() > 0 && w.inFlight < w.window() && w.store.dir.Err() == nil && !w.store.closed {
+		f := w.queue.pop()
+		f.queued = false
+		w.start(f)
+	}
+}
+
+// start does nothing to a file that is busy, which is considered again afterwards.
+func (w *writeback) start(f *segmentFile) {
+	switch unflushed := f.written - f.flushed; {
+	case f.op.InFlight():
+		return
+	case f.owesCheckpoint() && unflushed < 2*writebackChunk:
+		f.cost = max(unflushed, minWritebackCost)
+		f.sync()
+	case unflushed >= writebackChunk:
+		// Up to a page's end, so that the page being appended to is written only once.
+		end := min(f.written, f.flushed+w.window()) &^ (netio.BlockSize - 1)
+		f.cost = end - f.flushed
+		f.flush(end)
+	}
+	w.inFlight += f.cost
+}
+
+// finished is called when an operation on f has ended, whoever started it.
+func (w *writeback) finished(f *segmentFile) {
+	w.inFlight, f.cost = w.inFlight-f.cost, 0
+	w.consider(f)
+}
