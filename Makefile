@@ -1,10 +1,11 @@
 # "make help" lists the targets; docs/testing.md says what each proves.
 
-ARGS      ?=
-BASE      ?=
-CUTS      ?= 20
-FUZZTIME  ?= 5m
-SIM_SEEDS ?= 1000
+ARGS       ?=
+BASE       ?=
+BENCH_TIME ?= 27m30s
+CUTS       ?= 20
+FUZZTIME   ?= 5m
+SIM_SEEDS  ?= 1000
 
 GOLANGCI_VERSION := v2.15.0
 TOOLS            := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/millrace
@@ -15,6 +16,8 @@ MODULES          := . ci
 CI_TEST := go test -C ci -count=1
 # In a namespace of their own, mounts end with the test however it ends.
 CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
+
+SUITE = bin/suite --commit "$$(git describe --always --dirty=+ 2>/dev/null || echo unknown)"
 
 .DEFAULT_GOAL := help
 .PHONY: help run build test race lint sim fuzz compat compat-full compat-tools stress powercut trace bench bench-quick suite root clean
@@ -68,10 +71,10 @@ trace: root build ## (root) count the broker's system calls and ring operations
 bench: build suite ## (root, for every row) measure beside Apache Kafka; without ARGS, rewrite BENCHMARKS.md
 	@ci/need.sh javac mvn
 	@[ "$$(id -u)" != 0 ] || ci/need.sh mkfs.ext4 mkfs.xfs mount
-	classpath=$$(ci/kafka/classpath.sh) && exec bin/suite --kafka "$$classpath" $(or $(value ARGS),--out docs/bench/results.json --report BENCHMARKS.md)
+	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --kafka "$$classpath" $(or $(value ARGS),--time-limit $(BENCH_TIME) --out docs/bench/results.json --report BENCHMARKS.md)
 
 bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
-	bin/suite --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)
+	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)
 
 clean: ## remove what was built; ./data stays
 	rm -rf bin

@@ -28,6 +28,7 @@ type streamState struct {
 
 func newChecker(d *Dataset, values valueCodec) *checker {
 	c := &checker{values: values, streams: make([]streamState, len(d.Streams)), offsets: make([]int64, d.Partitions)}
+	copy(c.offsets, d.earlier)
 	for s := range c.streams {
 		c.streams[s] = streamState{firstID(s), d.partitionOf(s)}
 	}

@@ -19,7 +19,7 @@ type franzFetcher struct {
 func newFranzFetcher(ctx context.Context, c *consumer) (fetcher, error) {
 	starts := make(map[int32]kgo.Offset)
 	for p := range c.data.Partitions {
-		starts[int32(p)] = kgo.NewOffset().At(0)
+		starts[int32(p)] = kgo.NewOffset().At(c.offsets[p])
 	}
 	client, err := connectFranz(ctx, &c.cfg, []kgo.Opt{
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.cfg.Topic: starts}),

@@ -38,9 +38,9 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 }
 
 // Append writes to cfg.Topic, which an earlier run kept, and leaves it in place.
-// It has no consumers, so it checks only the end offsets.
+// Its consumers read only what it adds.
 func Append(ctx context.Context, cfg Config) (*Result, error) {
-	cfg.Consumers, cfg.SlowConsumers, cfg.Keep = 0, 0, true
+	cfg.Keep = true
 	if err := errors.Join(cfg.Validate(), need(cfg.Topic != "", "appending needs a topic")); err != nil {
 		return nil, err
 	}

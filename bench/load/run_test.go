@@ -45,6 +45,26 @@ func mustRun(t *testing.T, cfg load.Config) *load.Result {
 	return result
 }
 
+func TestAppendReadsBackOnlyWhatItAdds(t *testing.T) {
+	eachDriver(t, func(t *testing.T, cfg load.Config) {
+		cfg.Brokers, cfg.Topic, cfg.Keep = []string{testnode.Start(t, 0)}, "kept", true
+		mustRun(t, cfg)
+
+		var windows []bool
+		cfg.Records, cfg.OnWindow = 500, func(open bool) { windows = append(windows, open) }
+		result, err := load.Append(t.Context(), cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if result.Produced.Records != 500 || result.Consumed.Records != 500 {
+			t.Errorf("wrote %d and read %d, want 500 of each", result.Produced.Records, result.Consumed.Records)
+		}
+		if !slices.Equal(windows, []bool{true, false}) {
+			t.Errorf("the window went %v", windows)
+		}
+	})
+}
+
 func topics(t *testing.T, cfg load.Config) []string {
 	t.Helper()
 	admin, err := kadm.NewOptClient(kgo.SeedBrokers(cfg.Brokers...))

@@ -3,11 +3,15 @@ package machine
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// tick is the unit of CPU time in /proc.
+const tick = 10 * time.Millisecond
 
 // A Process is a process id. Its figures are zero once it has exited.
 type Process int
@@ -22,6 +26,19 @@ func (p Process) CPU() time.Duration {
 	return time.Duration(t.Nano())
 }
 
+// ThreadCPU is the time that its living threads with word in their names have run.
+func (p Process) ThreadCPU(word string) time.Duration {
+	threads, _ := filepath.Glob(p.file("task/*"))
+	var ticks int64
+	for _, thread := range threads {
+		name, rest, _ := strings.Cut(text(thread+"/stat"), ") ")
+		if f := strings.Fields(rest); strings.Contains(name, word) && len(f) > 12 {
+			ticks += number(f[11]) + number(f[12]) // User and system.
+		}
+	}
+	return time.Duration(ticks) * tick
+}
+
 // Resident is its bytes in memory.
 func (p Process) Resident() int64 { return kibibytes(p.file("status"), "VmRSS") }
 
@@ -33,7 +50,6 @@ func (p Process) ResetPeak() error { return os.WriteFile(p.file("clear_refs"), [
 
 // BusyTime is the time that all processors have spent on anything.
 func BusyTime() time.Duration {
-	const tick = 10 * time.Millisecond
 	line, _, _ := strings.Cut(text("/proc/stat"), "\n")
 	var ticks int64
 	for i, value := range strings.Fields(line) {

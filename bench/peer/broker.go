@@ -154,6 +154,12 @@ func (b *Broker) Stop(ctx context.Context) error {
 	return nil
 }
 
+// Freeze takes the process off the processors, with its memory intact, until Thaw.
+func (b *Broker) Freeze() error { return b.cmd.Process.Signal(syscall.SIGSTOP) }
+
+// Thaw undoes Freeze.
+func (b *Broker) Thaw() error { return b.cmd.Process.Signal(syscall.SIGCONT) }
+
 // Kill ends the process, if there is one, and waits for it.
 func (b *Broker) Kill() {
 	if b.cmd != nil {

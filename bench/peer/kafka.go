@@ -17,8 +17,8 @@ var JVMFlags = []string{
 	"-XX:MaxInlineLevel=15", "-Djava.awt.headless=true",
 }
 
-// kafkaProperties leave everything about speed at its default. The last two let a
-// deleted topic's files go at once instead of after a minute.
+// kafkaProperties leave everything about speed at its default. The last three let a
+// deleted topic's files go at once, and keep a frozen broker from being fenced.
 const kafkaProperties = `process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@%[2]s
@@ -30,6 +30,7 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 log.segment.delete.delay.ms=100
 log.initial.task.delay.ms=100
+broker.session.timeout.ms=86400000
 `
 
 // Kafka is Apache Kafka as one node that is both broker and controller.

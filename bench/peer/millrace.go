@@ -2,7 +2,6 @@ package peer
 
 import (
 	"context"
-	"debug/buildinfo"
 	"os/exec"
 	"strconv"
 )
@@ -22,22 +21,4 @@ func (m Millrace) command(b *Broker) *exec.Cmd {
 		"serve", "--data-dir", b.Data(), "--listen", b.Addr, "--http", "127.0.0.1:0",
 		"--memory", strconv.FormatInt(m.Memory, 10),
 	}, m.Flags...)...)
-}
-
-// Commit is the commit that a binary was built from, with a "+" if its tree had changes.
-func Commit(binary string) (string, error) {
-	info, err := buildinfo.ReadFile(binary)
-	if err != nil {
-		return "", err
-	}
-	commit, changed := "unknown", ""
-	for _, s := range info.Settings {
-		switch {
-		case s.Key == "vcs.revision":
-			commit = s.Value[:min(len(s.Value), 7)]
-		case s.Key == "vcs.modified" && s.Value == "true":
-			changed = "+"
-		}
-	}
-	return commit + changed, nil
 }

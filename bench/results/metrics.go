@@ -14,6 +14,7 @@ const (
 	AckP999          Metric = "ack_p999_us"
 	AckMax           Metric = "ack_max_us"
 	BrokerCores      Metric = "broker_cores"   // CPU seconds a second: every thread, with io_uring's workers
+	CompilerCores    Metric = "compiler_cores" // the part of that in the JVM's compiler, if any: it shows a cold Kafka
 	DriverCores      Metric = "driver_cores"   // the same for the load generator
 	MachineCores     Metric = "machine_cores"  // the same for the machine, with the kernel's own threads
 	PeakRSS          Metric = "peak_rss_bytes" // the most that the broker had resident

@@ -47,8 +47,8 @@ const (
 	// SmallBatches sends 1 KiB batches from 100 connections as fast as they are
 	// answered, without a consumer. Variants: Count of each of PartitionCounts.
 	SmallBatches Scenario = "small-batches"
-	// Bulk writes twice the memory limit as 1,000-byte records in 1 MB batches,
-	// without a consumer. It adds WriteAmplification.
+	// Bulk writes twice the memory limit (on a loop image, once) as 1,000-byte records in
+	// 1 MB batches, without a consumer. It adds WriteAmplification.
 	Bulk Scenario = "bulk"
 	// Single sends one record at a time to one partition, without a consumer.
 	Single Scenario = "single"

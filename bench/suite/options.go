@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"time"
 
 	"millrace/bench/results"
 )
@@ -13,6 +14,7 @@ import (
 // Options say what to measure.
 type Options struct {
 	Binary    string // Millrace.
+	Commit    string // What the results call Binary.
 	Base      string // Another build, to take turns with Binary; optional.
 	ClassPath string // Kafka's jars.
 	Dir       string // On the disk to measure. The run works in a new directory in it.
@@ -22,6 +24,8 @@ type Options struct {
 	Contenders []results.Contender // Empty is all.
 	Rounds     int
 	Scale      float64 // Of windows and sizes.
+	// TimeLimit, if not zero, ends the run with the samples that it has by then.
+	TimeLimit time.Duration
 
 	MemoryLimit int64
 	// NoMounts is why the process may not mount filesystems, or nil if it has a
@@ -47,6 +51,10 @@ func (o *Options) validate() error {
 		errs = append(errs, errors.New("the memory limit must be at least 256 MiB"))
 	}
 	return errors.Join(errs...)
+}
+
+func (o *Options) wants(c results.Contender) bool {
+	return len(o.Contenders) == 0 || slices.Contains(o.Contenders, c)
 }
 
 func (o *Options) memoryBudget() int64 { return o.MemoryLimit / 4 }

@@ -55,27 +55,36 @@ type session struct {
 // keeps is the bytes that outlast the session.
 func (s session) keeps() int64 { return s.turns[0].keeps }
 
-// plan orders the run. The steps that keep their data come last, so that the others
-// have the disk to themselves.
+// freezes reports whether the broker waits, frozen, for the next round. Kafka does,
+// since its compiler needs a long warm-up.
+func (s session) freezes() bool { return s.kafka() && !s.turns[0].fresh }
+
+// plan orders the run. The steps that keep their data take all their rounds after
+// the others' first, so that a run that is cut short has every row.
 func plan(o *Options) []session {
-	var shared, keeping []step
+	var fresh, shared, keeping []step
 	for _, s := range steps() {
 		switch {
 		case o.Only != nil && !o.Only.MatchString(s.name()):
 		case s.keeps > 0:
 			keeping = append(keeping, s)
+		case s.fresh:
+			fresh = append(fresh, s)
 		default:
 			shared = append(shared, s)
 		}
 	}
-	var first, last []session
+	var first, stored, later []session
 	for round := 1; round <= o.Rounds; round++ {
-		first = append(first, sessions(o, round, shared)...)
+		later = slices.Concat(later, sessions(o, round, fresh), sessions(o, round, shared))
+		if round == 1 {
+			first, later = later, nil
+		}
 		for _, s := range alternate(keeping, round) {
-			last = append(last, sessions(o, round, []step{s})...)
+			stored = append(stored, sessions(o, round, []step{s})...)
 		}
 	}
-	return append(first, last...)
+	return slices.Concat(first, stored, later)
 }
 
 func sessions(o *Options, round int, steps []step) []session {
@@ -87,7 +96,7 @@ func sessions(o *Options, round int, steps []step) []session {
 		s := session{setup: setup, round: round}
 		for _, step := range steps {
 			for _, c := range alternate(setup.contenders, round) {
-				if slices.Contains(step.contenders, c) && (len(o.Contenders) == 0 || slices.Contains(o.Contenders, c)) {
+				if slices.Contains(step.contenders, c) && o.wants(c) {
 					s.turns = append(s.turns, turn{step, c})
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"time"
 
@@ -44,7 +45,11 @@ func checkRoom(o *Options, sessions []session, disk *machine.Disk) error {
 		err = fmt.Errorf("the run needs %s free in %s, which has %s: give --dir another disk, or do less with --only or --scale",
 			bytesText(need), o.Dir, bytesText(free))
 	}
-	if need, have := o.MemoryLimit+driverMemory, machine.AvailableMemory(); have < need {
+	brokers := int64(1)
+	if slices.ContainsFunc(sessions, session.freezes) {
+		brokers++
+	}
+	if need, have := brokers*o.MemoryLimit+driverMemory, machine.AvailableMemory(); have < need {
 		err = errors.Join(err, fmt.Errorf("the run needs %s of memory, and %s is available: lower --memory-limit", bytesText(need), bytesText(have)))
 	}
 	return err
@@ -66,13 +71,13 @@ func guardDisk(ctx context.Context, disk *machine.Disk) (context.Context, contex
 }
 
 // describe begins the result of one binary.
-func describe(ctx context.Context, o *Options, binary string, sessions []session, disk *machine.Disk) (*results.Run, error) {
+func describe(ctx context.Context, o *Options, binary, commit string, sessions []session, disk *machine.Disk) (*results.Run, error) {
 	run := &results.Run{
-		Date: time.Now().UTC().Truncate(time.Second), Machine: machine.Describe(disk),
+		Date: time.Now().UTC().Truncate(time.Second), Commit: commit, Machine: machine.Describe(disk),
 		MemoryLimit: o.MemoryLimit, MemoryBudget: o.memoryBudget(), Rounds: o.Rounds, Scale: o.Scale,
 	}
-	var err error
-	if run.Commit, err = peer.Commit(binary); err != nil {
+	_, err := exec.LookPath(binary)
+	if err != nil {
 		return nil, fmt.Errorf(`%w ("make build" writes the binary)`, err)
 	}
 	if slices.ContainsFunc(sessions, session.kafka) {
@@ -84,7 +89,7 @@ func describe(ctx context.Context, o *Options, binary string, sessions []session
 			return nil, err
 		}
 	}
-	if o.NoMounts != nil && (len(o.Contenders) == 0 || slices.Contains(o.Contenders, results.MillraceExt4) || slices.Contains(o.Contenders, results.MillraceXFS)) {
+	if o.NoMounts != nil && (o.wants(results.MillraceExt4) || o.wants(results.MillraceXFS)) {
 		run.Notes = append(run.Notes, fmt.Sprintf("ext4 against XFS is left out, since mounting needs root (%v).", o.NoMounts))
 	}
 	cgroup, err := machine.NewCgroup(o.MemoryLimit)

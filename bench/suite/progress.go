@@ -22,6 +22,7 @@ var headlines = []struct {
 	{results.EndToEndP99, "end-to-end p99 %.2f ms", 1e3},
 	{results.ReadBytesPerSecond, "read %.0f MB/s", 1e6},
 	{results.BrokerCores, "broker %.2f cores", 1},
+	{results.CompilerCores, "compiling %.2f", 1},
 	{results.DriverCores, "driver %.2f", 1},
 	{results.StartSeconds, "start %.3f s", 1},
 	{results.DurableWriteP50, "durable write %.0f µs", 1},

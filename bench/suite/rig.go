@@ -24,6 +24,7 @@ type rig struct {
 	cgroup     *machine.Cgroup
 	broker     *peer.Broker // Nil until open.
 	firstStart time.Duration
+	frozen     bool
 	warm       bool
 }
 
@@ -53,6 +54,23 @@ func (r *rig) open(ctx context.Context, flags ...string) (err error) {
 	}
 	r.firstStart, err = r.broker.FirstStart(ctx)
 	return err
+}
+
+// wake gets the broker running, whether it is new or frozen.
+func (r *rig) wake(ctx context.Context) error {
+	switch {
+	case r.broker == nil:
+		return r.open(ctx)
+	case r.frozen:
+		r.frozen = false
+		return r.broker.Thaw()
+	}
+	return nil
+}
+
+func (r *rig) freeze() error {
+	r.frozen = true
+	return r.broker.Freeze()
 }
 
 func (r *rig) program(flags []string) peer.Program {

@@ -40,12 +40,32 @@ func Run(ctx context.Context, o Options) (next, base *results.Run, err error) {
 	if err := r.prepare(ctx, scratch, sessions); err != nil {
 		return nil, nil, err
 	}
+	return r.next, r.base, r.serveAll(ctx, sessions)
+}
+
+func (r *runner) serveAll(parent context.Context, sessions []session) error {
+	ctx := parent
+	if r.TimeLimit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(parent, r.TimeLimit)
+		defer cancel()
+	}
 	for _, s := range sessions {
 		if err := r.serve(ctx, s); err != nil {
-			return r.next, r.base, err
+			return err
+		}
+		if ctx.Err() != nil {
+			break
 		}
 	}
-	return r.next, r.base, nil
+	left := r.progress.total - r.progress.done
+	if left == 0 || parent.Err() != nil {
+		return context.Cause(parent)
+	}
+	note := fmt.Sprintf("The time limit of %v left out the last %d of %d samples.", r.TimeLimit, left, r.progress.total)
+	fmt.Fprintln(r.Progress, note)
+	r.next.Notes = append(r.next.Notes, note)
+	return r.next.Save(r.Out)
 }
 
 func makeScratch(parent string) (string, error) {
@@ -68,9 +88,11 @@ type runner struct {
 	progress   *progress
 }
 
+// A keptKey is the same for a session's counterparts in every round.
 type keptKey struct {
-	step string
-	base bool
+	first string // Step.
+	who   results.Contender
+	base  bool
 }
 
 func (r *runner) prepare(ctx context.Context, scratch string, sessions []session) (err error) {
@@ -81,11 +103,11 @@ func (r *runner) prepare(ctx context.Context, scratch string, sessions []session
 		return err
 	}
 	if r.Base != "" {
-		if r.base, err = describe(ctx, r.Options, r.Base, nil, r.disk); err != nil {
+		if r.base, err = describe(ctx, r.Options, r.Base, filepath.Base(r.Base), nil, r.disk); err != nil {
 			return err
 		}
 	}
-	if r.next, err = describe(ctx, r.Options, r.Binary, sessions, r.disk); err != nil {
+	if r.next, err = describe(ctx, r.Options, r.Binary, r.Commit, sessions, r.disk); err != nil {
 		return err
 	}
 	for _, note := range r.next.Notes {
@@ -94,14 +116,14 @@ func (r *runner) prepare(ctx context.Context, scratch string, sessions []session
 	return nil
 }
 
-// serve takes a session's turns. After a failure the next turn gets a new rig, since
-// the state of the old one is unknown. Its own error ends the run.
+// serve takes a session's turns, until ctx ends. After a failure the next turn gets a
+// new rig, since the state of the old one is unknown. Its own error ends the run.
 func (r *runner) serve(ctx context.Context, s session) (err error) {
-	key := keptKey{s.turns[0].name(), s.base}
+	key := keptKey{s.turns[0].name(), s.contenders[0], s.base}
 	current := r.kept[key]
 	delete(r.kept, key)
 	defer func() {
-		if s.keeps() > 0 && current != nil {
+		if current != nil && s.round < r.Rounds && (s.keeps() > 0 || s.freezes() && current.freeze() == nil) {
 			r.kept[key] = current
 		} else {
 			err = errors.Join(err, current.close())
@@ -114,7 +136,7 @@ func (r *runner) serve(ctx context.Context, s session) (err error) {
 		t := newTrial(current, turn, s.round)
 		failure := r.attempt(ctx, t)
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return nil
 		}
 		if failure != nil {
 			t.Error = errors.Join(failure, current.close()).Error()

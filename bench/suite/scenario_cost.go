@@ -39,11 +39,23 @@ func (t *trial) restart(ctx context.Context, m results.Metric) error {
 func wide(ctx context.Context, t *trial) error {
 	cfg := t.config(plainWindow)
 	cfg.Partitions, cfg.Connections, cfg.Rate, cfg.BatchBytes = 10_000, 5000, 20_000, 1
-	cfg.Warmup *= 2 // A partition's first write makes its files.
-	if _, err := t.run(ctx, cfg); err != nil {
+	// A partition's first write makes its files. That counts toward the memory only.
+	first := cfg
+	first.Records, first.Warmup, first.Duration = int64(cfg.Partitions), 0, 0
+	if _, err := t.run(ctx, first); err != nil {
 		return err
 	}
-	for range cfg.Connections {
+	peak := t.Metrics[results.PeakRSS]
+	if _, err := t.observe(ctx, cfg, load.Append); err != nil {
+		return err
+	}
+	t.Metrics[results.PeakRSS] = max(peak, t.Metrics[results.PeakRSS])
+	return t.idle(ctx, cfg.Connections)
+}
+
+// idle measures a broker with so many silent connections.
+func (t *trial) idle(ctx context.Context, connections int) error {
+	for range connections {
 		conn, err := greet(ctx, t.broker.Addr)
 		if err != nil {
 			return err

@@ -12,8 +12,8 @@ import (
 // The lengths of windows. Most scenarios have the middle one.
 const (
 	longWindow  = 5 * time.Second
-	plainWindow = 3 * time.Second
-	shortWindow = 2 * time.Second
+	plainWindow = 2500 * time.Millisecond
+	shortWindow = 1500 * time.Millisecond
 )
 
 func million(driver load.Driver) measurement {
@@ -41,7 +41,7 @@ func (t *trial) smallBatchConfig(partitions int) load.Config {
 	cfg := t.config(plainWindow)
 	cfg.Connections, cfg.Partitions, cfg.BatchBytes, cfg.Consumers = 100, partitions, 1<<10, 0
 	if partitions >= 1000 {
-		cfg.Warmup *= 2 // A partition's first write makes its files.
+		cfg.Warmup *= 3 // A partition's first write makes its files.
 	}
 	return cfg
 }
@@ -61,7 +61,13 @@ func (t *trial) bulkConfig(bytes int64) load.Config {
 	return cfg
 }
 
-func (t *trial) bulkBytes() int64 { return t.size(2 * t.MemoryLimit) }
+// bulkBytes is less on an image, where only brokers that sync are compared.
+func (t *trial) bulkBytes() int64 {
+	if t.filesystem != "" {
+		return t.size(t.MemoryLimit)
+	}
+	return t.size(2 * t.MemoryLimit)
+}
 
 func bulk(ctx context.Context, t *trial) error {
 	if err := t.steady(ctx); err != nil {

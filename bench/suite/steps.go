@@ -18,6 +18,8 @@ type step struct {
 	contenders []results.Contender
 	measure    measurement
 
+	// fresh gives the step a new broker, without a warm-up.
+	fresh bool
 	// keeps is the bytes that stay stored from round to round. Such a step has a
 	// broker to itself, and starts and stops it.
 	keeps int64
@@ -46,7 +48,6 @@ func steps() []step {
 		all = append(all, step{scenario: s, variant: v, contenders: who, measure: m})
 	}
 	add(results.Limits, results.Only, []results.Contender{results.Host}, limits)
-	add(results.Start, results.Only, pair, start)
 	for _, rate := range results.LoadRates {
 		add(results.Load, results.Count(rate), pair, atRate(int64(rate)))
 	}
@@ -71,6 +72,10 @@ func steps() []step {
 	}
 	add(results.Wide, results.Only, alone, wide)
 	return append(all,
-		step{results.Stored, results.Stored1GB, alone, stored(1e9), 1e9},
-		step{results.Stored, results.Stored30GB, alone, stored(30e9), 30e9})
+		step{scenario: results.Start, contenders: pair, measure: start, fresh: true},
+		storedStep(results.Stored1GB, 1e9), storedStep(results.Stored30GB, 30e9))
+}
+
+func storedStep(v results.Variant, size int64) step {
+	return step{scenario: results.Stored, variant: v, contenders: alone, measure: stored(size), keeps: size}
 }

@@ -33,12 +33,10 @@ func (t *trial) take(ctx context.Context) error {
 	if t.Contender == results.Host || t.step.keeps > 0 {
 		return t.step.measure(ctx, t)
 	}
-	if t.broker == nil {
-		if err := t.open(ctx); err != nil {
-			return err
-		}
+	if err := t.wake(ctx); err != nil {
+		return err
 	}
-	if !t.warm && t.Scenario != results.Start {
+	if !t.warm && !t.step.fresh {
 		if err := t.warmUp(ctx); err != nil {
 			return errors.Join(err, t.broker.Exited())
 		}

@@ -8,29 +8,43 @@ import (
 	"millrace/bench/load"
 )
 
-// warmUp takes a broker down the paths that will be measured, in a cgroup that
-// is already at its limit. Kafka spends long enough on each for its compiler to settle.
+// warmUp takes a broker down the paths that will be measured, in a cgroup that is
+// already at its limit. Kafka goes round for about a minute, so that its compiler
+// settles, also on the code that it throws away when it meets a new path.
 func (t *trial) warmUp(ctx context.Context) error {
-	pass := 100 * time.Millisecond
+	laps, pass := 1, 100*time.Millisecond
 	if t.kafka() {
-		pass = t.scaled(3 * time.Second)
+		laps, pass = 3, t.scaled(2500*time.Millisecond)
 	}
-	franz := t.config(0)
-	franz.Driver = load.Franz
-	passes := []load.Config{t.smallBatchConfig(100), t.singleConfig(), t.config(0), franz}
-	for i := range passes {
-		passes[i].Warmup, passes[i].Duration = 0, pass
-	}
-	passes[2].Rate, passes[3].Rate = 500_000, 500_000
-	if err := t.fill(ctx); err != nil {
-		return err
-	}
-	for i, cfg := range append(passes, t.bulkConfig(t.size(t.MemoryLimit/4))) {
-		cfg.Topic, cfg.TopicConfig = fmt.Sprint("warm", i), nil
-		if _, err := load.Run(ctx, cfg); err != nil {
+	for range laps {
+		if err := t.warmLap(ctx, pass); err != nil {
 			return fmt.Errorf("warming up: %w", err)
 		}
 	}
 	t.warm = true
+	return nil
+}
+
+func (t *trial) warmLap(ctx context.Context, pass time.Duration) error {
+	live := func(driver load.Driver, rate int64) load.Config {
+		cfg := t.config(0)
+		cfg.Driver, cfg.Rate = driver, rate
+		return cfg
+	}
+	if err := t.fill(ctx); err != nil {
+		return err
+	}
+	for i, cfg := range []load.Config{
+		t.bulkConfig(t.size(t.MemoryLimit / 4)), live(load.Franz, 500_000), t.singleConfig(),
+		t.smallBatchConfig(10), live(load.Lean, 100_000), t.smallBatchConfig(100), live(load.Lean, 500_000),
+	} {
+		cfg.Topic, cfg.TopicConfig, cfg.Warmup = fmt.Sprint("warm", i), nil, 0
+		if cfg.Records == 0 {
+			cfg.Duration = pass
+		}
+		if _, err := load.Run(ctx, cfg); err != nil {
+			return err
+		}
+	}
 	return t.broker.DeleteTopics(ctx)
 }

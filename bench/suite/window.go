@@ -8,6 +8,9 @@ import (
 	"millrace/bench/results"
 )
 
+// compilerThreads is in the names of the JVM's, which the kernel cuts short.
+const compilerThreads = "CompilerThre"
+
 // A window holds the counters from the start of a measurement.
 type window struct {
 	broker, driver machine.Process
@@ -16,6 +19,7 @@ type window struct {
 
 	opened                           time.Time
 	brokerCPU, driverCPU, machineCPU time.Duration
+	compilerCPU                      time.Duration
 	diskRead                         int64
 }
 
@@ -23,7 +27,8 @@ func (t *trial) openWindow() window {
 	broker, driver := t.broker.Process(), machine.Process(os.Getpid())
 	return window{
 		broker: broker, driver: driver, disk: t.disk, err: broker.ResetPeak(), diskRead: t.disk.Traffic().Read,
-		opened: time.Now(), brokerCPU: broker.CPU(), driverCPU: driver.CPU(), machineCPU: machine.BusyTime(),
+		compilerCPU: broker.ThreadCPU(compilerThreads),
+		opened:      time.Now(), brokerCPU: broker.CPU(), driverCPU: driver.CPU(), machineCPU: machine.BusyTime(),
 	}
 }
 
@@ -35,6 +40,9 @@ func (w *window) close(m results.Metrics) {
 	m[results.BrokerCores] = w.brokerCores()
 	m[results.DriverCores] = w.rate((w.driver.CPU() - w.driverCPU).Seconds())
 	m[results.MachineCores] = w.rate((machine.BusyTime() - w.machineCPU).Seconds())
+	if compiled := w.broker.ThreadCPU(compilerThreads); compiled > 0 {
+		m[results.CompilerCores] = w.rate((compiled - w.compilerCPU).Seconds())
+	}
 	m[results.PeakRSS] = float64(w.broker.PeakResident())
 }
 

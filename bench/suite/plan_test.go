@@ -1,0 +1,73 @@
+package suite
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"testing"
+
+	"millrace/bench/results"
+)
+
+func order(o Options) []string {
+	var turns []string
+	for _, s := range plan(&o) {
+		for _, t := range s.turns {
+			name := fmt.Sprint(s.round, " ", t.contender, " ", t.name())
+			if s.base {
+				name += " base"
+			}
+			turns = append(turns, name)
+		}
+	}
+	return turns
+}
+
+func wantOrder(t *testing.T, o Options, want ...string) {
+	t.Helper()
+	if got := order(o); !slices.Equal(got, want) {
+		t.Errorf("the order is %q, want %q", got, want)
+	}
+}
+
+func TestEveryCaseRunsOnceInEachRound(t *testing.T) {
+	var want []string
+	for round := 1; round <= 3; round++ {
+		for _, s := range steps() {
+			for _, c := range s.contenders {
+				want = append(want, fmt.Sprint(round, " ", c, " ", s.name()))
+			}
+		}
+	}
+	got := order(Options{Rounds: 3})
+	slices.Sort(got)
+	slices.Sort(want)
+	if !slices.Equal(got, slices.Compact(want)) {
+		t.Errorf("the plan has %q, want %q", got, want)
+	}
+}
+
+func TestContendersTakeTurnsAtGoingFirst(t *testing.T) {
+	wantOrder(t, Options{Rounds: 2, Only: regexp.MustCompile("single")},
+		"1 kafka-default single", "1 kafka-fsync single", "1 millrace single",
+		"2 millrace single", "2 kafka-fsync single", "2 kafka-default single")
+	wantOrder(t, Options{Rounds: 2, Only: regexp.MustCompile("single"), Contenders: alone, Base: "old"},
+		"1 millrace single", "1 millrace single base", "2 millrace single base", "2 millrace single")
+}
+
+func TestStoredDataIsKeptForOneStretchAndCountedOnce(t *testing.T) {
+	o := Options{Rounds: 2, Only: regexp.MustCompile("stored|wide"), Scale: 1}
+	wantOrder(t, o, "1 millrace wide",
+		"1 millrace stored/1GB", "1 millrace stored/30GB", "2 millrace stored/30GB", "2 millrace stored/1GB", "2 millrace wide")
+	if kept := diskNeeded(&o, plan(&o)) - diskNeeded(&o, nil); kept != 31e9 {
+		t.Errorf("it plans to keep %d bytes", kept)
+	}
+}
+
+func TestImagesNeedMounts(t *testing.T) {
+	o := Options{Rounds: 1, Only: regexp.MustCompile("bulk"), Contenders: []results.Contender{results.Millrace, results.MillraceXFS}}
+	wantOrder(t, o, "1 millrace bulk", "1 millrace-xfs bulk")
+	o.NoMounts = errors.New("not root")
+	wantOrder(t, o, "1 millrace bulk")
+}
