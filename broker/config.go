@@ -59,7 +59,7 @@ func (c *Config) sharedFiles() int {
 }
 
 func (c *Config) maxConnections() int {
-	return min(c.Settings.Node().MaxConnections, c.sharedFiles()/2)
+	return min(c.Settings.Node().MaxConnections, c.sharedFiles()/3)
 }
 
 // segmentFiles is the number of segments that one shard may have open in one directory.

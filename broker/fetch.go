@@ -125,7 +125,7 @@ func (f *fetcher) startTour(state fetcherState) {
 	t := &f.tour
 	f.state = state
 	*t = tour{first: t.first, found: t.found[:0], budget: min(int(f.req.MaxBytes), f.conn.shard.node.limits.MaxFetchBytes)}
-	if m := &f.conn.shard.memory; state == touring && m.plentiful() {
+	if m := &f.conn.shard.memory; state == touring && !m.exhausted() {
 		t.scratch = m.get(min(inlineTotal, len(f.session.entries)*scratchPerPartition))[:0]
 	}
 	f.moveOn(f.conn.shard)

@@ -155,8 +155,9 @@ func (l *fetchLane) collect(e *fetchEntry) {
 	if worthTelling {
 		t.found = append(t.found, e)
 		t.bytes, t.budget = t.bytes+n, t.budget-n
-		t.urgent = t.urgent || failed || n > 0 && found.More
+		t.urgent = t.urgent || failed
 	}
+	t.urgent = t.urgent || t.bytes > 0 && found.More // The response cannot carry all that is there.
 	switch {
 	case n == 0 && found.More:
 		l.passedOver, t.withheld = append(l.passedOver, e), t.withheld || t.bytes == 0

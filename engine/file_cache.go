@@ -27,12 +27,14 @@ type fileCache struct {
 
 func (c *fileCache) init(s *Store) { c.store, c.retry.Fire = s, c.wakeStarved }
 
+// headroom is how far below the limit closing starts, since that takes a while.
+func (c *fileCache) headroom() int { return max(4, c.store.cfg.MaxOpenFiles/8) }
+
 // reserve counts one more descriptor if that leaves spare ones below the limit.
 // The caller passes it on to add, or returns it with close.
 func (c *fileCache) reserve(spare int) bool {
 	limit := c.store.cfg.MaxOpenFiles
-	// Closing takes a while, so it starts well before the limit.
-	if len(c.files) >= limit/2 && c.evict() && c.descriptors >= limit*3/4 {
+	if c.evict() {
 		c.store.checkpointer.startIfIdle()
 	}
 	if c.descriptors+spare >= limit {
@@ -62,7 +64,7 @@ func (c *fileCache) unpin(f *segmentFile) {
 }
 
 // reserveForReader leaves the last descriptors to writers.
-func (c *fileCache) reserveForReader() bool { return c.reserve(c.store.cfg.MaxOpenFiles / 4) }
+func (c *fileCache) reserveForReader() bool { return c.reserve(c.headroom() / 2) }
 
 // reserveForWriter tells l when to try again if it fails.
 func (c *fileCache) reserveForWriter(l *Log) bool {
@@ -102,7 +104,7 @@ func (c *fileCache) add(l *Log, s *segment, file netio.File) {
 // reports whether it passed over any for want of a sync.
 func (c *fileCache) evict() (unsynced bool) {
 	const maxSteps = 256 // Bounds the work when most files cannot be closed.
-	for step := 0; step < maxSteps && len(c.files) >= c.store.cfg.MaxOpenFiles/2; step++ {
+	for step := 0; step < maxSteps && len(c.files) >= c.store.cfg.MaxOpenFiles-c.headroom(); step++ {
 		c.hand = (c.hand + 1) % len(c.files)
 		switch f := c.files[c.hand]; {
 		case f.used:

@@ -73,6 +73,12 @@ type Records struct {
 	Next   Offset // The offset after the last record.
 }
 
+// Release lets go of both parts, and empties r. It may be called on any loop.
+func (r *Records) Release(loop *netio.Loop) {
+	r.Range.Release(loop)
+	r.Copied = nil
+}
+
 // Size is the length of both parts.
 func (r *Records) Size() int { return r.Len + len(r.Copied) }
 

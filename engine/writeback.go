@@ -52,7 +52,7 @@ func (w *writeback) start(f *segmentFile) {
 	switch unflushed := f.written - f.flushed; {
 	case f.op.InFlight():
 		return
-	case f.owesCheckpoint() && unflushed < 2*writebackChunk:
+	case f.owesCheckpoint() && (unflushed < 2*writebackChunk || f.flushed >= f.checkpointEnd):
 		f.cost = max(unflushed, minWritebackCost)
 		f.sync()
 	case unflushed >= writebackChunk:

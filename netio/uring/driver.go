@@ -23,12 +23,12 @@ type driver struct {
 	waker   waker
 	scratch mapping // Takes the bytes that are read only to cache them.
 
-	table                                       table
-	pending, starved, cold, transfers, finished queue
-	cancels                                     []uint64 // User data, for the end of the turn.
-	inKernel                                    int      // Slots that the ring has.
-	coldInKernel                                int
-	drained                                     socketHints
+	table                                 table
+	pending, starved, transfers, finished queue
+	cold                                  coldLane
+	cancels                               []uint64 // User data, for the end of the turn.
+	inKernel                              int      // Slots that the ring has.
+	drained                               socketHints
 }
 
 func (d *driver) run() {
@@ -42,6 +42,8 @@ func (d *driver) betweenTurns(timeout time.Duration) {
 	d.fillRing()
 	if d.busy() {
 		timeout = 0
+	} else if rest := d.cold.delay(d.loop.Elapsed()); rest != netio.Forever && (timeout == netio.Forever || rest < timeout) {
+		timeout = rest
 	}
 	d.ring.submitAndWait(timeout)
 	// After the submission, so that the disk and the network work meanwhile.
@@ -51,7 +53,7 @@ func (d *driver) betweenTurns(timeout time.Duration) {
 // busy reports whether there is work that no completion will announce.
 func (d *driver) busy() bool {
 	waiting := d.pending.len + d.starved.len + d.transfers.len + d.finished.len + len(d.cancels)
-	return waiting > 0 || !d.waker.armed || d.coldMayStart()
+	return waiting > 0 || !d.waker.armed
 }
 
 // Submit implements [netio.Driver].
@@ -115,9 +117,8 @@ func (d *driver) fillRing() {
 	for d.pending.len > 0 && d.ring.makeRoom() {
 		d.push(d.pending.pop())
 	}
-	for d.coldMayStart() && d.ring.makeRoom() {
-		d.coldInKernel++
-		d.push(d.cold.pop())
+	for now := d.loop.Elapsed(); d.cold.delay(now) == 0 && d.ring.makeRoom(); {
+		d.push(d.cold.admit(now))
 	}
 }
 
@@ -174,7 +175,7 @@ func (d *driver) claim(c cqe) *slot {
 		s.unpin()
 		d.inKernel--
 		if s.step == stepCold {
-			d.coldInKernel--
+			d.cold.finished(d.loop.Elapsed())
 		}
 	}
 	return s

@@ -109,7 +109,7 @@ func TestFullColdLaneHoldsUpOnlyColdReads(t *testing.T) {
 	for range stuck {
 		r.loop.Submit(&netio.Op{Kind: netio.Read, File: pipe, Buf: make([]byte, 1)})
 	}
-	r.runUntil(func() bool { return r.coldInKernel == coldLaneWidth && r.cold.len == stuck-coldLaneWidth })
+	r.runUntil(func() bool { return r.cold.inKernel == coldLaneWidth && r.cold.len == stuck-coldLaneWidth })
 
 	_, server := r.pair()
 	r.run(netio.Op{Kind: netio.Write, Flags: netio.Durable, File: f, Bufs: [][]byte{{1}}})
@@ -122,8 +122,8 @@ func TestFullColdLaneHoldsUpOnlyColdReads(t *testing.T) {
 	r.runUntil(func() bool { return r.cold.len == stuck-coldLaneWidth+1 })
 	r.loop.Cancel(waiting)
 	r.runUntil(func() bool { return !waiting.InFlight() })
-	if !errors.Is(result, netio.ErrCanceled) || r.coldInKernel != coldLaneWidth {
-		t.Fatalf("SendFile ended with %v, and %d cold reads are in the kernel", result, r.coldInKernel)
+	if !errors.Is(result, netio.ErrCanceled) || r.cold.inKernel != coldLaneWidth {
+		t.Fatalf("SendFile ended with %v, and %d cold reads are in the kernel", result, r.cold.inKernel)
 	}
 }
 

@@ -11,12 +11,6 @@ import (
 	"millrace/netio/internal/osfs"
 )
 
-// coldLaneWidth is how many reads of a loop may wait for the disk at a time. Each
-// holds one of the kernel's workers, which writes and syncs need too.
-const coldLaneWidth = 4
-
-func (d *driver) coldMayStart() bool { return d.cold.len > 0 && d.coldInKernel < coldLaneWidth }
-
 func (d *driver) fileEntry(s *slot) sqe {
 	op := s.op
 	e := sqe{fd: int32(osfs.Of(op).Fd()), off: uint64(op.Pos)}
@@ -29,6 +23,9 @@ func (d *driver) fileEntry(s *slot) sqe {
 			e.opFlags = unix.RWF_NOWAIT
 		}
 	case netio.Write:
+		if op.Flags&netio.Durable != 0 {
+			d.cold.committed(d.loop.Elapsed())
+		}
 		iovecs, count := d.gather(s)
 		e.opcode, e.addr, e.len, e.opFlags = opWritev, iovecs, uint32(count), uint32(osfs.WriteFlags(op.Flags))
 	case netio.Flush:
@@ -64,7 +61,7 @@ func (d *driver) fileCompleted(s *slot, c cqe) {
 	case c.res >= 0:
 		d.finish(s, int(c.res), nil)
 	case s.op.Kind == netio.Read && s.step == stepDirect && (errno == unix.EAGAIN || errno == unix.EOPNOTSUPP):
-		d.enqueue(&d.cold, s, stepCold)
+		d.enqueue(&d.cold.queue, s, stepCold)
 	case errno == unix.EINTR:
 		d.start(s)
 	default:

@@ -40,7 +40,7 @@ func (d *driver) sendFile(s *slot) int {
 	case s.warmed > 0: // Not asking again ensures progress where the cache cannot be seen.
 		length, s.warmed = s.warmed, 0
 	case !d.cached(op, length):
-		d.enqueue(&d.cold, s, stepCold)
+		d.enqueue(&d.cold.queue, s, stepCold)
 		return 0
 	}
 	pos := op.Pos

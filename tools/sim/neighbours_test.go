@@ -70,7 +70,7 @@ func TestFetchThatCannotFitInMemoryClosesItsConnection(t *testing.T) {
 }
 
 func TestStalledReadersLeaveWritersTheirDescriptors(t *testing.T) {
-	c := sim.New(t, sim.Config{Shards: 1, MaxFiles: 91}) // That leaves 20 for segments.
+	c := sim.New(t, sim.Config{Shards: 1, MaxFiles: 81}) // That leaves 20 for segments.
 	partitions := c.CreateTopic("orders", 40).Partitions
 	for group := range 4 {
 		var positions []sim.Position
