@@ -44,14 +44,6 @@ func New(program Program, dir string, cgroup *machine.Cgroup) (*Broker, error) {
 	return &Broker{Addr: addr, Dir: dir, program: program, cgroup: cgroup}, err
 }
 
-func freeAddr() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
-
 // Data is the directory that the broker owns.
 func (b *Broker) Data() string { return filepath.Join(b.Dir, "data") }
 

@@ -11,8 +11,8 @@ import (
 
 func burst(ctx context.Context, t *trial) error {
 	// Each phase is whole seconds, like the timeline.
-	seconds := func(n time.Duration) time.Duration {
-		return max(time.Second, t.scaled(n*time.Second).Round(time.Second))
+	seconds := func(n int) time.Duration {
+		return max(time.Second, t.scaled(time.Duration(n)*time.Second).Round(time.Second))
 	}
 	cfg := t.config(0)
 	cfg.Rate, cfg.SlowConsumers, cfg.SlowRate = 500_000, 1, 1_000_000

@@ -46,6 +46,9 @@ func wide(ctx context.Context, t *trial) error {
 		return err
 	}
 	peak := t.Metrics[results.PeakRSS]
+	if err := t.steady(ctx); err != nil {
+		return err
+	}
 	if _, err := t.observe(ctx, cfg, load.Append); err != nil {
 		return err
 	}
@@ -68,6 +71,7 @@ func (t *trial) idle(ctx context.Context, connections int) error {
 	w := t.openWindow()
 	err := machine.Sleep(ctx, t.scaled(shortWindow))
 	t.Metrics[results.IdleCores], t.Metrics[results.IdleRSS] = w.brokerCores(), float64(w.broker.Resident())
+	t.Metrics[results.PeakRSS] = max(t.Metrics[results.PeakRSS], t.Metrics[results.IdleRSS])
 	return err
 }
 

@@ -88,11 +88,11 @@ func (t *trial) useStored(ctx context.Context, c *peer.Client, size int64) error
 	if _, err := t.observe(ctx, cfg, load.Append); err != nil {
 		return err
 	}
-	later, err := c.Starts(ctx, topic)
-	if err == nil && slices.Equal(starts, later) {
-		return errors.New("retention deleted nothing during the window")
-	}
-	return err
+	// A window that is scaled down may be shorter than retention's interval.
+	return machine.Await(ctx, "retention to have deleted something", 50*time.Millisecond, time.Second, func() bool {
+		later, err := c.Starts(ctx, topic)
+		return err == nil && !slices.Equal(starts, later)
+	})
 }
 
 // seek times fetches at random among the last so many offsets of each partition.
