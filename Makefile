@@ -2,7 +2,6 @@
 
 ARGS       ?=
 BASE       ?=
-BENCH_TIME ?= 27m30s
 CUTS       ?= 20
 FUZZTIME   ?= 5m
 SIM_SEEDS  ?= 1000
@@ -71,7 +70,7 @@ trace: root build ## (root) count the broker's system calls and ring operations
 bench: build suite ## (root, for every row) measure beside Apache Kafka; without ARGS, rewrite BENCHMARKS.md
 	@ci/need.sh javac mvn
 	@[ "$$(id -u)" != 0 ] || ci/need.sh mkfs.ext4 mkfs.xfs mount
-	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --kafka "$$classpath" $(or $(value ARGS),--time-limit $(BENCH_TIME) --out docs/bench/results.json --report BENCHMARKS.md)
+	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
 
 bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
 	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)

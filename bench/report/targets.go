@@ -84,6 +84,11 @@ func (j judge) fanOut() []target {
 func (j judge) coldReader() []target {
 	k := millrace(results.ColdReader, results.Only)
 	o := j.ratio(k.figure(j.run, results.AckP99), k.figure(j.run, results.AloneAckP99), atMost(2), times)
+	// A reader that is starved disturbs nobody, and proves nothing.
+	const leastRead = 50e6
+	if read := k.figure(j.run, results.DiskReadBytesPerSecond); o.verdict == met && read.usable() && read.median < leastRead {
+		o = outcome{o.measured + ", but the reader got under 50 MB/s from the disk", missed}
+	}
 	return []target{{"A cold reader", "producers' p99 at most doubles", j.onSchedule(k, o)}}
 }
 

@@ -63,9 +63,8 @@ func (r *runner) serveAll(parent context.Context, sessions []session) error {
 		return context.Cause(parent)
 	}
 	note := fmt.Sprintf("The time limit of %v left out the last %d of %d samples.", r.TimeLimit, left, r.progress.total)
-	fmt.Fprintln(r.Progress, note)
 	r.next.Notes = append(r.next.Notes, note)
-	return r.next.Save(r.Out)
+	return errors.Join(errors.New(note), r.next.Save(r.Out))
 }
 
 func makeScratch(parent string) (string, error) {

@@ -93,11 +93,16 @@ func single(ctx context.Context, t *trial) error {
 	return err
 }
 
+func (t *trial) codecConfig(client load.Compression, broker string) load.Config {
+	cfg := t.config(shortWindow)
+	cfg.Payload, cfg.RecordSize, cfg.Connections, cfg.RequestBytes = load.PayloadJSON, 500, 4, 256<<10
+	cfg.Compression, cfg.TopicConfig["compression.type"] = client, broker
+	return cfg
+}
+
 func codecs(client load.Compression, broker string) measurement {
 	return func(ctx context.Context, t *trial) error {
-		cfg := t.config(shortWindow)
-		cfg.Payload, cfg.RecordSize, cfg.Connections, cfg.RequestBytes = load.PayloadJSON, 500, 4, 256<<10
-		cfg.Compression, cfg.TopicConfig["compression.type"] = client, broker
+		cfg := t.codecConfig(client, broker)
 		if _, err := t.run(ctx, cfg); err != nil {
 			return err
 		}

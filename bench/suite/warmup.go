@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"millrace/bench/load"
+	"millrace/bench/results"
 )
 
 // warmUp takes a broker down the paths that will be measured, in a cgroup that is
@@ -21,8 +22,30 @@ func (t *trial) warmUp(ctx context.Context) error {
 			return fmt.Errorf("warming up: %w", err)
 		}
 	}
+	if t.kafka() {
+		if err := t.warmRarePaths(ctx, pass/2); err != nil {
+			return fmt.Errorf("warming up: %w", err)
+		}
+	}
 	t.warm = true
 	return nil
+}
+
+// warmRarePaths has Kafka load and compile its codecs and its syncing appends.
+func (t *trial) warmRarePaths(ctx context.Context, pass time.Duration) error {
+	syncing := t.smallBatchConfig(10)
+	syncing.TopicConfig = topicSettings[results.KafkaFsync]
+	configs := []load.Config{syncing, syncing}
+	for _, codec := range results.CodecNames {
+		configs = append(configs, t.codecConfig(load.Compression(codec), "producer"), t.codecConfig("none", codec))
+	}
+	for i, cfg := range configs {
+		cfg.Topic, cfg.Warmup, cfg.Duration = fmt.Sprint("rare", i), 0, pass
+		if _, err := load.Run(ctx, cfg); err != nil {
+			return err
+		}
+	}
+	return t.broker.DeleteTopics(ctx)
 }
 
 func (t *trial) warmLap(ctx context.Context, pass time.Duration) error {

@@ -41,7 +41,7 @@ func parse(args []string) (*command, error) {
 	f.StringVar(&c.Dir, "dir", ".cache", "a directory on the disk to measure")
 	f.StringVar(&c.Out, "out", ".cache/bench.json", "where to save the samples")
 	f.StringVar(&c.report, "report", "", "rewrite the tables in this Markdown file, and the plots")
-	f.StringVar(&c.plots, "plots", "docs/plots", "the directory of the report's plots")
+	f.StringVar(&c.plots, "plots", "docs/bench", "the directory of the report's plots")
 	f.StringVar(&c.from, "from", "", "measure nothing, and take the samples from this saved result")
 	if err := f.Parse(args); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"syscall"
 
@@ -68,6 +69,9 @@ func (c *command) run() error {
 func (c *command) show(run, base *results.Run) error {
 	if c.report != "" {
 		if err := report.Write(run, c.report, c.plots); err != nil {
+			return err
+		}
+		if err := run.Save(filepath.Join(c.plots, "results.json")); err != nil {
 			return err
 		}
 	}
