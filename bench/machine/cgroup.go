@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A controller names the files of one version of the memory controller.
@@ -136,24 +139,31 @@ func (c *Cgroup) Run(cmd *exec.Cmd) error {
 // sparse file at path. Its processes then get each new page by reclaiming an old one,
 // as on a machine that has been up for a while. On a virtual machine, memory that
 // has lain free for some seconds is many times slower to touch.
-func (c *Cgroup) Fill(ctx context.Context, path string) error {
+//
+// The file is read without readahead, and so into single pages. Huge ones would not
+// be reused once reclaimed, but handed back to the hypervisor, which stalls its disk.
+func (c *Cgroup) Fill(ctx context.Context, path string) (err error) {
 	const block, excess = 1 << 20, 32
 	if c == nil {
 		return nil
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	info, err := f.Stat()
+	defer func() { err = errors.Join(err, f.Close()) }()
+	end, err := f.Seek(0, io.SeekEnd)
 	if err != nil {
-		return errors.Join(err, f.Close())
+		return err
 	}
 	blocks := max(0, c.bytes-number(text(filepath.Join(c.dir, c.usage))))/block + excess
-	if err := errors.Join(f.Truncate(info.Size()+blocks*block), f.Close()); err != nil {
+	if err := errors.Join(f.Truncate(end+blocks*block), unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDOM)); err != nil {
 		return err
 	}
-	return c.Run(exec.CommandContext(ctx, "dd", "if="+path, "of=/dev/null", fmt.Sprint("bs=", block), fmt.Sprint("skip=", info.Size()/block)))
+	// It inherits the open file, with its position and that advice.
+	dd := exec.CommandContext(ctx, "sh", "-c", fmt.Sprintf("exec dd of=/dev/null bs=%d <&3", block))
+	dd.ExtraFiles = []*os.File{f}
+	return c.Run(dd)
 }
 
 // Remove deletes the cgroup, whose processes must have ended.

@@ -17,7 +17,7 @@ func burst(ctx context.Context, t *trial) error {
 	cfg := t.config(0)
 	cfg.Rate, cfg.SlowConsumers, cfg.SlowRate = 500_000, 1, 1_000_000
 	cfg.Burst = load.Burst{Factor: 3, Start: seconds(2), Length: seconds(10)}
-	cfg.Warmup, cfg.Duration = seconds(1), cfg.Burst.Start+cfg.Burst.Length+seconds(6)
+	cfg.Warmup, cfg.Duration = seconds(3), cfg.Burst.Start+cfg.Burst.Length+seconds(6)
 	result, err := t.run(ctx, cfg)
 	if result == nil {
 		return err

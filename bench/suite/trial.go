@@ -15,6 +15,10 @@ import (
 // step that keeps its data.
 const topic = "measured"
 
+// latencyWarmup outlasts the disk stall that follows the last scenario's clean-up on
+// a virtual machine, when the kernel hands the freed memory back two seconds later.
+const latencyWarmup = 3 * time.Second
+
 // A trial is a turn being taken, and the sample that it gives.
 type trial struct {
 	*rig
@@ -71,6 +75,9 @@ func (t *trial) run(ctx context.Context, cfg load.Config) (*load.Result, error) 
 
 // observe runs a load, and notes its figures and the broker's over its window.
 func (t *trial) observe(ctx context.Context, cfg load.Config, drive func(context.Context, load.Config) (*load.Result, error)) (*load.Result, error) {
+	if cfg.Rate > 0 && cfg.Duration > 0 {
+		cfg.Warmup = max(cfg.Warmup, t.scaled(latencyWarmup))
+	}
 	var w window
 	cfg.OnWindow = func(open bool) {
 		if open {
