@@ -99,7 +99,7 @@ func (c *steadyClient) read(conn net.Conn) int {
 	return n
 }
 
-// steadyShapes are batches that are copied into the answer, and that leave by sendfile.
+// steadyShapes are batches of which a segment write takes hundreds, and a few.
 var steadyShapes = []struct {
 	name    string
 	records int64
