@@ -38,7 +38,7 @@ var nodeDefinitions = []Definition{
 	long("log.retention.check.interval.ms", millis, 300_000, 1).does("How often retention is applied."),
 	long("journal.bytes", bytes, 0, 64*kib).or("0").
 		does("The journal of each shard in each data directory; 0 chooses from the filesystem's size."),
-	integer("journal.bypass.bytes", bytes, 96 * kib, 1).
+	integer("journal.bypass.bytes", bytes, 96*kib, 1).
 		does("A partition that appends this much in one round syncs its segment and skips the journal."),
 	long("checkpoint.bytes", bytes, 512*mib, 1).does("The bytes appended that start a checkpoint."),
 	long("checkpoint.interval.ms", millis, 60_000, 1).does("The longest that appended bytes wait for a checkpoint."),
