@@ -118,8 +118,11 @@ func (m *meter) sample() Activity {
 	return a
 }
 
-// flow sums up the meter, after its last event and sample.
+// flow sums up the meter, after its last sample. In a run that failed, franz-go may
+// still be delivering answers.
 func (m *meter) flow(recordSize int) *Flow {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	f := &Flow{Records: m.count, Latency: newLatency(m.total)}
 	if m.last > m.from {
 		f.Seconds = (m.last - m.from).Seconds()
