@@ -17,7 +17,9 @@ import (
 // that is a descriptor: a path, "socket:[…]" or "anon_inode:…".
 type call struct {
 	thread, name, target string
-	result               int64
+	arguments            string // Those after the target.
+	// result is text because rt_sigreturn's is whatever a register held.
+	result string
 }
 
 func (c call) movesSocketBytes() bool {
@@ -29,6 +31,9 @@ func (c call) movesSocketBytes() bool {
 func (c call) syncs() bool { return c.name == "fsync" || c.name == "fdatasync" }
 
 func (c call) waitsForDisk() bool {
+	if strings.Contains(c.arguments, "RWF_NOWAIT") { // It fails instead.
+		return false
+	}
 	return c.syncs() || strings.HasPrefix(c.target, "/") && slices.Contains([]string{
 		"read", "readv", "pread64", "preadv", "preadv2", "write", "writev", "pwrite64", "pwritev", "pwritev2",
 		"fallocate", "ftruncate", "sync_file_range",
@@ -57,7 +62,14 @@ func (cs calls) threadsCalling(name string) map[string]bool {
 	return threads
 }
 
-var callLine = regexp.MustCompile(`(?m)^(\w+)\((?:\d+<([^>]*)>)?.*\) += (-?\d+)`)
+var callLine = regexp.MustCompile(`(?m)^(\w+)\((?:\d+<([^>]*)>)?(.*)\) += (-?\d+)`)
+
+func parseCalls(thread, text string) (found calls) {
+	for _, m := range callLine.FindAllStringSubmatch(text, -1) {
+		found = append(found, call{thread, m[1], m[2], m[3], m[4]})
+	}
+	return found
+}
 
 // strace returns the calls that the broker's threads make while work runs.
 func strace(t *testing.T, n *node.Node, work func()) calls {
@@ -80,11 +92,20 @@ func strace(t *testing.T, n *node.Node, work func()) calls {
 	for _, file := range files {
 		text, err := os.ReadFile(filepath.Join(dir, file.Name()))
 		check(t, err)
-		for _, m := range callLine.FindAllStringSubmatch(string(text), -1) {
-			result, err := strconv.ParseInt(m[3], 10, 64)
-			check(t, err)
-			all = append(all, call{file.Name(), m[1], m[2], result})
-		}
+		all = append(all, parseCalls(file.Name(), string(text))...)
 	}
 	return all
+}
+
+func TestOnlyCallsThatCanBlockCountAsWaitingForDisk(t *testing.T) {
+	for line, waits := range map[string]bool{
+		`preadv2(9</d/0.log>, [...], 1, 4095, 0) = 1`:          true,
+		`preadv2(9</d/0.log>, [...], 1, 4095, RWF_NOWAIT) = 1`: false,
+		`fdatasync(9</d/0.log>)                  = 0`:          true,
+		`rt_sigreturn({mask=[]}) = 14034267606081883191`:       false,
+	} {
+		if got := parseCalls("loop", line); len(got) != 1 || got[0].waitsForDisk() != waits {
+			t.Errorf("%s was read as %+v", line, got)
+		}
+	}
 }

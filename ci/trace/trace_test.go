@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -62,7 +63,9 @@ func TestSendfileServesLargeFetches(t *testing.T) {
 	var sent int64
 	for _, c := range strace(t, n, func() { ledger.Verify(t, n) }) {
 		if c.name == "sendfile" {
-			sent += max(c.result, 0)
+			n, err := strconv.ParseInt(c.result, 10, 64)
+			check(t, err)
+			sent += max(n, 0)
 		}
 	}
 	read := ledger.Bytes()
