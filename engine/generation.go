@@ -11,7 +11,7 @@ import (
 )
 
 // maxAutomaticJournal bounds the journal whose size is not set. A larger one means
-// fewer checkpoints, but more to write at the first start and to replay after a crash.
+// fewer checkpoints, but more to replay after a crash.
 const maxAutomaticJournal = 256 << 20
 
 // startGeneration is the last step of recovery. It deals the logs to today's
@@ -23,14 +23,19 @@ func (r *recovery) startGeneration() (err error) {
 			d.closeJournals()
 		}
 	}()
-	journals, size, err := r.ensureJournals()
+	size, err := r.journalSize()
 	if err != nil {
 		return err
 	}
-	for shard, journalName := range journals {
-		if err := r.openStore(shard, journalName, size, d.join(checkpointsName, name)); err != nil {
+	var journals []string
+	for shard := range r.cfg.Shards {
+		journals = append(journals, journalName(shard, size))
+		if err := r.openStore(shard, size, d.join(checkpointsName, name)); err != nil {
 			return err
 		}
+	}
+	if err := d.fs.SyncDir(d.join(journalsName)); err != nil {
+		return err
 	}
 	for _, recovered := range r.logs {
 		d.stores[r.cfg.ShardOf(recovered.id)].adopt(recovered)
@@ -60,38 +65,30 @@ func (r *recovery) journalSize() (int64, error) {
 	return max(journal.MinSize, size&^(netio.BlockSize-1)), nil
 }
 
-// ensureJournals reuses the journal files that fit, and makes the rest.
-func (r *recovery) ensureJournals() (names []string, size int64, err error) {
-	d := r.dir
-	if size, err = r.journalSize(); err != nil {
-		return nil, 0, err
+// openJournal reuses a journal file that fits, or makes one. It also returns how much
+// of the file is written.
+func (d *Dir) openJournal(shard int, size int64) (_ netio.File, written int64, err error) {
+	path := d.join(journalsName, journalName(shard, size))
+	if f, err := journal.Open(d.fs, path, size); !isDamage(err) { // Replay is over, so a bad file holds nothing.
+		return f, size, err
 	}
-	for shard := range r.cfg.Shards {
-		names = append(names, journalName(shard, size))
-		path := d.join(journalsName, names[shard])
-		f, err := journal.Open(d.fs, path, size)
-		if err == nil {
-			err = f.Close()
-		} else if isDamage(err) { // Replay is over, so a bad file holds nothing.
-			err = journal.Create(d.fs, path, size)
-		}
-		if err != nil {
-			return nil, 0, errors.Join(err, netio.RemoveFile(d.fs, path+".tmp"))
-		}
+	if err := journal.Create(d.fs, path, size); err != nil {
+		return nil, 0, errors.Join(err, netio.RemoveFile(d.fs, path+".tmp"))
 	}
-	return names, size, d.fs.SyncDir(d.join(journalsName))
+	f, err := journal.Open(d.fs, path, size)
+	return f, journal.FirstWritten(size), err
 }
 
-func (r *recovery) openStore(shard int, journalName string, size int64, generation string) error {
+func (r *recovery) openStore(shard int, size int64, generation string) error {
 	d := r.dir
-	file, err := journal.Open(d.fs, d.join(journalsName, journalName), size)
+	file, written, err := d.openJournal(shard, size)
 	if err != nil {
 		return err
 	}
 	var salt [8]byte
 	r.sys.Random(salt[:])
 	s := &Store{cfg: r.cfg, dir: d, shard: shard}
-	s.commits.init(s, file, journal.Cursor{Size: size, Salt: int64(binary.BigEndian.Uint64(salt[:])), Seq: 1})
+	s.commits.init(s, file, journal.Cursor{Size: size, Salt: int64(binary.BigEndian.Uint64(salt[:])), Seq: 1}, written)
 	s.checkpointer.init(s, filepath.Join(generation, checkpointName(shard)))
 	s.files.init(s)
 	s.writeback.store = s

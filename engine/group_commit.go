@@ -18,6 +18,7 @@ const noteDelay = 100 * time.Millisecond
 type groupCommit struct {
 	store *Store
 	file  netio.File
+	fill  journalFill
 
 	head, tail journal.Cursor // Commits in [tail, head) are needed for recovery.
 	durableSeq int64
@@ -36,12 +37,20 @@ type groupCommit struct {
 	op     netio.Op
 }
 
-func (g *groupCommit) init(s *Store, file netio.File, head journal.Cursor) {
+func (g *groupCommit) init(s *Store, file netio.File, head journal.Cursor, written int64) {
 	g.store, g.file, g.head, g.tail = s, file, head, head
+	g.fill = journalFill{commits: g, end: written}
 	g.closing.Run, g.noteTimer.Fire, g.op.Done = g.closeRound, g.schedule, g.committed
 }
 
 func (g *groupCommit) schedule() { g.store.loop.Defer(&g.closing) }
+
+// resume schedules a round if anything waits for one.
+func (g *groupCommit) resume() {
+	if len(g.open) > 0 || len(g.unnoted) > 0 {
+		g.schedule()
+	}
+}
 
 func (g *groupCommit) join(w *writer) {
 	g.open = append(g.open, w)
@@ -68,7 +77,7 @@ func (g *groupCommit) closeRound() {
 	if memory == nil {
 		return // Until reclaim.
 	}
-	g.commit.Reset(g.head, memory[:min(len(memory), g.head.Room(g.tail))])
+	g.commit.Reset(g.head, memory[:min(len(memory), g.head.Room(g.tail), g.fill.room(g.head))])
 	taken := 0
 	for taken < len(g.open) && g.take(g.open[taken]) {
 		taken++
@@ -135,17 +144,14 @@ func (g *groupCommit) committed(_ int, err error) {
 	for _, w := range g.closed {
 		w.advance()
 	}
-	if len(g.open) > 0 || len(g.unnoted) > 0 {
-		g.schedule()
-	}
+	g.resume()
 	g.store.closeIfReady()
 }
 
 // reclaim is called when a tail has been written.
 func (g *groupCommit) reclaim() {
-	if g.buffer.reclaim(); len(g.open) > 0 || len(g.unnoted) > 0 {
-		g.schedule()
-	}
+	g.buffer.reclaim()
+	g.resume()
 }
 
 // release frees the journal below a cursor that a checkpoint has recorded.
@@ -153,7 +159,5 @@ func (g *groupCommit) release(tail journal.Cursor) {
 	if g.tail = tail; g.halfFull() { // It filled meanwhile, perhaps too far for another commit to notice.
 		g.store.checkpointer.start()
 	}
-	if len(g.unnoted) > 0 {
-		g.schedule()
-	}
+	g.resume()
 }

@@ -42,8 +42,7 @@ func newLogRecovery(d *Dir, state ledger, clean bool, now time.Time) (*logRecove
 		return nil, err
 	}
 	l.sortFiles(names)
-	// Before replay, which would extend a short segment over a hole.
-	if err := l.keepDamage(l.checkSizes()); err != nil {
+	if err := l.keepDamage(l.checkSegments(names)); err != nil {
 		return nil, err
 	}
 	if l.promised > 0 {
@@ -170,20 +169,21 @@ func (l *logRecovery) scanFiles(tail []*segment) (grown []*segment, err error) {
 	return grown, nil
 }
 
-func (l *logRecovery) checkSizes() error {
+// checkSegments looks for the listed segments among the sorted names. It measures only
+// the last, which replay would extend over a hole. A seek measures the others.
+func (l *logRecovery) checkSegments(names []string) error {
 	for _, s := range l.segments {
-		path := s.stem(l.dir) + segmentSuffix
-		if err := withFile(l.home.fs, path, 0, func(f netio.File) error {
-			size, err := f.Size()
-			if err == nil && size < int64(s.size) {
-				return damagef("%s has %d bytes of %d", filepath.Base(path), size, s.size)
-			}
-			return err
-		}); err != nil {
-			return err
+		name := segmentStem(s.base, s.id) + segmentSuffix
+		if _, found := slices.BinarySearch(names, name); !found {
+			return damagef("%s is missing", name)
 		}
 	}
-	return nil
+	s := l.active()
+	if s == nil {
+		return nil
+	}
+	path := s.stem(l.dir) + segmentSuffix
+	return withFile(l.home.fs, path, 0, func(f netio.File) error { return checkSize(f, path, s.size) })
 }
 
 // scan records the whole batches that follow the known end of s. It returns what

@@ -20,7 +20,7 @@ import (
 //     have new salts, so that rename also retires every old journal entry.
 //
 // Each step can be repeated, so a crash during recovery changes nothing. It checks
-// the size of every segment, but reads only what no checkpoint covers.
+// that every segment is there, but opens only those that may have grown.
 type recovery struct {
 	sys netio.System
 	cfg *Config

@@ -5,6 +5,7 @@ import (
 
 	"millrace/engine/batch"
 	"millrace/engine/index"
+	"millrace/netio"
 )
 
 const noTimestamp = -1
@@ -69,3 +70,12 @@ func (s *segment) newest() int64 {
 
 // stem is the path of s in a log's directory, without a suffix.
 func (s *segment) stem(dir string) string { return filepath.Join(dir, segmentStem(s.base, s.id)) }
+
+// checkSize reports a segment's file that is too short as damage.
+func checkSize(f netio.File, path string, want Position) error {
+	size, err := f.Size()
+	if err == nil && size < int64(want) {
+		return damagef("%s has %d bytes of %d", filepath.Base(path), size, want)
+	}
+	return err
+}

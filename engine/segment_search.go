@@ -36,6 +36,9 @@ func (s *segmentSearch) open() (err error) {
 		if s.file, err = s.dir.fs.Open(s.stem+segmentSuffix, 0); err != nil {
 			return err
 		}
+		if err := checkSize(s.file, s.stem+segmentSuffix, s.size); err != nil {
+			return err
+		}
 	}
 	if s.indexed != nil || s.saved == 0 {
 		return nil

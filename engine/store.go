@@ -42,6 +42,7 @@ func (s *Store) Start(loop *netio.Loop) {
 	s.commits.buffer.init(s.pool.Get(netio.Capacity(size/2+1)), s.commits.head.MaxCommit())
 	s.failure.Run = s.failed
 	s.running.Store(loop)
+	s.commits.fill.next()
 }
 
 // Logs yields the store's logs, offline ones included.

@@ -2,8 +2,8 @@
 // many partitions durable with one write. It decides nothing: the engine fills
 // each [Commit], and [Replay] hands the entries back after a crash.
 //
-// The file is written once in advance and then reused as a ring, so a commit
-// changes no filesystem metadata. Its first block holds the magic and version.
+// The file is written ahead of its first commits and then reused as a ring, so a
+// commit changes no filesystem metadata. Its first block holds the magic and version.
 //
 //	| header | commit 9 | commit 10 | free ... | commit 7 | commit 8 | unused |
 //	                                ^ head     ^ tail

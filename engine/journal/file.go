@@ -10,25 +10,26 @@ import (
 
 const magic format.Magic = "MILLJRNL"
 
-// Create writes a whole journal file and syncs it, but not its name. Real zeros
-// are written: a commit into space that was merely allocated would have to wait
-// for the filesystem's own journal.
+// FirstWritten is how much of a journal Create writes. The rest is only allocated.
+func FirstWritten(size int64) int64 { return int64(Cursor{Size: size}.MaxCommit()) }
+
+// Create makes a journal file and syncs it, but not its name.
 func Create(fsys netio.FS, path string, size int64) (err error) {
 	f, err := fsys.Open(path+".tmp", netio.Create|netio.Direct)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
+	if err := f.Truncate(size); err != nil {
+		return err
+	}
 	if err := f.Allocate(0, size); err != nil {
 		return err
 	}
-	chunk := make([]byte, Cursor{Size: size}.MaxCommit())
-	copy(chunk, magic.Header())
-	for pos := int64(0); pos < size; pos += int64(len(chunk)) {
-		if _, err := f.WriteAt(chunk[:min(int64(len(chunk)), size-pos)], pos); err != nil {
-			return err
-		}
-		clear(chunk[:format.HeaderSize])
+	first := make([]byte, FirstWritten(size))
+	copy(first, magic.Header())
+	if _, err := f.WriteAt(first, 0); err != nil {
+		return err
 	}
 	if err := f.Sync(); err != nil {
 		return err

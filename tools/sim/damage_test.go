@@ -100,11 +100,29 @@ func readUntilRefused(t *testing.T, p *sim.Partition) (read int) {
 	}
 }
 
+func shorten(b *sim.Broker, segment string) { b.WriteFile(segment, b.ReadFile(segment)[:100]) }
+
+// A start opens no sealed segment, so one that is short is found by its first reader.
+func TestShortSealedSegmentIsFoundBeforeAnyOfItIsServed(t *testing.T) {
+	c := sim.New(t, sim.Config{})
+	b, p := c.Broker(), c.CreatePartition("orders", sim.Settings{"internal.segment.bytes": "400"})
+	fill(c, p, 10, 20) // Four batches to a segment; the first of each outlasts the cut.
+	b.Stop()
+	shorten(b, p.Segments()[1])
+	files := b.Contents("/logs/", ".log")
+
+	b.Start()
+	want(t, "records served", readUntilRefused(t, p), 4)
+	wantOffline(t, c, p)
+	wantUntouched(t, b, files)
+}
+
 func TestMissingOrShortSegmentTakesItsPartitionOffline(t *testing.T) {
 	for name, damage := range map[string]func(*sim.Broker, []string){
 		"first missing": func(b *sim.Broker, segments []string) { b.RemoveFile(segments[0]) },
 		"last missing":  func(b *sim.Broker, segments []string) { b.RemoveFile(segments[len(segments)-1]) },
-		"short":         func(b *sim.Broker, segments []string) { b.WriteFile(segments[1], b.ReadFile(segments[1])[:100]) },
+		"first short":   func(b *sim.Broker, segments []string) { shorten(b, segments[0]) },
+		"last short":    func(b *sim.Broker, segments []string) { shorten(b, segments[len(segments)-1]) },
 	} {
 		for _, ending := range endings {
 			t.Run(name+" after "+ending.name, func(t *testing.T) {
