@@ -91,7 +91,11 @@ func (t *trial) writeBacklog(ctx context.Context) (load.Dataset, error) {
 	if err != nil {
 		return load.Dataset{}, err
 	}
-	return written.Dataset, errors.Join(t.disk.Sync(), t.evict(cfg.Topic))
+	if err := errors.Join(t.disk.Sync(), t.evict(cfg.Topic), t.steady(ctx)); err != nil || t.Scale < 1 {
+		return written.Dataset, err
+	}
+	// Or the stalls that the eviction causes would flatter the ratio, by raising its baseline.
+	return written.Dataset, machine.AwaitFreePageReports(ctx)
 }
 
 // readBacklog reads until ctx ends, and adds the bytes to total.

@@ -67,3 +67,21 @@ func TestWritebackSpreadsTheWorkOfACheckpoint(t *testing.T) {
 	want(t, "it flushed as it went", flushes.Hits() >= 8, true)
 	want(t, "syncs of the segment", syncs.Hits(), 0)
 }
+
+func TestNewJournalIsWrittenAheadOfItsCommits(t *testing.T) {
+	sim.Seeds(t, 10, func(t *testing.T, seed uint64) {
+		c := sim.New(t, sim.Config{Seed: seed, Shards: 1, Settings: sim.Settings{"journal.bytes": "4MiB"}, Stopped: true})
+		b := c.Broker()
+		// The first write is the file's head. The second is the fill's first, which lags for long.
+		slow := b.Inject(simio.Fault{Ops: simio.Write, Path: "/journals/", Skip: 1, Times: 1, Stall: true})
+		b.Start()
+		p := c.CreatePartition("orders")
+		values := fill(c, p, 100, 20_000) // Twice what the head holds.
+		want(t, "the fill was held up", slow.Hits(), 1)
+		slow.Lift()
+		c.RunFor(time.Second)
+		values = append(values, fill(c, p, 5, 20_000)...)
+		cutAndRestart(b)
+		p.WantOnEveryReplica(values...)
+	})
+}
