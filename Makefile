@@ -4,6 +4,7 @@ ARGS       ?=
 BASE       ?=
 CUTS       ?= 20
 FUZZTIME   ?= 5m
+SEEDS      ?= 8
 SIM_SEEDS  ?= 1000
 
 GOLANGCI_VERSION := v2.15.0
@@ -19,7 +20,7 @@ CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 SUITE = bin/suite --commit "$$(git describe --always --dirty=+ 2>/dev/null || echo unknown)"
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools stress powercut trace bench bench-quick suite root clean
+.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools differential stress powercut trace bench bench-quick suite root clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -54,6 +55,11 @@ compat: build compat-tools ## exchange 2 MB among franz-go, sarama, kcat and Jav
 
 compat-full: build compat-tools ## the same with 100 MB
 	$(CI_TEST) -timeout 30m ./compat -megabytes 100
+
+differential: build ## compare answers to seeded requests with Apache Kafka's (SEEDS=8)
+	@ci/need.sh javac mvn
+	@ci/kafka/classpath.sh >/dev/null
+	$(CI_TEST) -timeout 0 ./differential -seeds $(SEEDS) $(ARGS)
 
 stress: build ## load the process under signals, kills, stalled clients and a forbidden ring
 	@ci/need.sh prlimit
