@@ -64,12 +64,18 @@ func (c *Config) maxConnections() int {
 
 // segmentFiles is the number of segments that one shard may have open in one directory.
 func (c *Config) segmentFiles() int {
-	return (c.sharedFiles() - c.maxConnections()) / (c.Shards * len(c.DataDirs))
+	return (c.sharedFiles() - c.maxConnections()) / c.stores()
 }
 
 // commitBuffer is the memory that one shard has, in one directory, for batches that
 // are journaled and not yet in their segments.
 func (c *Config) commitBuffer() int {
 	const enough = 64 << 20 // A thousand busy partitions get writes of 32 KiB.
-	return int(min(enough, c.Memory/8/int64(c.Shards*len(c.DataDirs))))
+	return int(min(enough, c.Memory/8/int64(c.stores())))
 }
+
+// keyMap is the memory that one shard has, in one directory, while it compacts a log.
+func (c *Config) keyMap(allowed int64) int { return int(min(allowed, c.Memory/8) / int64(c.stores())) }
+
+// stores counts the pairs of a shard and a data directory.
+func (c *Config) stores() int { return c.Shards * len(c.DataDirs) }

@@ -73,6 +73,13 @@ func (s *shard) assign(t *metadata.Topic, set settings.Topic) {
 	if set.Delete {
 		a.Policy.RetentionBytes, a.Policy.RetentionMillis = set.RetentionBytes, set.RetentionMillis
 	}
+	if set.Compact {
+		a.Rules.RequireKey, a.Policy.SegmentMillis = true, min(set.SegmentMillis, set.MaxCompactionLag)
+		a.Policy.Compaction = engine.Compaction{
+			Enabled: true, DirtyRatio: set.DirtyRatio, TombstoneMillis: set.TombstoneMillis,
+			MinLagMillis: set.MinCompactionLag, MaxLagMillis: set.MaxCompactionLag,
+		}
+	}
 	for i, p := range t.Partitions {
 		a.ID = engine.LogID{Topic: t.ID, Partition: int32(i)}
 		if s.node.shardOf(a.ID) == s.index && slices.Contains(p.Replicas, s.node.cfg.NodeID) {

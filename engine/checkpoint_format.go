@@ -62,6 +62,8 @@ func encodeLedger(l *ledger) []byte {
 	w.Int64(int64(l.start))
 	w.Int64(int64(l.end))
 	w.Int64(int64(l.promised))
+	w.Int64(int64(l.compacted))
+	w.Int64(l.horizon)
 	w.Int32(l.nextSegment)
 	w.Count(len(l.segments))
 	for _, s := range l.segments {
@@ -82,7 +84,8 @@ func encodeLedger(l *ledger) []byte {
 func decodeLedger(r *format.Reader) ledger {
 	l := ledger{
 		id: LogID{Topic: r.UUID(), Partition: r.Int32()}, topic: r.Text(), deleted: r.Bool(),
-		start: Offset(r.Int64()), end: Offset(r.Int64()), promised: Offset(r.Int64()), nextSegment: r.Int32(),
+		start: Offset(r.Int64()), end: Offset(r.Int64()), promised: Offset(r.Int64()),
+		compacted: Offset(r.Int64()), horizon: r.Int64(), nextSegment: r.Int32(),
 	}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
 		l.segments = append(l.segments, decodeSegment(r, n > 1))
@@ -100,6 +103,7 @@ func decodeLedger(r *format.Reader) ledger {
 
 func encodeSegment(w *format.Writer, s *segment) {
 	w.Int32(s.id)
+	w.Int32(s.revision)
 	w.Int64(int64(s.base))
 	w.Int64(int64(s.next))
 	w.Int64(int64(s.size))
@@ -112,7 +116,7 @@ func encodeSegment(w *format.Writer, s *segment) {
 
 func decodeSegment(r *format.Reader, sealed bool) *segment {
 	return &segment{
-		id: r.Int32(), base: Offset(r.Int64()), next: Offset(r.Int64()), size: Position(r.Int64()),
+		id: r.Int32(), revision: r.Int32(), base: Offset(r.Int64()), next: Offset(r.Int64()), size: Position(r.Int64()),
 		maxTimestamp: r.Int64(), created: r.Int64(), touched: r.Int64(),
 		saved: int(r.Int32()), lastIndexed: Position(r.Int64()),
 		sealed: sealed, finished: sealed,

@@ -32,16 +32,22 @@ type Config struct {
 	ProducerExpiry   time.Duration
 	MaxInflatedBytes int
 
+	// KeyMapBytes bounds the memory of a compaction, and CompactionRate the bytes that it
+	// reads and writes in a second.
+	KeyMapBytes    int
+	CompactionRate float64
+
 	// Now is when recovery starts. Batches that it finds count as appended then.
 	Now    time.Time
 	Logger *slog.Logger
 }
 
-// Policy is when one log rolls its segments and deletes them.
+// Policy is when one log rolls its segments, compacts them and deletes them.
 type Policy struct {
 	SegmentBytes  int64
 	SegmentMillis int64
 	// A negative retention keeps everything.
 	RetentionBytes  int64
 	RetentionMillis int64
+	Compaction      Compaction
 }

@@ -12,6 +12,7 @@ import (
 // are durably gone. If that fails it never runs, and the next start finishes the job.
 func (l *Log) Delete(done func()) {
 	l.deleted, l.err, l.removal.done = true, ErrDeleted, done
+	l.store.compactor.interrupt()
 	l.store.checkpointer.request(l)
 }
 
@@ -19,7 +20,7 @@ func (l *Log) Delete(done func()) {
 // so that replay passes its journal entries by, and its last IO has ended.
 func (l *Log) removeIfReady() {
 	done := l.removal.done
-	if done == nil || !l.recorded.deleted || !l.writer.idle() || !l.tail.empty() || l.preparer.running {
+	if done == nil || !l.recorded.deleted || !l.writer.idle() || !l.tail.empty() || l.preparer.running || l.store.compactor.log == l {
 		return
 	}
 	l.removal.done = nil

@@ -12,5 +12,5 @@
 // To follow a batch, read log.go, writer.go and group_commit.go, which make it
 // durable; then tail.go, writeback.go and checkpoint.go, which bring it home to its
 // segment; then recovery.go.
-// To follow a fetch, read read.go and seek.go.
+// To follow a fetch, read read.go and seek.go. Compaction starts at compactor.go.
 package engine

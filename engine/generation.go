@@ -90,6 +90,7 @@ func (r *recovery) openStore(shard int, size int64, generation string) error {
 	s := &Store{cfg: r.cfg, dir: d, shard: shard}
 	s.commits.init(s, file, journal.Cursor{Size: size, Salt: int64(binary.BigEndian.Uint64(salt[:])), Seq: 1}, written)
 	s.checkpointer.init(s, filepath.Join(generation, checkpointName(shard)))
+	s.compactor.init(s)
 	s.files.init(s)
 	s.writeback.store = s
 	d.stores = append(d.stores, s)

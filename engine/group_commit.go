@@ -23,6 +23,7 @@ type groupCommit struct {
 	head, tail journal.Cursor // Commits in [tail, head) are needed for recovery.
 	durableSeq int64
 	lastSize   int
+	lastRound  time.Duration // When a log last joined one.
 
 	open    []*writer // The logs with waiting batches, in order of arrival.
 	closed  []*writer // The logs of the last round.
@@ -53,7 +54,7 @@ func (g *groupCommit) resume() {
 }
 
 func (g *groupCommit) join(w *writer) {
-	g.open = append(g.open, w)
+	g.open, g.lastRound = append(g.open, w), g.store.loop.Elapsed()
 	g.schedule()
 }
 

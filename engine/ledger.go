@@ -26,6 +26,9 @@ type ledger struct {
 	// promised is nonzero only for a log that recovery found damaged. It is the
 	// durable end that a journal, since retired, vouched for.
 	promised Offset
+	// Below compacted, no key is there twice. horizon is when the first tombstone there expires.
+	compacted Offset
+	horizon   int64
 
 	segments    []*segment // Oldest first. A log that holds nothing may have none.
 	nextSegment int32      // The id of the next segment; lower ids are never used again.
@@ -66,6 +69,12 @@ func (l *ledger) record(b batch.Batch, nowMillis int64) {
 // segmentsFrom returns the segments that hold offsets at or above from.
 func (l *ledger) segmentsFrom(from Offset) []*segment {
 	return l.segments[sort.Search(len(l.segments), func(i int) bool { return l.segments[i].next > from }):]
+}
+
+// holds reports whether s, which is not empty, has been neither dropped nor replaced.
+func (l *ledger) holds(s *segment) bool {
+	rest := l.segmentsFrom(s.base)
+	return len(rest) > 0 && rest[0] == s
 }
 
 func (l *ledger) size() (bytes int64) {

@@ -149,11 +149,16 @@ func FuzzCheckpoint(f *testing.F) {
 }
 
 func TestOnlyOurOwnNamesParseAsSegments(t *testing.T) {
-	if base, id, ok := parseSegmentName("00000000000000052100-0007.log", segmentSuffix); !ok || base != 52100 || id != 7 {
-		t.Errorf("got %d, %d, %v", base, id, ok)
+	for stem, want := range map[string]segmentName{"00000000000000052100-0007": {52100, 7, 0}, "00000000000000052100-0007-12": {52100, 7, 12}} {
+		if got, ok := parseSegmentName(stem); !ok || got != want {
+			t.Errorf("%s: got %v, %v", stem, got, ok)
+		}
 	}
-	for _, name := range []string{"52100-7.log", "00000000000000052100-0007.log.bak", "00000000000000052100.log", "00000000000000052100--007.log"} {
-		if _, _, ok := parseSegmentName(name, segmentSuffix); ok {
+	for _, name := range []string{
+		"52100-7", "00000000000000052100-0007.log", "00000000000000052100", "00000000000000052100--007",
+		"00000000000000052100-0007-", "00000000000000052100-0007-0", "00000000000000052100-0007-99999999999",
+	} {
+		if _, ok := parseSegmentName(name); ok {
 			t.Errorf("%q was taken for a segment", name)
 		}
 	}

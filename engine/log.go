@@ -27,11 +27,12 @@ type Log struct {
 	dir   string
 	err   error // Why the log is offline, apart from its directory failing.
 
-	writer   writer
-	tail     tail
-	preparer preparer
-	recorded recordedState
-	removal  removal
+	writer     writer
+	tail       tail
+	preparer   preparer
+	recorded   recordedState
+	removal    removal
+	compaction compactionState
 }
 
 func newLog(s *Store, state ledger) *Log {

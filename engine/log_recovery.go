@@ -7,6 +7,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"millrace/engine/format"
@@ -51,21 +52,22 @@ func newLogRecovery(d *Dir, state ledger, clean bool, now time.Time) (*logRecove
 	return l, nil
 }
 
-// sortFiles tells newer segments from garbage by their ids. Any other file is left alone.
+// sortFiles tells newer segments from garbage by their ids. What compaction wrote is
+// garbage unless it is listed. Any other file is left alone.
 func (l *logRecovery) sortFiles(names []string) {
-	listed := map[int32]bool{}
+	listed := map[segmentName]bool{}
 	for _, s := range l.segments {
-		listed[s.id] = true
+		listed[s.name()] = true
 	}
 	for _, name := range names {
 		suffix := filepath.Ext(name)
-		base, id, ok := parseSegmentName(name, suffix)
+		n, ok := parseSegmentName(strings.TrimSuffix(name, suffix))
 		switch {
-		case !ok || listed[id] || suffix != segmentSuffix && suffix != indexSuffix:
-		case id < l.nextSegment:
+		case !ok || listed[n] || suffix != segmentSuffix && suffix != indexSuffix:
+		case n.id < l.nextSegment || n.revision > 0:
 			l.garbage = append(l.garbage, filepath.Join(l.dir, name))
 		case suffix == segmentSuffix:
-			l.newer = append(l.newer, &segment{id: id, base: base, next: base, maxTimestamp: noTimestamp})
+			l.newer = append(l.newer, &segment{id: n.id, base: n.base, next: n.base, maxTimestamp: noTimestamp})
 		}
 	}
 	slices.SortFunc(l.newer, func(a, b *segment) int { return cmp.Compare(a.id, b.id) })
@@ -173,7 +175,7 @@ func (l *logRecovery) scanFiles(tail []*segment) (grown []*segment, err error) {
 // the last, which replay would extend over a hole. A seek measures the others.
 func (l *logRecovery) checkSegments(names []string) error {
 	for _, s := range l.segments {
-		name := segmentStem(s.base, s.id) + segmentSuffix
+		name := s.name().String() + segmentSuffix
 		if _, found := slices.BinarySearch(names, name); !found {
 			return damagef("%s is missing", name)
 		}

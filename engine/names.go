@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"strconv"
@@ -37,16 +38,29 @@ func logDirName(id LogID, topic string) string {
 	return fmt.Sprintf("%s-%d-%s", topic, id.Partition, encodeUUID(id.Topic))
 }
 
-// segmentStem is the name that a segment and its index share.
-func segmentStem(base Offset, id int32) string { return fmt.Sprintf("%020d-%04d", base, id) }
+// A segmentName is the name, without a suffix, that a segment and its index share.
+type segmentName struct {
+	base         Offset
+	id, revision int32
+}
 
-// parseSegmentName accepts exactly the names made of segmentStem and suffix.
-func parseSegmentName(name, suffix string) (base Offset, id int32, ok bool) {
-	baseText, idText, _ := strings.Cut(strings.TrimSuffix(name, suffix), "-")
-	b, baseErr := strconv.ParseInt(baseText, 10, 64)
-	i, idErr := strconv.ParseUint(idText, 10, 31)
-	base, id = Offset(b), int32(i)
-	return base, id, baseErr == nil && idErr == nil && name == segmentStem(base, id)+suffix
+func (n segmentName) String() string {
+	if n.revision == 0 {
+		return fmt.Sprintf("%020d-%04d", n.base, n.id)
+	}
+	return fmt.Sprintf("%020d-%04d-%d", n.base, n.id, n.revision)
+}
+
+// parseSegmentName accepts exactly what String returns.
+func parseSegmentName(stem string) (n segmentName, ok bool) {
+	baseText, rest, _ := strings.Cut(stem, "-")
+	idText, revisionText, _ := strings.Cut(rest, "-")
+	// A number that does not parse will not be spelt the same.
+	base, _ := strconv.ParseUint(baseText, 10, 63)
+	id, _ := strconv.ParseUint(idText, 10, 31)
+	revision, _ := strconv.ParseUint(cmp.Or(revisionText, "0"), 10, 31)
+	n = segmentName{Offset(base), int32(id), int32(revision)}
+	return n, stem == n.String()
 }
 
 // journalName holds the size, so that a new size never disturbs a journal that a

@@ -59,15 +59,29 @@ func (p *preparer) room(size int) (bool, error) {
 		// No byte is written for a log that a checkpoint does not list.
 	case writable:
 		p.start(s, s.size+Position(size), true)
-	case !l.writer.idle() || !l.tail.empty():
-		l.tail.hurry(l.end)
-		l.tail.consider()
 	default:
-		// Rolling only now lets recovery take a segment's existence as proof that
-		// everything before it was durable.
-		p.start(l.newSegment(), Position(size), true)
+		p.startNext(Position(size), true)
 	}
 	return false, nil
+}
+
+// roll seals the active segment although no batch needs the room. It may take a
+// second call before the next one exists.
+func (p *preparer) roll() {
+	if p.log.active().sealed = true; !p.running {
+		p.startNext(0, false)
+	}
+}
+
+// startNext creates a segment only once the log is written, which lets recovery take its
+// existence as proof that everything before it was durable.
+func (p *preparer) startNext(need Position, awaited bool) {
+	if l := p.log; l.writer.idle() && l.tail.empty() {
+		p.start(l.newSegment(), need, awaited)
+	} else {
+		l.tail.hurry(l.end)
+		l.tail.consider()
+	}
 }
 
 // stayAhead allocates the next step while half of this one remains.

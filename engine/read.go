@@ -42,7 +42,7 @@ func (r *Range) Failed(loop *netio.Loop, err error) {
 	}
 	l, s, pos := r.held.log, r.held.seg, r.Pos
 	loop.Send(l.store.loop, &netio.Task{Run: func() {
-		l.damaged(damagef("cannot read %s from byte %d: %v", segmentStem(s.base, s.id)+segmentSuffix, pos, err))
+		l.damaged(damagef("cannot read %s from byte %d: %v", s.name().String()+segmentSuffix, pos, err))
 		l.changed()
 	}})
 }
@@ -82,9 +82,9 @@ func (r *Records) Release(loop *netio.Loop) {
 // Size is the length of both parts.
 func (r *Records) Size() int { return r.Len + len(r.Copied) }
 
-// Read finds the batches for a request with Start <= From < Below. It does no
-// IO, and reports false if that would take a Seek. It finds none if the first is
-// too large, or readers hold too many files open.
+// Read finds the batches for a request with Start <= From < Below; if From is in a gap,
+// they start with the batch after it. It does no IO, and reports false if that would
+// take a Seek. It finds none if the first is too large, or readers hold too many files open.
 func (l *Log) Read(c *Cursor, req Request) (_ Records, found bool) {
 	r := Records{Next: req.From}
 	if req.From < l.tail.start {
@@ -105,6 +105,7 @@ func (l *Log) Read(c *Cursor, req Request) (_ Records, found bool) {
 // that follows needs no seek either.
 func (l *Log) readSegment(c *Cursor, req Request) (Records, bool) {
 	s := l.segmentsFrom(req.From)[0]
+	req.From = max(req.From, s.base) // Compaction leaves gaps between segments too.
 	if c.seg != s {
 		*c = Cursor{}
 	}

@@ -19,9 +19,10 @@ type scanner struct {
 	path  string
 	size  Position
 	limit Offset // No batch may end above it.
+	gaps  bool   // Offsets may be missing before a batch.
 
 	pos  Position // Where the current batch starts.
-	next Offset   // The base offset that it must have.
+	next Offset   // Where the one before it ended.
 
 	buf     []byte
 	bufPos  Position
@@ -35,9 +36,9 @@ func (s *scanner) header() (batch.Batch, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !batch.Plausible(h) || h.NextOffset() > s.limit:
+	case !batch.Plausible(h) || h.NextOffset() > s.limit || h.NextOffset() <= h.BaseOffset():
 		return nil, s.damage("bad batch header")
-	case h.BaseOffset() != s.next:
+	case h.BaseOffset() < s.next || h.BaseOffset() > s.next && !s.gaps:
 		return nil, s.damage("batch out of sequence")
 	case s.pos+Position(h.Size()) > s.size:
 		return nil, s.damage("incomplete batch")

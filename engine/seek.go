@@ -75,8 +75,10 @@ func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, er
 			done(match, err)
 			return
 		}
-		// The records that were late enough lay below from, or were just deleted.
-		l.SeekTime(timestamp, next, below, done)
+		if l.holds(s) { // The records that were late enough lay below from.
+			from = next
+		}
+		l.SeekTime(timestamp, from, below, done)
 	})
 }
 
@@ -84,11 +86,11 @@ func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, er
 // indexed batch for which before holds.
 func (l *Log) newSearch(s *segment, before func(index.Entry) bool) *segmentSearch {
 	search := &segmentSearch{
-		dir: l.store.dir, stem: s.stem(l.dir), base: s.base, next: s.next, size: s.size,
+		dir: l.store.dir, stem: s.stem(l.dir), start: s.scanner(l.dir),
 		saved: s.saved, before: before, maxInflated: l.store.cfg.MaxInflatedBytes,
 	}
 	if s.file != nil {
-		search.size = s.file.written
+		search.start.size = s.file.written
 	}
 	if n := sort.Search(len(s.unsaved), func(i int) bool { return !before(s.unsaved[i]) }); n > 0 {
 		search.indexed = []index.Entry{s.unsaved[n-1]}
@@ -113,7 +115,7 @@ func (l *Log) runSearch(s *segment, search *segmentSearch, work func() error, do
 			err = work()
 		}
 	}, func() {
-		gone := l.deleted || !slices.Contains(l.segmentsFrom(s.base), s)
+		gone := l.deleted || !l.holds(s)
 		switch {
 		case held != nil:
 			defer held.release(store.loop)

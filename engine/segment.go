@@ -16,7 +16,10 @@ const maxRecent = 128
 
 // A segment is one file of a log: batches, exactly as they go on the wire.
 type segment struct {
-	id         int32
+	id int32
+	// revision is zero unless compaction wrote the segment. Only then may offsets be
+	// missing before a batch of it.
+	revision   int32
 	base, next Offset   // It holds the offsets in [base, next).
 	size       Position // Counts batches that are still on their way to the file.
 
@@ -36,7 +39,7 @@ type segment struct {
 
 func (s *segment) record(b batch.Batch, nowMillis int64) {
 	e := index.Entry{
-		Base: b.BaseOffset(), Next: b.NextOffset(),
+		Base: s.next, Next: b.NextOffset(),
 		Start: s.size, End: s.size + Position(b.Size()),
 		Earlier: s.maxTimestamp,
 	}
@@ -52,7 +55,9 @@ func (s *segment) record(b batch.Batch, nowMillis int64) {
 		s.created = nowMillis
 	}
 	s.next, s.size, s.touched = e.Next, e.End, nowMillis
-	s.maxTimestamp = max(s.maxTimestamp, b.MaxTimestamp())
+	if b.Count() > 0 {
+		s.maxTimestamp = max(s.maxTimestamp, b.MaxTimestamp())
+	}
 }
 
 // full reports whether a batch of that size belongs in a new segment.
@@ -69,7 +74,14 @@ func (s *segment) newest() int64 {
 }
 
 // stem is the path of s in a log's directory, without a suffix.
-func (s *segment) stem(dir string) string { return filepath.Join(dir, segmentStem(s.base, s.id)) }
+func (s *segment) stem(dir string) string { return filepath.Join(dir, s.name().String()) }
+
+func (s *segment) name() segmentName { return segmentName{s.base, s.id, s.revision} }
+
+// scanner is ready to read all of s, once it is given the open file.
+func (s *segment) scanner(dir string) scanner {
+	return scanner{path: s.stem(dir) + segmentSuffix, size: s.size, next: s.base, limit: s.next, gaps: s.revision > 0}
+}
 
 // checkSize reports a segment's file that is too short as damage.
 func checkSize(f netio.File, path string, want Position) error {

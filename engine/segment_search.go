@@ -21,9 +21,8 @@ type segmentSearch struct {
 	dir         *Dir
 	stem        string
 	file        netio.File
-	base, next  Offset
-	size        Position // How much of the file is written.
-	saved       int      // The number of entries that the index file should have.
+	start       scanner // At the first batch, and as long as the file is written.
+	saved       int     // The number of entries that the index file should have.
 	maxInflated int
 
 	before  func(index.Entry) bool
@@ -33,10 +32,10 @@ type segmentSearch struct {
 // open opens the segment and consults the index file, unless those are given.
 func (s *segmentSearch) open() (err error) {
 	if s.file == nil {
-		if s.file, err = s.dir.fs.Open(s.stem+segmentSuffix, 0); err != nil {
+		if s.file, err = s.dir.fs.Open(s.start.path, 0); err != nil {
 			return err
 		}
-		if err := checkSize(s.file, s.stem+segmentSuffix, s.size); err != nil {
+		if err := checkSize(s.file, s.start.path, s.start.size); err != nil {
 			return err
 		}
 	}
@@ -60,7 +59,7 @@ func (s *segmentSearch) searchIndex() (_ []index.Entry, err error) {
 
 // rebuildIndex makes the index again from the segment, and answers as searchIndex would.
 func (s *segmentSearch) rebuildIndex() ([]index.Entry, error) {
-	rebuilt := segment{maxTimestamp: noTimestamp}
+	rebuilt := segment{next: s.start.next, maxTimestamp: noTimestamp}
 	for scan := s.scan(); len(rebuilt.unsaved) < s.saved; scan.skip() {
 		header, err := scan.header()
 		if err != nil {
@@ -75,7 +74,8 @@ func (s *segmentSearch) rebuildIndex() ([]index.Entry, error) {
 }
 
 func (s *segmentSearch) scan() *scanner {
-	scan := &scanner{file: s.file, path: s.stem + segmentSuffix, size: s.size, next: s.base, limit: s.next}
+	scan := new(s.start)
+	scan.file = s.file
 	if len(s.indexed) > 0 {
 		scan.pos, scan.next = s.indexed[0].Start, s.indexed[0].Base
 	}
@@ -86,13 +86,13 @@ func (s *segmentSearch) scan() *scanner {
 func (s *segmentSearch) batchesFrom(offset Offset) ([]index.Entry, error) {
 	var found []index.Entry
 	scan := s.scan()
-	for len(found) == 0 || len(found) < cursorDense && scan.pos < min(s.size, found[0].Start+index.Interval) {
+	for len(found) == 0 || len(found) < cursorDense && scan.pos < min(scan.size, found[0].Start+index.Interval) {
 		h, err := scan.header()
 		if err != nil {
 			return nil, err
 		}
 		if h.NextOffset() > offset {
-			found = append(found, index.Entry{Base: h.BaseOffset(), Next: h.NextOffset(), Start: scan.pos, End: scan.pos + Position(h.Size())})
+			found = append(found, index.Entry{Base: scan.next, Next: h.NextOffset(), Start: scan.pos, End: scan.pos + Position(h.Size())})
 		}
 		scan.skip()
 	}
@@ -106,12 +106,12 @@ func (s *segmentSearch) batchesFrom(offset Offset) ([]index.Entry, error) {
 
 func (s *segmentSearch) firstAtTime(timestamp int64, from, below Offset) (*Match, error) {
 	var checker batch.Checker
-	for scan := s.scan(); scan.next < min(below, s.next); scan.skip() {
+	for scan := s.scan(); scan.next < min(below, scan.limit); scan.skip() {
 		h, err := scan.header()
 		if err != nil {
 			return nil, err
 		}
-		if h.MaxTimestamp() < timestamp || h.NextOffset() <= from {
+		if h.Count() == 0 || h.MaxTimestamp() < timestamp || h.NextOffset() <= from {
 			continue
 		}
 		b, err := scan.whole()
@@ -122,7 +122,7 @@ func (s *segmentSearch) firstAtTime(timestamp int64, from, below Offset) (*Match
 		if err != nil {
 			// It passed its checksum, so the limit on inflating has been lowered since.
 			// Its first record is early rather than late, and skips nothing.
-			return &Match{max(from, b.BaseOffset()), b.FirstTimestamp()}, nil
+			return &Match{max(from, b.BaseOffset()), min(b.FirstTimestamp(), b.MaxTimestamp())}, nil
 		}
 		if found {
 			return &Match{offset, at}, nil

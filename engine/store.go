@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"millrace/engine/batch"
 	"millrace/engine/journal"
 	"millrace/netio"
 )
@@ -23,6 +24,7 @@ type Store struct {
 	writes       writeQueue
 	writeback    writeback
 	checkpointer checkpointer
+	compactor    compactor
 	files        fileCache
 	jobs         int // In flight.
 
@@ -57,7 +59,7 @@ func (s *Store) Err() error { return s.dir.Err() }
 // Create adds an empty log. It has no files until its first batch, which it takes
 // once a checkpoint lists it.
 func (s *Store) Create(id LogID, topic string) *Log {
-	l := newLog(s, ledger{id: id, topic: topic})
+	l := newLog(s, ledger{id: id, topic: topic, horizon: batch.NoHorizon})
 	s.logs = append(s.logs, l)
 	s.checkpointer.request(l)
 	return l
@@ -67,6 +69,7 @@ func (s *Store) Create(id LogID, topic string) *Log {
 // the files and calls done. Every Range must be released, and no log Busy.
 func (s *Store) Close(done func()) {
 	s.onClosed = done
+	s.compactor.interrupt()
 	s.checkpointer.last()
 	s.closeIfReady()
 }

@@ -36,7 +36,7 @@ func (w *writeback) consider(f *segmentFile) {
 // window is how much may be in flight. It follows the size of the commits, so that
 // writeback keeps up with any load that the journal takes. It opens fourfold with each
 // eighth of the journal that fills past the half: a checkpoint that is losing the race
-// had better slow the commits now than stop them when the journal is full.
+// had better slow the commits now than have every append sync its own segment later.
 func (w *writeback) window() Position {
 	g := &w.store.commits
 	eighths := 8 * (g.head.At - g.tail.At) / g.head.Capacity()

@@ -15,6 +15,8 @@ const (
 	Persist
 	// Reclaim closes and deletes files.
 	Reclaim
+	// Compact rewrites files that nobody is waiting for.
+	Compact
 
 	jobClasses
 )

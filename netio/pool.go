@@ -28,7 +28,7 @@ func NewPool(idleLimit int) *Pool { return &Pool{idleLimit: idleLimit} }
 // Capacity is the memory that Get takes for n bytes.
 func Capacity(n int) int { return 1 << bits.Len(uint(max(n, BlockSize)-1)) }
 
-// Get returns a buffer of length n with arbitrary contents.
+// Get returns a buffer of length n. It holds zeros unless the Pool has had it before.
 func (p *Pool) Get(n int) []byte {
 	size := Capacity(n)
 	p.inUse += size

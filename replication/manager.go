@@ -11,8 +11,9 @@ import (
 
 // ManagerConfig is what all of a shard's replicas have in common.
 type ManagerConfig struct {
-	Node           int32
-	RetentionCheck time.Duration
+	Node int32
+	// How often retention is applied, and how often logs are checked for compaction.
+	RetentionCheck, CompactionCheck time.Duration
 	// MaxRewrittenBytes bounds the recompressed batches that wait for the disk.
 	MaxRewrittenBytes int
 	// Offline is called when a replica's log is found damaged, or its disk failed.
@@ -46,8 +47,8 @@ type Manager struct {
 	replicas map[engine.LogID]*Replica
 	checks   checkPool
 
-	retention netio.Timer
-	closed    bool
+	retention, compaction netio.Timer
+	closed                bool
 }
 
 // NewManager starts a shard's stores, one per data directory. A log that is never
@@ -61,8 +62,9 @@ func NewManager(loop *netio.Loop, stores []*engine.Store, cfg ManagerConfig) *Ma
 			m.logs[l.ID()] = l
 		}
 	}
-	m.retention.Fire = m.applyRetention
+	m.retention.Fire, m.compaction.Fire = m.applyRetention, m.compact
 	loop.After(&m.retention, cfg.RetentionCheck)
+	loop.After(&m.compaction, cfg.CompactionCheck)
 	return m
 }
 
@@ -117,6 +119,7 @@ func (m *Manager) Remove(topic [16]byte, done func()) {
 func (m *Manager) Close(done func()) {
 	m.closed = true
 	m.loop.StopTimer(&m.retention)
+	m.loop.StopTimer(&m.compaction)
 	pending := newCountdown(done)
 	for _, s := range m.stores {
 		s.Close(pending.add())
@@ -133,6 +136,19 @@ func (m *Manager) applyRetention() {
 		}
 	}
 	m.loop.After(&m.retention, m.cfg.RetentionCheck)
+}
+
+// compact lets no record go for the sake of one that is not committed.
+func (m *Manager) compact() {
+	for _, s := range m.stores {
+		for l := range s.Logs() {
+			if r := m.replicas[l.ID()]; r != nil {
+				l.AllowCompaction(r.highWatermark)
+			}
+		}
+		s.Compact()
+	}
+	m.loop.After(&m.compaction, m.cfg.CompactionCheck)
 }
 
 // allLogs lists the logs in a repeatable order.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 )
 
 const (
@@ -22,12 +23,20 @@ var Topics = newCatalogue("topic", topicDefinitions)
 
 var topicDefinitions = []Definition{
 	Definition{Name: "cleanup.policy", Type: List, Default: "delete", choices: []string{"compact", "delete"}}.
-		lacking("compact", "log compaction").from("log.cleanup.policy").
-		does("With delete, retention applies. An empty list keeps everything. compact is refused."),
+		from("log.cleanup.policy").
+		does("With delete, retention applies. With compact, each key keeps only its latest record. An empty list keeps everything."),
 	long("retention.ms", millis, week, -1).from("log.retention.ms", "log.retention.minutes", "log.retention.hours").
 		does("A segment is deleted once its newest record is this old; -1 is never."),
 	long("retention.bytes", bytes, -1, math.MinInt64).from("log.retention.bytes").
 		does("Old segments are deleted while a partition would still hold this much; -1 is no limit."),
+	Definition{Name: "min.cleanable.dirty.ratio", Type: Double, Default: "0.5"}.from("log.cleaner.min.cleanable.ratio").
+		does("Compaction starts when more than this share of the sealed segments has not been compacted."),
+	long("min.compaction.lag.ms", millis, 0, 0).from("log.cleaner.min.compaction.lag.ms").
+		does("How long after its append a record is safe from compaction."),
+	long("max.compaction.lag.ms", millis, never, 1).from("log.cleaner.max.compaction.lag.ms").
+		does("How long after its append a record is compacted whatever the ratio. Its segment is rolled for that."),
+	long("delete.retention.ms", millis, week/7, 0).from("log.cleaner.delete.retention.ms").
+		does("How long a tombstone stays once compaction has removed its key's earlier records."),
 	integer("segment.bytes", bytes, 1<<30, mib).from("log.segment.bytes").
 		does("The size at which a new segment starts."),
 	integer("internal.segment.bytes", bytes, 0, 1).unset().hide().
@@ -66,10 +75,6 @@ var topicDefinitions = []Definition{
 	integer("segment.index.bytes", bytes, 10*mib, 4).from("log.index.size.max.bytes"),
 	integer("index.interval.bytes", bytes, 4*kib, 0).from("log.index.interval.bytes"),
 	long("file.delete.delay.ms", millis, 60*1000, 0).from("log.segment.delete.delay.ms"),
-	long("delete.retention.ms", millis, week/7, 0).from("log.cleaner.delete.retention.ms"),
-	long("min.compaction.lag.ms", millis, 0, 0).from("log.cleaner.min.compaction.lag.ms"),
-	long("max.compaction.lag.ms", millis, never, 1).from("log.cleaner.max.compaction.lag.ms"),
-	Definition{Name: "min.cleanable.dirty.ratio", Type: Double, Default: "0.5"}.from("log.cleaner.min.cleanable.ratio"),
 	boolean("unclean.leader.election.enable", false).from("unclean.leader.election.enable"),
 	{Name: "leader.replication.throttled.replicas", Type: List, pattern: throttledReplicas},
 	{Name: "follower.replication.throttled.replicas", Type: List, pattern: throttledReplicas},
@@ -90,7 +95,10 @@ type Topic struct {
 	SegmentBytes, SegmentMillis           int64
 	TimestampBeforeMax, TimestampAfterMax int64 // In milliseconds.
 	MaxMessageBytes, MinInSync            int
-	Delete                                bool   // cleanup.policy has delete.
+	MinCompactionLag, MaxCompactionLag    int64 // In milliseconds.
+	TombstoneMillis                       int64
+	DirtyRatio                            float64
+	Delete, Compact                       bool   // What cleanup.policy has.
 	Compression                           string // producer, uncompressed, or a codec.
 	CompressionLevel                      int    // Of that codec; 0 is its default.
 	AppendTime                            bool
@@ -99,6 +107,7 @@ type Topic struct {
 // TopicSettings returns the topic settings that are in force.
 func (l Layers) TopicSettings() Topic {
 	r := reader{l, Topics}
+	policy := splitList(r.text("cleanup.policy"))
 	t := Topic{
 		RetentionMillis:    max(r.int64("retention.ms"), -1),
 		RetentionBytes:     max(r.int64("retention.bytes"), -1),
@@ -108,10 +117,15 @@ func (l Layers) TopicSettings() Topic {
 		TimestampAfterMax:  r.int64("message.timestamp.after.max.ms"),
 		MaxMessageBytes:    r.int("max.message.bytes"),
 		MinInSync:          r.int("min.insync.replicas"),
-		Delete:             slices.Contains(splitList(r.text("cleanup.policy")), "delete"),
+		MinCompactionLag:   r.int64("min.compaction.lag.ms"),
+		MaxCompactionLag:   r.int64("max.compaction.lag.ms"),
+		TombstoneMillis:    r.int64("delete.retention.ms"),
+		Delete:             slices.Contains(policy, "delete"),
+		Compact:            slices.Contains(policy, "compact"),
 		Compression:        r.text("compression.type"),
 		AppendTime:         r.text("message.timestamp.type") == "LogAppendTime",
 	}
+	t.DirtyRatio, _ = strconv.ParseFloat(r.text("min.cleanable.dirty.ratio"), 64) // Checked on entry.
 	if size := r.int64("internal.segment.bytes"); size > 0 {
 		t.SegmentBytes = size
 	}

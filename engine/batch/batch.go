@@ -39,6 +39,7 @@ const (
 	appendTimeFlag    = 0x08
 	transactionalFlag = 0x10
 	controlFlag       = 0x20
+	deleteHorizonFlag = 0x40
 )
 
 const (
@@ -96,6 +97,18 @@ func (b Batch) Control() bool { return b[atFlags]&controlFlag != 0 }
 
 // AppendTime reports whether MaxTimestamp is the broker's, and stands for every record's.
 func (b Batch) AppendTime() bool { return b[atFlags]&appendTimeFlag != 0 }
+
+// NoHorizon is the DeleteHorizon of a batch that has none.
+const NoHorizon = -1
+
+// DeleteHorizon is the time from which compaction may remove the batch's tombstones (KIP-534).
+// It takes the place of the first timestamp.
+func (b Batch) DeleteHorizon() int64 {
+	if b[atFlags]&deleteHorizonFlag == 0 {
+		return NoHorizon
+	}
+	return b.FirstTimestamp()
+}
 
 // Place gives the batch its place in the log. The CRC covers neither field.
 func (b Batch) Place(base Offset, epoch Epoch) {

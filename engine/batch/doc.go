@@ -6,7 +6,8 @@
 //	12  leader epoch       int32   set by the leader; outside the CRC
 //	16  magic              int8    2
 //	17  CRC-32C            uint32  of all that follows it
-//	21  attributes         int16   bits 0-2 codec, 3 append time, 4 transactional, 5 control
+//	21  attributes         int16   bits 0-2 codec, 3 append time, 4 transactional, 5 control,
+//	                               6 delete horizon
 //	23  last offset delta  int32
 //	27  first timestamp    int64
 //	35  max timestamp      int64
@@ -24,6 +25,7 @@
 //	header count, each: key length, key | value length, value
 //
 // A [Batch] is a view of such bytes. A [Checker] decides whether a producer's
-// bytes may be stored; what it passes, Kafka's Java consumer can read. Nothing
-// here does IO or starts a goroutine. Read batch.go first, then check.go.
+// bytes may be stored; what it passes, Kafka's Java consumer can read. A [Sieve]
+// takes records out again. Nothing here does IO or starts a goroutine. Read
+// batch.go first, then check.go.
 package batch

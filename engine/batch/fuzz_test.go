@@ -49,7 +49,7 @@ func FuzzBatch(f *testing.F) {
 	})
 }
 
-func readWithFranzGo(t *testing.T, b Batch) (records []Record) {
+func readWithFranzGo(t failer, b Batch) (records []Record) {
 	data, err := kgo.DefaultDecompressor().Decompress(b[HeaderSize:], kgo.CompressionCodecType(b.Codec()))
 	if err != nil {
 		t.Fatalf("franz-go cannot inflate %v: %v", b.Codec(), err)
@@ -60,7 +60,10 @@ func readWithFranzGo(t *testing.T, b Batch) (records []Record) {
 		if err := in.ReadFrom(data[:end]); err != nil {
 			t.Fatalf("franz-go cannot read record %d: %v", len(records), err)
 		}
-		r := Record{Offset: Offset(in.OffsetDelta), Timestamp: b.FirstTimestamp() + in.TimestampDelta64, Key: in.Key, Value: in.Value}
+		r := Record{Offset: b.BaseOffset() + Offset(in.OffsetDelta), Timestamp: b.FirstTimestamp() + in.TimestampDelta64, Key: in.Key, Value: in.Value}
+		if b.AppendTime() {
+			r.Timestamp = b.MaxTimestamp()
+		}
 		for _, h := range in.Headers {
 			r.Headers = append(r.Headers, Header{h.Key, h.Value})
 		}

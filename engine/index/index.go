@@ -6,8 +6,8 @@
 //
 // The file is a header of one entry's size, then entries:
 //
-//	0      8                   12         16     20                      28    32
-//	| base | last offset delta | position | size | max timestamp earlier | crc |
+//	0      8      16         24     28                      36    40
+//	| base | next | position | size | max timestamp earlier | crc |
 //
 // The checksum is seeded with the entry's number, so one that is misplaced fails.
 package index
@@ -27,14 +27,16 @@ const Interval = 64 << 10
 
 const magic format.Magic = "MILLINDX"
 
-const entrySize = 32
+const entrySize = 40
 
 // Position counts bytes from the start of a segment.
 type Position int64
 
 // An Entry locates one batch.
 type Entry struct {
-	Base, Next batch.Offset // The batch holds the offsets in [Base, Next).
+	// The batch answers for the offsets in [Base, Next): its own, and any gap that
+	// compaction has left before it.
+	Base, Next batch.Offset
 	Start, End Position
 	// Earlier is the greatest timestamp before this batch in the segment. Unlike
 	// the timestamps themselves it never falls, so it can be searched.
@@ -56,8 +58,8 @@ func Write(file io.WriterAt, first int, entries []Entry) error {
 	for i, e := range entries {
 		start := len(w)
 		w.Int64(int64(e.Base))
-		w.Int32(int32(e.Next - e.Base - 1))
-		w.Int32(int32(e.Start))
+		w.Int64(int64(e.Next))
+		w.Int64(int64(e.Start))
 		w.Int32(int32(e.End - e.Start))
 		w.Int64(e.Earlier)
 		w.Int32(int32(format.Checksum(uint32(first+i), w[start:])))
@@ -87,11 +89,11 @@ func Read(dst []Entry, file io.ReaderAt, first, n int) ([]Entry, error) {
 func parse(p []byte, number int) (e Entry, ok bool) {
 	r := format.NewReader(p)
 	e.Base = batch.Offset(r.Int64())
-	e.Next = e.Base + batch.Offset(r.Int32()) + 1
-	e.Start = Position(r.Int32())
+	e.Next = batch.Offset(r.Int64())
+	e.Start = Position(r.Int64())
 	e.End = e.Start + Position(r.Int32())
 	e.Earlier = r.Int64()
-	sane := e.Base >= 0 && e.Next > e.Base && e.Start >= 0 && e.End >= e.Start+batch.HeaderSize
+	sane := e.Base >= 0 && e.Next > e.Base && e.Start >= 0 && e.End > e.Start && e.End-e.Start >= batch.HeaderSize
 	return e, sane && format.Checksum(uint32(number), p[:entrySize-4]) == binary.BigEndian.Uint32(p[entrySize-4:])
 }
 

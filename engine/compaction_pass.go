@@ -1,0 +1,188 @@
+package engine
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"millrace/engine/batch"
+	"millrace/netio"
+)
+
+// A pass compacts one log once, in steps that run as jobs:
+//
+//  1. Map the latest offset of each key, from where the last pass ended until the
+//     sealed segments end or the map is full. That place is end.
+//  2. Rewrite the segments up to there, a group at a time and oldest first, without
+//     the records that the map supersedes.
+//
+// So a map of any size makes progress, and a smaller one only takes more passes.
+// Between steps the pass is the loop's.
+type pass struct {
+	home         *Dir
+	dir          string
+	revision     int32 // Of the segments that it writes.
+	segmentBytes int64
+	maxInflated  int
+	nowMillis    int64
+	newHorizon   int64 // For the tombstones that have none yet.
+	// lastBatches has the NextOffset of each batch that stays even if it is empty: the
+	// last of the pass, so that a reader in a gap always has a batch to move on to, and
+	// each producer's last, so that its sequence can be told from the log alone.
+	lastBatches map[Offset]bool
+
+	memory  *netio.Pool
+	keys    keyMap
+	mapping walk
+	end     Offset
+	sieve   batch.Sieve
+	unread  error // Why a batch's records could not be read.
+
+	segments []*segment // Those that are yet to be rewritten.
+	rewrite  *rewrite   // Of the first of them.
+	horizon  int64      // The earliest of the tombstones that stay.
+}
+
+func (l *Log) newPass(dirty []*segment) *pass {
+	store, now := l.store, l.store.nowMillis()
+	p := &pass{
+		home: store.dir, dir: l.dir, revision: l.nextRevision(),
+		segmentBytes: l.Policy.SegmentBytes, maxInflated: store.cfg.MaxInflatedBytes,
+		nowMillis: now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
+		lastBatches: map[Offset]bool{}, memory: netio.NewPool(0),
+		end: l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
+	}
+	for _, producer := range l.producers.all {
+		if n := len(producer.batches); n > 0 {
+			p.lastBatches[producer.batches[n-1].Next] = true
+		}
+	}
+	first := max(l.compacted, l.start)
+	if len(dirty) > 0 {
+		p.end = dirty[len(dirty)-1].next
+	}
+	p.keys = newKeyMap(p.memory.Get(keyMapSize(int64(p.end-first), store.cfg.KeyMapBytes)), first, store.commits.head.Salt)
+	p.mapping = p.walk(dirty)
+	p.stopAtEnd()
+	return p
+}
+
+// nextRevision never repeats a name, which a file that waits to be deleted may still have.
+func (l *Log) nextRevision() int32 {
+	for _, s := range l.segments {
+		l.compaction.revision = max(l.compaction.revision, s.revision)
+	}
+	l.compaction.revision++
+	return l.compaction.revision
+}
+
+func (p *pass) walk(segments []*segment) walk {
+	return walk{fs: p.home.fs, dir: p.dir, segments: segments}
+}
+
+// stopAtEnd leaves out the segments that lie wholly at or above end.
+func (p *pass) stopAtEnd() {
+	p.segments = slices.DeleteFunc(p.segments, func(s *segment) bool { return s.base >= p.end })
+	if n := len(p.segments); n > 0 {
+		p.lastBatches[p.segments[n-1].next] = true
+	}
+}
+
+func (p *pass) done() bool { return len(p.segments) == 0 }
+
+// step does a bounded part of a pass that is not done, and returns the bytes that it moved.
+func (p *pass) step() (moved int, err error) {
+	if !p.mapping.done() {
+		moved, err = p.mapping.step(p.mapKeys)
+	} else {
+		if p.rewrite == nil {
+			p.rewrite = p.newRewrite(nextGroup(p.segments, p.segmentBytes))
+		}
+		moved, err = p.rewrite.step()
+	}
+	if p.unread != nil {
+		return moved, p.unread
+	}
+	return moved, err
+}
+
+// mapKeys reports whether the map has room for more.
+func (p *pass) mapKeys(b batch.Batch) bool {
+	if b.Control() || b.NextOffset() <= p.keys.first {
+		return true
+	}
+	room := true
+	_, ok := p.sift(b, func(r batch.Keyed) bool {
+		if room && r.Key != nil && r.Offset >= p.keys.first && !p.keys.put(r.Key, r.Offset) {
+			room, p.end = false, r.Offset
+		}
+		return true
+	})
+	if !room {
+		p.stopAtEnd()
+	}
+	return room && ok
+}
+
+// An unreadableError is a whole batch whose records cannot be read, because the limit
+// on inflating has been lowered since it was stored. To pass it by could leave a key's
+// old value to outlive its tombstone.
+type unreadableError struct{ error }
+
+func (p *pass) sift(b batch.Batch, keep func(batch.Keyed) bool) (kept int32, ok bool) {
+	kept, err := p.sieve.Sift(b, p.maxInflated, keep)
+	if err != nil {
+		p.unread = unreadableError{fmt.Errorf("the batch at offset %d: %w; raise max.inflated.batch.bytes", b.BaseOffset(), err)}
+	}
+	return kept, err == nil
+}
+
+// compact returns what stays of b, which is nil for nothing, and whether that differs from b.
+//
+// A tombstone stays until a horizon that is stored in its batch (KIP-534). It gets one only
+// when the key's earlier records are gone, so a reader who saw one of those has until then
+// to see the tombstone too.
+func (p *pass) compact(b batch.Batch) (_ batch.Batch, changed bool) {
+	if b.Control() || b.BaseOffset() >= p.end {
+		return b, false
+	}
+	horizon, tombstones := b.DeleteHorizon(), false
+	expired := horizon != batch.NoHorizon && horizon <= p.nowMillis
+	kept, ok := p.sift(b, func(r batch.Keyed) bool {
+		if r.Offset >= p.end {
+			return true
+		}
+		stays := r.Key != nil && (!r.Tombstone || !expired) && !p.keys.hasLater(r.Key, r.Offset)
+		tombstones = tombstones || stays && r.Tombstone
+		return stays
+	})
+	if tombstones && horizon == batch.NoHorizon && b.NextOffset() <= p.end {
+		horizon = p.newHorizon
+	}
+	if tombstones {
+		p.horizon = earlier(p.horizon, horizon)
+	}
+	switch {
+	case ok && kept == 0 && !p.lastBatches[b.NextOffset()]:
+		return nil, true
+	case !ok || kept == b.Count() && horizon == b.DeleteHorizon():
+		return b, false
+	}
+	return p.sieve.Rebuild(b, horizon), true
+}
+
+// skipBelow gives up the segments that the log has dropped meanwhile. It reports
+// whether there were any, and returns the rewrite that they have made useless.
+func (p *pass) skipBelow(start Offset) (skipped bool, useless *rewrite) {
+	if p.done() || p.segments[0].next > start {
+		return false, nil
+	}
+	gone := func(s *segment) bool { return s.next <= start }
+	p.segments = slices.DeleteFunc(slices.Clone(p.segments), gone)
+	p.mapping.segments = slices.DeleteFunc(p.mapping.segments, gone)
+	useless, p.rewrite = p.rewrite, nil
+	return true, useless
+}
+
+// release frees the key map. It belongs in a job.
+func (p *pass) release() { p.memory.Put(p.keys.slots) }

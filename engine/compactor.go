@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"millrace/netio"
+)
+
+const (
+	// While a store has committed within busyWindow, each step of compaction is followed by
+	// a rest of busyRest times its own length, up to maxRest.
+	busyWindow = time.Second
+	busyRest   = 3
+	maxRest    = time.Second
+	// compactionRetry is how long a log whose pass failed is passed over.
+	compactionRetry = time.Minute
+)
+
+// compactionState is what a log keeps, for this run only, about its compaction.
+type compactionState struct {
+	limit    Offset // From AllowCompaction.
+	revision int32  // The last one used.
+	retryAt  time.Duration
+}
+
+// AllowCompaction says that the records below limit will never be taken back, so that
+// they may stand in for earlier ones. It also rolls a segment that has waited too long
+// to be compacted.
+func (l *Log) AllowCompaction(limit Offset) {
+	l.compaction.limit = limit
+	s, c := l.active(), &l.Policy.Compaction
+	if c.Enabled && l.Err() == nil && s != nil && s.size > 0 && l.store.nowMillis()-s.created >= c.MaxLagMillis {
+		l.preparer.roll()
+	}
+}
+
+// Compact compacts the logs that are due, in the background, until none is.
+func (s *Store) Compact() {
+	if s.compactor.log == nil {
+		s.compactor.begin()
+	}
+}
+
+// A compactor runs a store's passes, one at a time, and paces their steps.
+type compactor struct {
+	store *Store
+	log   *Log // Nil between passes.
+	pass  *pass
+	rest  netio.Timer
+}
+
+func (c *compactor) init(s *Store) { c.store, c.rest.Fire = s, c.step }
+
+// begin starts on the dirtiest log that is due.
+func (c *compactor) begin() {
+	var worst backlog
+	for _, l := range c.store.logs {
+		if !c.wanted(l) || c.store.loop.Elapsed() < l.compaction.retryAt {
+			continue
+		}
+		if b := l.backlog(&l.Policy.Compaction, l.compaction.limit, c.store.nowMillis()); b.due && (c.log == nil || b.ratio > worst.ratio) {
+			c.log, worst = l, b
+		}
+	}
+	if c.log != nil {
+		c.pass = c.log.newPass(worst.dirty)
+		c.store.loop.After(&c.rest, 0)
+	}
+}
+
+func (c *compactor) wanted(l *Log) bool {
+	return l.Policy.Compaction.Enabled && l.Err() == nil && c.store.onClosed == nil && !c.store.closed
+}
+
+// interrupt cuts a rest short if the pass is no longer wanted.
+func (c *compactor) interrupt() {
+	if c.rest.Pending() && !c.wanted(c.log) {
+		c.store.loop.StopTimer(&c.rest)
+		c.end()
+	}
+}
+
+func (c *compactor) step() {
+	l, p, began := c.log, c.pass, c.store.loop.Elapsed()
+	switch {
+	case !c.wanted(l):
+		c.end()
+	case p.done():
+		l.compacted, l.horizon = p.end, p.horizon
+		c.store.checkpointer.noteChange(l)
+		c.end()
+	default:
+		var moved int
+		var err error
+		c.store.background(netio.Compact, func() { moved, err = p.step() }, func() {
+			c.stepped(err, c.pause(moved, c.store.loop.Elapsed()-began))
+		})
+	}
+}
+
+func (c *compactor) stepped(err error, pause time.Duration) {
+	l, p := c.log, c.pass
+	if skipped, useless := p.skipBelow(l.start); skipped {
+		if l.discard(useless); isDamage(err) { // Missing files are no damage once they are deleted.
+			err = nil
+		}
+	}
+	if err != nil {
+		c.failed(err)
+	}
+	if err != nil || !c.wanted(l) {
+		c.end()
+		return
+	}
+	if r := p.rewrite; r != nil && r.done {
+		p.segments, p.rewrite = p.segments[len(r.sources):], nil
+		l.replace(r)
+	}
+	c.store.loop.After(&c.rest, pause)
+}
+
+// pause is the rest that follows a step.
+func (c *compactor) pause(moved int, took time.Duration) time.Duration {
+	s := c.store
+	pause := time.Duration(float64(moved)/s.cfg.CompactionRate*float64(time.Second)) - took
+	if s.loop.Elapsed()-s.commits.lastRound < busyWindow {
+		pause = max(pause, min(busyRest*took, maxRest))
+	}
+	return pause
+}
+
+func (c *compactor) failed(err error) {
+	l, s := c.log, c.store
+	if errors.As(err, new(unreadableError)) || !l.absorb("compacting a segment", err) {
+		s.cfg.Logger.Warn("compaction postponed", "partition", l.String(), "err", err)
+		l.compaction.retryAt = s.loop.Elapsed() + compactionRetry
+		s.checkpointer.request(l) // It frees the space of what has been replaced.
+	}
+}
+
+// end keeps the groups that were replaced, whether or not the pass got to its end.
+func (c *compactor) end() {
+	l, p := c.log, c.pass
+	l.discard(p.rewrite)
+	c.store.background(netio.Compact, p.release, func() {
+		c.log, c.pass = nil, nil
+		l.changed()
+		c.begin()
+	})
+}
+
+// replace puts a finished rewrite in the place of its sources. Readers that hold those keep
+// them, and their files go after the next checkpoint.
+func (l *Log) replace(r *rewrite) {
+	if r.needless() {
+		return
+	}
+	i := slices.Index(l.segments, r.sources[0])
+	l.segments = slices.Delete(l.segments, i, i+len(r.sources))
+	if r.out.size > 0 {
+		l.segments = slices.Insert(l.segments, i, r.out)
+	}
+	l.removal.dropped = append(l.removal.dropped, r.sources...)
+	for _, s := range r.sources {
+		l.store.checkpointer.noteAppend(l, int(s.size)) // Space to free counts toward a checkpoint too.
+	}
+}
+
+// discard deletes what an unfinished rewrite has written, if there is one.
+func (l *Log) discard(r *rewrite) {
+	if r != nil && r.out.size > 0 {
+		l.removeSegments([]*segment{r.out})
+	}
+}
