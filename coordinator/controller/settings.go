@@ -18,20 +18,21 @@ type ResourceKind int8
 const (
 	TopicResource  ResourceKind = 2
 	BrokerResource ResourceKind = 4
+	GroupResource  ResourceKind = 32
 )
 
-// A Resource is a topic by name, a broker by id, or with no name all brokers.
+// A Resource is a topic or a group by name, a broker by id, or with no name all brokers.
 type Resource struct {
 	Kind ResourceKind
 	Name string
 }
 
-// broker returns the node that a resource other than a topic stands for. As in
-// Kafka, a node speaks only for itself and for all.
+// broker returns the node that a resource other than a topic or a group stands
+// for. As in Kafka, a node speaks only for itself and for all.
 func (r Resource) broker(self int32) (int32, *metadata.Error) {
 	switch {
 	case r.Kind != BrokerResource:
-		return 0, metadata.Errorf(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %d", r.Kind)
+		return 0, metadata.Errorf(kerr.InvalidRequest, "only topics, groups and brokers have settings, not resources of type %d", r.Kind)
 	case r.Name == "":
 		return metadata.AllBrokers, nil
 	case r.Name != strconv.Itoa(int(self)):
@@ -54,11 +55,18 @@ func (c *Controller) Describe(image *metadata.Image, r Resource, names []string)
 		}
 		return image.Layers(t, self, c.cfg.Settings).Describe(settings.Topics, names), nil
 	}
+	layers := image.Layers(nil, self, c.cfg.Settings)
+	if r.Kind == GroupResource {
+		if r.Name == "" {
+			return nil, errUnnamedGroup
+		}
+		layers.Group = image.GroupSettings(r.Name)
+		return layers.Describe(settings.GroupSettings, names), nil
+	}
 	node, err := r.broker(self)
 	if err != nil {
 		return nil, err
 	}
-	layers := image.Layers(nil, self, c.cfg.Settings)
 	if node == metadata.AllBrokers {
 		return layers.DescribeCluster(names), nil
 	}
@@ -76,10 +84,14 @@ type AlterSettings struct {
 func (a AlterSettings) subject(*metadata.Image) subject { return subject{Resource: a.Resource} }
 
 func (a AlterSettings) plan(p *planner) (metadata.Record, *metadata.Error) {
-	if a.Resource.Kind == TopicResource {
+	switch a.Resource.Kind {
+	case TopicResource:
 		return a.planTopic(p)
+	case GroupResource:
+		return a.planGroup(p)
+	default:
+		return a.planBroker(p)
 	}
-	return a.planBroker(p)
 }
 
 func (a AlterSettings) edit(catalogue *settings.Catalogue, stored settings.Values) (settings.Values, error) {
@@ -95,15 +107,42 @@ func (a AlterSettings) planTopic(p *planner) (metadata.Record, *metadata.Error) 
 		return nil, metadata.UnknownName(a.Resource.Name)
 	}
 	switch values, err := a.edit(settings.Topics, t.Settings); {
-	case errors.Is(err, settings.ErrMalformed):
-		return nil, metadata.Errorf(kerr.InvalidRequest, "%v", err)
 	case err != nil:
-		return nil, metadata.Errorf(kerr.InvalidConfig, "%v", err)
+		return nil, badSettings(err)
+	case metadata.Internal(t.Name) && values[cleanupPolicy] != compact:
+		return nil, metadata.Errorf(kerr.InvalidConfig, "%s must keep %s=%s: any other would lose the broker's own state", t.Name, cleanupPolicy, compact)
 	case maps.Equal(values, t.Settings):
 		return nil, nil
 	default:
 		return &metadata.SetTopicSettings{ID: t.ID, Values: values}, nil
 	}
+}
+
+func badSettings(err error) *metadata.Error {
+	if errors.Is(err, settings.ErrMalformed) {
+		return metadata.Errorf(kerr.InvalidRequest, "%v", err)
+	}
+	return metadata.Errorf(kerr.InvalidConfig, "%v", err)
+}
+
+var errUnnamedGroup = metadata.Errorf(kerr.InvalidRequest, "give a group's name; the defaults of all groups are broker settings")
+
+func (a AlterSettings) planGroup(p *planner) (metadata.Record, *metadata.Error) {
+	if a.Resource.Name == "" {
+		return nil, errUnnamedGroup
+	}
+	stored := p.GroupSettings(a.Resource.Name)
+	values, err := a.edit(settings.GroupSettings, stored)
+	if err == nil {
+		err = p.limits.Groups.Check(values)
+	}
+	switch {
+	case err != nil:
+		return nil, badSettings(err)
+	case maps.Equal(values, stored):
+		return nil, nil
+	}
+	return &metadata.SetGroupSettings{Group: a.Resource.Name, Values: values, Limit: int32(p.limits.Groups.MaxWithSettings)}, nil
 }
 
 func (a AlterSettings) planBroker(p *planner) (metadata.Record, *metadata.Error) {

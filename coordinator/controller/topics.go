@@ -18,6 +18,8 @@ type CreateTopic struct {
 	Assignments       []Assignment
 	// Settings may give a name twice; the last counts.
 	Settings []settings.Edit
+
+	internal bool // The broker itself asks.
 }
 
 // An Assignment names the brokers of one partition, the leader first.
@@ -29,7 +31,7 @@ type Assignment struct {
 func (t CreateTopic) subject(*metadata.Image) subject { return topicSubject(t.Name) }
 
 func (t CreateTopic) plan(p *planner) (metadata.Record, *metadata.Error) {
-	if metadata.Internal(t.Name) {
+	if metadata.Internal(t.Name) && !t.internal && p.Topic(t.Name) == nil {
 		return nil, metadata.Errorf(kerr.InvalidRequest, "the name %s is reserved for the broker's own use", t.Name)
 	}
 	if err := p.CheckNewName(t.Name); err != nil {
@@ -119,6 +121,8 @@ func (a AddPartitions) plan(p *planner) (metadata.Record, *metadata.Error) {
 	replicas, added := a.Replicas, int(a.Total)-len(t.Partitions)
 	var err *metadata.Error
 	switch {
+	case metadata.Internal(t.Name):
+		err = metadata.Errorf(kerr.InvalidRequest, "%s cannot grow: its keys would be looked for in other partitions", t.Name)
 	case added <= 0:
 		err = metadata.Errorf(kerr.InvalidPartitions, "topic %q has %d partitions; %d would not be an increase", t.Name, len(t.Partitions), a.Total)
 	case replicas == nil:
@@ -158,6 +162,8 @@ func (d DeleteTopic) plan(p *planner) (metadata.Record, *metadata.Error) {
 		return nil, metadata.Errorf(kerr.TopicDeletionDisabled, "delete.topic.enable is false")
 	case !d.wellFormed():
 		return nil, metadata.Errorf(kerr.InvalidRequest, "give either a topic's name or its id")
+	case t != nil && metadata.Internal(t.Name):
+		return nil, metadata.Errorf(kerr.InvalidRequest, "%s cannot be deleted: it holds the broker's own state", t.Name)
 	case t != nil:
 		return &metadata.DeleteTopic{ID: t.ID}, nil
 	case d.Name != nil:
@@ -173,7 +179,11 @@ func (c *Controller) AutoCreate(image *metadata.Image, names []string) (req Requ
 		return req
 	}
 	for _, name := range names {
-		if image.Topic(name) == nil && metadata.CheckName(name) == nil && !metadata.Internal(name) && len(req.Changes) < MaxChanges {
+		switch {
+		case image.Topic(name) != nil || metadata.CheckName(name) != nil || len(req.Changes) == MaxChanges:
+		case name == metadata.OffsetsTopic:
+			req.Changes = append(req.Changes, c.CreateOffsetsTopic(image))
+		case !metadata.Internal(name):
 			req.Changes = append(req.Changes, CreateTopic{Name: name, Partitions: Default, ReplicationFactor: Default})
 		}
 	}

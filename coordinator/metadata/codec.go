@@ -8,8 +8,13 @@ import (
 	"millrace/coordinator/settings"
 )
 
-// formatVersion starts every list of records and every snapshot.
-const formatVersion = 1
+// A version starts every list of records and every snapshot. Each is written in
+// the lowest that can hold it.
+const (
+	firstVersion         = 1
+	groupSettingsVersion = 2 // A snapshot ends with the groups' settings.
+	formatVersion        = groupSettingsVersion
+)
 
 // ErrNewer is wrapped by the error for data in a format that this build predates.
 var ErrNewer = errors.New("written by a newer version of Millrace")
@@ -26,12 +31,13 @@ var errMalformed = errors.New("malformed metadata")
 //	topic id  16 bytes
 type codec struct {
 	decoding bool
+	version  byte
 	buf      []byte // What has been written, or what is left to read.
 	err      error
 }
 
-func encode(fields func(*codec)) []byte {
-	c := &codec{buf: []byte{formatVersion}}
+func encode(version byte, fields func(*codec)) []byte {
+	c := &codec{version: version, buf: []byte{version}}
 	fields(c)
 	return c.buf
 }
@@ -43,7 +49,7 @@ func decode(data []byte, fields func(*codec)) error {
 	case data[0] > formatVersion:
 		return fmt.Errorf("format %d: %w", data[0], ErrNewer)
 	}
-	c := &codec{decoding: true, buf: data[1:]}
+	c := &codec{decoding: true, version: data[0], buf: data[1:]}
 	fields(c)
 	if len(c.buf) > 0 {
 		c.fail(errMalformed)

@@ -10,7 +10,7 @@ type Draft struct{ Image }
 func (m *Image) Edit() *Draft {
 	d := &Draft{*m}
 	d.byName, d.byID, d.byMetric = fork(m.byName), fork(m.byID), fork(m.byMetric)
-	d.brokers, d.tombstones, d.stored = fork(m.brokers), fork(m.tombstones), fork(m.stored)
+	d.brokers, d.tombstones, d.stored, d.groups = fork(m.brokers), fork(m.tombstones), fork(m.stored), fork(m.groups)
 	return d
 }
 

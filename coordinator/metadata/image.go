@@ -21,6 +21,7 @@ type Image struct {
 	brokers    *btree.BTreeG[Broker]
 	tombstones *btree.BTreeG[tombstone]
 	stored     *btree.BTreeG[brokerSettings]
+	groups     *btree.BTreeG[groupSettings]
 
 	lastBrokerEpoch int64
 	nextProducerID  int64
@@ -47,6 +48,7 @@ func Empty() *Image {
 		byMetric: btree.NewG(degree, func(a, b *Topic) bool { return a.metricName < b.metricName }),
 		brokers:  btree.NewG(degree, func(a, b Broker) bool { return a.ID < b.ID }),
 		stored:   btree.NewG(degree, func(a, b brokerSettings) bool { return a.node < b.node }),
+		groups:   btree.NewG(degree, func(a, b groupSettings) bool { return a.id < b.id }),
 		tombstones: btree.NewG(degree, func(a, b tombstone) bool {
 			return cmp.Or(cmp.Compare(a.node, b.node), a.topic.compare(b.topic)) < 0
 		}),

@@ -27,7 +27,7 @@ func after(t testing.TB, m *Image, records ...Record) *Image {
 
 func on(replicas ...[]int32) Placement { return Placement{Replicas: replicas, Limit: 4} }
 
-// history has a record of every kind.
+// history has a record of every kind that the first version had.
 func history() []Record {
 	return []Record{
 		&RegisterBroker{ID: 1, Endpoints: []Endpoint{{"a", 9092}}, Rack: "r"},

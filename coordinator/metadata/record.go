@@ -26,6 +26,7 @@ var kinds = []func() Record{
 	func() Record { return new(SetTopicSettings) },
 	func() Record { return new(DeleteTopic) },
 	func() Record { return new(ConfirmRemoved) },
+	func() Record { return new(SetGroupSettings) },
 }
 
 func kindOf(r Record) int32 {
@@ -36,7 +37,7 @@ func kindOf(r Record) int32 {
 
 // EncodeRecords returns records as the data of one log entry.
 func EncodeRecords(records []Record) []byte {
-	return encode(func(c *codec) { list(c, &records, recordFields) })
+	return encode(firstVersion, func(c *codec) { list(c, &records, recordFields) })
 }
 
 // DecodeRecords is the inverse of EncodeRecords. The result does not alias data.

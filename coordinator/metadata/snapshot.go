@@ -13,6 +13,7 @@ type snapshot struct {
 	stored     []brokerSettings
 	topics     []*Topic
 	tombstones []tombstone
+	groups     []groupSettings
 }
 
 // Snapshot encodes the whole of m. Equal images give equal bytes.
@@ -25,8 +26,12 @@ func (m *Image) Snapshot() []byte {
 		stored:          slices.Collect(ascending(m.stored)),
 		topics:          slices.Collect(m.Topics()),
 		tombstones:      slices.Collect(ascending(m.tombstones)),
+		groups:          slices.Collect(ascending(m.groups)),
 	}
-	return encode(s.fields)
+	if len(s.groups) == 0 {
+		return encode(firstVersion, s.fields)
+	}
+	return encode(groupSettingsVersion, s.fields)
 }
 
 // Restore is the inverse of Snapshot.
@@ -45,6 +50,9 @@ func Restore(data []byte) (*Image, error) {
 	}
 	for _, t := range s.tombstones {
 		d.tombstones.ReplaceOrInsert(t)
+	}
+	for _, g := range s.groups {
+		d.groups.ReplaceOrInsert(g)
 	}
 	for _, t := range s.topics {
 		if d.CheckNewName(t.Name) != nil || !d.unused(t.ID) || len(t.Partitions) == 0 {
@@ -70,6 +78,12 @@ func (s *snapshot) fields(c *codec) {
 		number(c, &t.node)
 		c.topicID(&t.topic)
 	})
+	if c.version >= groupSettingsVersion {
+		list(c, &s.groups, func(c *codec, g *groupSettings) {
+			c.text(&g.id)
+			c.values(&g.values)
+		})
+	}
 }
 
 func brokerFields(c *codec, b *Broker) {

@@ -58,10 +58,13 @@ func illegalInName(r rune) bool {
 	return !legal
 }
 
+// OffsetsTopic holds the records of the group coordinators.
+const OffsetsTopic = "__consumer_offsets"
+
 // Internal reports whether Kafka keeps a topic name for the broker's own use.
 func Internal(name string) bool {
 	switch name {
-	case "__consumer_offsets", "__transaction_state", "__share_group_state", "__cluster_metadata":
+	case OffsetsTopic, "__transaction_state", "__share_group_state", "__cluster_metadata":
 		return true
 	}
 	return false

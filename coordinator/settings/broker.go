@@ -11,7 +11,8 @@ import (
 const MinInSync = "min.insync.replicas"
 
 // Brokers is the catalogue of broker settings.
-var Brokers = newCatalogue("broker", slices.Concat(readOnly(nodeDefinitions), topicDefaults(), threadDefinitions))
+var Brokers = newCatalogue("broker", slices.Concat(
+	readOnly(nodeDefinitions), readOnly(cleanerDefinitions), readOnly(coordinatorDefinitions), topicDefaults(), threadDefinitions))
 
 var nodeDefinitions = []Definition{
 	boolean("auto.create.topics.enable", true).does("Whether a client that asks for an unknown topic creates it."),

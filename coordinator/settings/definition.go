@@ -46,7 +46,9 @@ type Definition struct {
 	min, max int64          // Of an integer, both included.
 	also     string         // One value allowed outside min and max.
 	choices  []string       // Of a string, or of a list's items.
-	pattern  *regexp.Regexp // Of a whole list.
+	pattern  *regexp.Regexp // Of a whole string or list.
+	shape    string         // The pattern in words.
+	anyCase  bool           // A choice may be written in capitals too.
 	lacks    string         // A value or item that promises a behaviour we do not have.
 	feature  string         // That behaviour's name.
 	hidden   bool           // Described only once it is set.
@@ -64,6 +66,8 @@ func (d *Definition) Accepts() string {
 		return "true or false"
 	case d.Type == Double:
 		return "a number from 0 to 1"
+	case d.shape != "":
+		return d.shape
 	case d.pattern != nil:
 		return "* or a list of partition:broker"
 	case d.Type == List:
@@ -119,8 +123,15 @@ func (d *Definition) parse(value string) (canonical string, ok bool) {
 	case List:
 		return d.parseList(value)
 	default:
-		return value, d.choices == nil || slices.Contains(d.choices, value)
+		return d.parseText(value)
 	}
+}
+
+func (d *Definition) parseText(value string) (canonical string, ok bool) {
+	if d.anyCase {
+		value = strings.ToLower(value)
+	}
+	return value, (d.choices == nil || slices.Contains(d.choices, value)) && (d.pattern == nil || d.pattern.MatchString(value))
 }
 
 func parseRatio(value string) (canonical string, ok bool) {
@@ -211,6 +222,8 @@ func boolean(name string, value bool) Definition {
 	return Definition{Name: name, Type: Boolean, Default: strconv.FormatBool(value)}
 }
 
+func text(name, value string) Definition { return Definition{Name: name, Type: String, Default: value} }
+
 // choice defines a string whose default is the first of its choices.
 func choice(name string, choices ...string) Definition {
 	return Definition{Name: name, Type: String, Default: choices[0], choices: choices}
@@ -222,6 +235,13 @@ func (d Definition) does(doc string) Definition      { d.Doc = doc; return d }
 func (d Definition) from(names ...string) Definition { d.Synonyms = names; return d }
 func (d Definition) unset() Definition               { d.Default, d.NoDefault = "", true; return d }
 func (d Definition) hide() Definition                { d.hidden = true; return d }
+
+func (d Definition) inAnyCase() Definition { d.anyCase = true; return d }
+
+func (d Definition) like(pattern, shape string) Definition {
+	d.pattern, d.shape = regexp.MustCompile("^(?:"+pattern+")$"), shape
+	return d
+}
 
 func (d Definition) lacking(value, feature string) Definition {
 	d.lacks, d.feature = value, feature

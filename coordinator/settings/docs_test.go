@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,8 +27,11 @@ func TestDocsMatchTheCatalogues(t *testing.T) {
 	for name, table := range map[string]string{
 		"topic":        table(topicDefinitions, true),
 		"topic-stored": table(topicDefinitions, false),
-		"node":         table(nodeDefinitions, true),
-		"node-stored":  table(append(threadDefinitions, nodeDefinitions...), false),
+		"node":         table(slices.Concat(nodeDefinitions, cleanerDefinitions), true),
+		"coordinator":  table(coordinatorDefinitions, true),
+		"group":        table(groupDefinitions, true),
+		"group-stored": table(groupDefinitions, false),
+		"node-stored":  table(slices.Concat(threadDefinitions, nodeDefinitions, cleanerDefinitions, coordinatorDefinitions), false),
 	} {
 		place := regexp.MustCompile(`(?s)<!-- ` + name + ` -->.*?<!-- end -->`)
 		if !place.MatchString(text) {

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -23,13 +24,10 @@ const (
 )
 
 // Normalize turns a size or time as people write it, such as 512MiB or 2d, into
-// the plain integer that the topic or broker setting named key takes. Any other
+// the plain integer that the setting named key takes. Any other
 // value, and any value of an unknown key, passes through.
 func Normalize(key, value string) (string, error) {
-	d := Topics.byName[key]
-	if d == nil {
-		d = Brokers.byName[key]
-	}
+	d := cmp.Or(Topics.byName[key], Brokers.byName[key], GroupSettings.byName[key])
 	if _, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err == nil || d == nil || d.unit == count {
 		return value, nil
 	}

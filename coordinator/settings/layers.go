@@ -17,12 +17,13 @@ const (
 	FromCluster Source = 3
 	FromStatic  Source = 4
 	FromDefault Source = 5
+	FromGroup   Source = 8 // As strong as FromTopic.
 )
 
 // Layers is every place where a setting can be given, strongest first.
 type Layers struct {
-	Topic, Broker, Cluster Values
-	Static                 Static
+	Topic, Group, Broker, Cluster Values
+	Static                        Static
 }
 
 // A Given is a value in one layer, under the name that it has there.
@@ -87,7 +88,7 @@ func (r reader) chain(d *Definition) iter.Seq[Given] {
 		names := d.Synonyms
 		if r.catalogue == Brokers {
 			names = append([]string{d.Name}, names...)
-		} else if value, ok := r.Topic[d.Name]; ok && !yield(Given{d.Name, value, FromTopic}) {
+		} else if own, ok := r.own(d.Name); ok && !yield(own) {
 			return
 		}
 		for source := FromBroker; source <= FromDefault; source++ {
@@ -98,6 +99,16 @@ func (r reader) chain(d *Definition) iter.Seq[Given] {
 			}
 		}
 	}
+}
+
+// own is the value that the topic or the group itself gives a setting.
+func (r reader) own(name string) (_ Given, ok bool) {
+	values, source := r.Topic, FromTopic
+	if r.catalogue == GroupSettings {
+		values, source = r.Group, FromGroup
+	}
+	value, ok := values[name]
+	return Given{name, value, source}, ok
 }
 
 func (l Layers) brokerValue(source Source, name string) (value string, ok bool) {
@@ -120,7 +131,7 @@ func (l Layers) brokerValue(source Source, name string) (value string, ok bool) 
 func (r reader) text(name string) string {
 	d := r.catalogue.byName[name]
 	for given := range r.chain(d) {
-		if given.Source == FromTopic {
+		if given.Source == FromTopic || given.Source == FromGroup {
 			return given.Value
 		}
 		return convert(given.Value, Brokers.byName[given.Name].unit, d.unit)
@@ -144,7 +155,9 @@ func (r reader) int64(name string) int64 {
 
 func (r reader) int(name string) int { return int(r.int64(name)) }
 
+// century is in milliseconds. It is long enough, and sums of it do not overflow.
+const century = 100 * 365 * 24 * 3600 * 1000
+
 func (r reader) duration(name string) time.Duration {
-	const century = 100 * 365 * 24 * 3600 * 1000 // Long enough, and sums of it do not overflow.
 	return time.Duration(min(r.int64(name), century)) * time.Millisecond
 }

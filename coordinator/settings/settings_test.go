@@ -18,7 +18,7 @@ func mustStatic(t *testing.T, given map[string]string) Static {
 }
 
 func TestEveryDefaultObeysItsOwnRules(t *testing.T) {
-	for _, c := range []*Catalogue{Topics, Brokers} {
+	for _, c := range []*Catalogue{Topics, GroupSettings, Brokers} {
 		if len(c.names) != len(c.byName) {
 			t.Errorf("a %s setting is defined twice", c.kind)
 		}
@@ -26,7 +26,7 @@ func TestEveryDefaultObeysItsOwnRules(t *testing.T) {
 			if got, err := d.check(d.Default); !d.NoDefault && (err != nil || got != d.Default) {
 				t.Errorf("%s: default %q checks as %q, %v", d.Name, d.Default, got, err)
 			}
-			if got := (reader{catalogue: c}).text(d.Name); c == Topics && got != d.Default {
+			if got := (reader{catalogue: c}).text(d.Name); c != Brokers && got != d.Default {
 				t.Errorf("%s: the default is %q, but the broker's gives %q", d.Name, d.Default, got)
 			}
 		}
@@ -46,13 +46,17 @@ func TestStaticReadsHumanValues(t *testing.T) {
 
 func TestStaticRefusalsSayWhy(t *testing.T) {
 	for given, want := range map[string]string{
-		"num.partitons=4":            "the nearest is num.partitions",
-		"retention.ms=1":             "the nearest is log.retention.ms",
-		"journal.bytes=1KiB":         "at least 65536, or 0",
-		"log.segment.bytes=2GiB":     "to 2147483647",
-		"log.retention.hours=90m":    "not a multiple of 1h",
-		"log.cleanup.policy=compact": "no log compaction",
-		"max.connections=many":       "must be an integer",
+		"num.partitons=4":                             "the nearest is num.partitions",
+		"retention.ms=1":                              "the nearest is log.retention.ms",
+		"journal.bytes=1KiB":                          "at least 65536, or 0",
+		"log.segment.bytes=2GiB":                      "to 2147483647",
+		"log.retention.hours=90m":                     "not a multiple of 1h",
+		"log.cleanup.policy=keep":                     "a list of compact, delete",
+		"group.max.session.timeout.ms=5s":             "group.min.session.timeout.ms (6000) is greater",
+		"group.consumer.session.timeout.ms=10s":       "from group.consumer.min.session.timeout.ms (45000)",
+		"group.consumer.max.heartbeat.interval.ms=1s": "to group.consumer.max.heartbeat.interval.ms (1000)",
+		"group.consumer.assignors=":                   "at least one",
+		"max.connections=many":                        "must be an integer",
 	} {
 		key, value, _ := strings.Cut(given, "=")
 		if _, err := ParseStatic(map[string]string{key: value}); err == nil || !strings.Contains(err.Error(), want) {
@@ -116,6 +120,7 @@ func TestTopicSettings(t *testing.T) {
 	want := Topic{
 		RetentionMillis: week, RetentionBytes: -1, SegmentBytes: 1 << 30, SegmentMillis: week, TimestampBeforeMax: never,
 		TimestampAfterMax: 3_600_000, MaxMessageBytes: 1048588, MinInSync: 1, Delete: true, Compression: "producer",
+		MaxCompactionLag: never, TombstoneMillis: week / 7, DirtyRatio: 0.5,
 	}
 	if got := (Layers{}).TopicSettings(); got != want {
 		t.Errorf("defaults: %+v", got)
@@ -126,6 +131,23 @@ func TestTopicSettings(t *testing.T) {
 		"cleanup.policy": "", "message.timestamp.type": "LogAppendTime", "retention.bytes": "-7",
 	}
 	if got := (Layers{Topic: own}).TopicSettings(); got != want {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestGroupSettingsKeepToTheNodesBounds(t *testing.T) {
+	groups := mustStatic(t, map[string]string{"group.consumer.min.session.timeout.ms": "10s"}).Node().Groups
+	for want, values := range map[string]Values{
+		"": {"consumer.session.timeout.ms": "10000", "consumer.assignment.interval.ms": "0"},
+		"consumer.session.timeout.ms (60001) must be from": {"consumer.session.timeout.ms": "60001"},
+		"(10000) must be less than":                        {"consumer.session.timeout.ms": "10000", "consumer.heartbeat.interval.ms": "10000"},
+	} {
+		if err := groups.Check(values); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%v: got %v, want %q", values, err, want)
+		}
+	}
+	got := groups.Of(Values{"consumer.session.timeout.ms": "1", "consumer.heartbeat.interval.ms": "6000"})
+	if want := (Group{10 * time.Second, 6 * time.Second, time.Second}); got != want {
 		t.Errorf("got %+v", got)
 	}
 }

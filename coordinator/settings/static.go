@@ -26,7 +26,11 @@ func ParseStatic(given map[string]string) (Static, error) {
 			return Static{}, err
 		}
 	}
-	return Static{values}, nil
+	s := Static{values}
+	if err := s.Node().Groups.check(); err != nil {
+		return Static{}, err
+	}
+	return s, nil
 }
 
 // nearestBrokerSetting also knows that whoever wrote a topic setting's name
@@ -77,6 +81,9 @@ type Node struct {
 	CheckpointInterval time.Duration
 	ReserveBytes       int64
 	SnapshotBytes      int64
+
+	Cleaner Cleaner
+	Groups  Groups
 }
 
 // Node returns the settings in typed form. Keep the result: it is not free.
@@ -110,5 +117,8 @@ func (s Static) Node() Node {
 		CheckpointInterval: r.duration("checkpoint.interval.ms"),
 		ReserveBytes:       r.int64("disk.reserve.bytes"),
 		SnapshotBytes:      r.int64("metadata.log.max.record.bytes.between.snapshots"),
+
+		Cleaner: r.cleaner(),
+		Groups:  r.groups(),
 	}
 }
