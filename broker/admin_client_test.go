@@ -55,13 +55,23 @@ func (a *adminConn) must(err error) {
 func askAdmin[R kmsg.Response](a *adminConn, version int16, req kmsg.Request) R {
 	a.Helper()
 	req.SetVersion(version)
+	a.send(req)
+	return receive[R](a, req)
+}
+
+func (a *adminConn) send(req kmsg.Request) {
+	a.Helper()
 	a.must(a.conn.SetDeadline(time.Now().Add(time.Minute)))
 	_, err := a.conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("test")).AppendRequest(nil, req, 1))
 	a.must(err)
+}
+
+func receive[R kmsg.Response](a *adminConn, req kmsg.Request) R {
+	a.Helper()
 	var size int32
 	a.must(binary.Read(a.conn, binary.BigEndian, &size))
 	frame := make([]byte, size)
-	_, err = io.ReadFull(a.conn, frame)
+	_, err := io.ReadFull(a.conn, frame)
 	a.must(err)
 
 	resp, body := req.ResponseKind(), frame[4:]

@@ -53,13 +53,13 @@ func TestAdminMetadataByIDAndOperations(t *testing.T) {
 }
 
 func TestAdminTopicsAreCreatedOnFirstUse(t *testing.T) {
-	req := metadataFor("new", "new", "a b", "__consumer_offsets")
+	req := metadataFor("new", "new", "a b", "__transaction_state", "__consumer_offsets")
 	req.AllowAutoTopicCreation = true
 
 	a := dialAdmin(t, startNode(t, nil))
 	a.wantCode("not asked for", a.lookUp("new").ErrorCode, kerr.UnknownTopicOrPartition)
 	got := askAdmin[*kmsg.MetadataResponse](a, 13, req).Topics
-	if len(got) != 3 || got[0].ErrorCode != 0 || len(got[0].Partitions) != 1 {
+	if len(got) != 4 || got[0].ErrorCode != 0 || len(got[0].Partitions) != 1 || len(got[3].Partitions) != 50 {
 		t.Fatalf("got %+v", got)
 	}
 	a.wantCode("bad name", got[1].ErrorCode, kerr.InvalidTopicException)
@@ -101,14 +101,10 @@ func TestAdminProducerIDsAreNew(t *testing.T) {
 	a.wantCode("id without epoch", initID(5, nil, last, -1).ErrorCode, kerr.InvalidRequest)
 }
 
-func TestAdminNoCoordinatorIsFound(t *testing.T) {
+func TestAdminNoTransactionCoordinatorIsFound(t *testing.T) {
 	a := dialAdmin(t, startNode(t, nil))
-	for v := int16(0); v <= 6; v++ {
-		got := askAdmin[*kmsg.FindCoordinatorResponse](a, v, &kmsg.FindCoordinatorRequest{CoordinatorKey: "g", CoordinatorKeys: []string{"g"}})
-		if v >= 4 {
-			got.ErrorCode = got.Coordinators[0].ErrorCode
-		}
-		a.wantCode(fmt.Sprint("version ", v), got.ErrorCode, kerr.CoordinatorNotAvailable)
+	for v := int16(1); v <= 6; v++ {
+		a.wantCode(fmt.Sprint("version ", v), a.findCoordinator(v, 1, "tx").ErrorCode, kerr.CoordinatorNotAvailable)
 	}
 	got := askAdmin[*kmsg.InitProducerIDResponse](a, 0, &kmsg.InitProducerIDRequest{TransactionalID: new("tx")})
 	a.wantCode("transactional id", got.ErrorCode, kerr.CoordinatorNotAvailable)

@@ -169,7 +169,6 @@ func TestAdminStoredSettingBeatsCommandLine(t *testing.T) {
 	a.wantSetting(topic, "retention.ms", "172800000", kmsg.ConfigSourceStaticBrokerConfig)
 	a.wantCode("set", a.alter(brokerOwner(""), setTo("log.retention.ms", "7")), nil)
 	a.wantSetting(topic, "retention.ms", "7", kmsg.ConfigSourceDynamicDefaultBrokerConfig)
-	a.wantCode("compaction", a.alter(topic, setTo("cleanup.policy", "delete,compact")), kerr.InvalidConfig)
 }
 
 func TestAdminRepeatedResourcesAreBounded(t *testing.T) {

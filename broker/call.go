@@ -22,6 +22,7 @@ type call struct {
 	header   wire.Header
 	listener int // The index of the listener that the client came through.
 	charged  int
+	answered bool
 }
 
 func (c *conn) startCall() {
@@ -52,8 +53,28 @@ func (c *call) offline(topic metadata.TopicID, partition int32) bool {
 	return c.node.offline.has(engine.LogID{Topic: topic, Partition: partition})
 }
 
-// respond answers the call at its version. It is called once, on the call's loop.
+// park is for a call that may wait minutes for other clients. It gives up the
+// request's bytes. If the connection begins to close meanwhile, the answer is
+// fallback, and the real one is dropped. It reports false if that is so already.
+func (c *call) park(fallback kmsg.Response) bool {
+	conn := c.conn
+	if conn.state != open {
+		c.respond(fallback)
+		return false
+	}
+	conn.shard.memory.release(&conn.solo.frame)
+	conn.shard.memory.refund(c.charged)
+	c.charged, c.header.ClientID = 0, nil
+	conn.solo.header, conn.solo.body, conn.solo.unpark = c.header, nil, func() { c.respond(fallback) }
+	return true
+}
+
+// respond answers the call at its version, on the call's loop.
 func (c *call) respond(resp kmsg.Response) {
+	if c.answered {
+		return
+	}
+	c.answered = true
 	resp.SetVersion(c.header.Version)
 	conn, m := c.conn, &c.conn.shard.memory
 	encoded := wire.AppendResponse(nil, c.header, resp)

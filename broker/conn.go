@@ -53,6 +53,7 @@ type solo struct {
 	frame  frame
 	header wire.Header
 	body   []byte
+	unpark func() // Answers a parked call now.
 
 	present, started bool
 }
@@ -165,6 +166,9 @@ func (c *conn) finish() {
 	if c.fetcher != nil {
 		c.fetcher.expire()
 	}
+	if c.solo.unpark != nil {
+		c.solo.unpark()
+	}
 	c.wake()
 }
 
@@ -222,7 +226,8 @@ var (
 )
 
 // deadline is when the client will have kept the broker waiting too long. Closing
-// an idle connection is routine, and has no cause worth logging.
+// an idle connection is routine, and has no cause worth logging. One with a parked
+// call counts as idle, since its client may be long gone.
 func (c *conn) deadline(now time.Duration) (time.Duration, error) {
 	limits := &c.shard.node.limits
 	switch {
@@ -234,7 +239,7 @@ func (c *conn) deadline(now time.Duration) (time.Duration, error) {
 			patience = min(patience, limits.ReadTimeout)
 		}
 		return c.out.progressedAt(now) + patience, errNotRead
-	case c.produces.len > 0 || c.solo.present || c.in.starved:
+	case c.produces.len > 0 || c.solo.present && c.solo.unpark == nil || c.in.starved:
 		return now + limits.IdleTimeout, nil
 	}
 	return c.active + limits.IdleTimeout, nil

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/metadata"
 	"millrace/engine"
 	"millrace/replication"
 )
@@ -28,6 +29,10 @@ func handleDeleteRecords(c *call, req *kmsg.DeleteRecordsRequest) {
 
 func deleteBefore(offset engine.Offset, timeout time.Duration, out *kmsg.DeleteRecordsResponseTopicPartition) replicaStep {
 	return func(r *replication.Replica, done func(*kerr.Error)) {
+		if metadata.Internal(r.Topic()) {
+			done(kerr.InvalidTopicException)
+			return
+		}
 		r.DeleteBefore(offset, timeout, func(start engine.Offset, err *kerr.Error) {
 			out.LowWatermark = int64(start)
 			done(err)

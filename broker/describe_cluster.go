@@ -7,10 +7,11 @@ import (
 
 // With no ACLs, a client may do all that a resource allows (KIP-430).
 const (
-	allResourceOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
-		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-	allTopicOperations   = allResourceOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
-	allClusterOperations = allResourceOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
+	commonOperations      = 1<<kmsg.ACLOperationDescribe | 1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+	allResourceOperations = commonOperations | 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter
+	allGroupOperations    = commonOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete
+	allTopicOperations    = allResourceOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
+	allClusterOperations  = allResourceOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
 )
 
 func handleDescribeCluster(c *call, req *kmsg.DescribeClusterRequest) {

@@ -6,6 +6,9 @@
 // shard, not always the same. Handlers decode, delegate and encode; Kafka's rules
 // are in the packages that they call.
 //
+// A group's coordinator lives on the shard of its partition of __consumer_offsets:
+// group_host.go runs it, and group_route.go takes requests there.
+//
 // Answers leave in request order. A connection may have many Produce requests in
 // flight, and any other request runs alone.
 //

@@ -3,18 +3,79 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/coordinator/controller"
+	"millrace/coordinator/group"
+	"millrace/coordinator/metadata"
 )
 
-// handleFindCoordinator finds none, as there are no groups or transactions. It is
-// served because librdkafka compresses only for a broker that advertises it.
+// The kinds of key in FindCoordinator.
+const (
+	groupKey = iota
+	transactionKey
+	shareKey
+)
+
+// The versions of FindCoordinator at which something begins.
+const (
+	findManySince  = 4
+	findShareSince = 6
+)
+
+// handleFindCoordinator has the first group to ask wait for __consumer_offsets.
 func handleFindCoordinator(c *call, req *kmsg.FindCoordinatorRequest) {
-	code, message := kerr.CoordinatorNotAvailable.Code, new("this broker has no groups or transactions")
-	resp := kmsg.NewPtrFindCoordinatorResponse()
-	resp.ErrorCode, resp.ErrorMessage, resp.NodeID, resp.Port = code, message, -1, -1
-	for _, key := range req.CoordinatorKeys { // From version 4, these replace the fields above.
-		resp.Coordinators = append(resp.Coordinators, kmsg.FindCoordinatorResponseCoordinator{
-			Key: key, NodeID: -1, Port: -1, ErrorCode: code, ErrorMessage: message,
+	if req.Version < findManySince {
+		req.CoordinatorKeys = []string{req.CoordinatorKey}
+	}
+	switch kind := req.CoordinatorType; {
+	case kind == transactionKey || kind == shareKey && req.Version >= findShareSince:
+		answerFind(c, req, metadata.Errorf(kerr.CoordinatorNotAvailable, "this broker has no transactions or share groups"))
+	case kind != groupKey:
+		answerFind(c, req, metadata.Errorf(kerr.InvalidRequest, "unknown key type %d", kind))
+	case c.offsetsTopic() != nil || len(req.CoordinatorKeys) == 0:
+		answerFind(c, req, nil)
+	default:
+		creation := controller.Request{Changes: []controller.Change{c.node.controller.CreateOffsetsTopic(c.image())}}
+		c.node.controller.Submit(c.loop(), creation, func(outcomes []controller.Outcome) {
+			answerFind(c, req, offsetsTopicRefusal(outcomes[0].Err))
 		})
 	}
+}
+
+func offsetsTopicRefusal(err *metadata.Error) *metadata.Error {
+	if err == nil || err.Kind == kerr.TopicAlreadyExists {
+		return nil
+	}
+	return metadata.Errorf(kerr.CoordinatorNotAvailable, "cannot create %s: %s", metadata.OffsetsTopic, err.Reason)
+}
+
+// answerFind refuses every key, or with no refusal looks up each as a group.
+func answerFind(c *call, req *kmsg.FindCoordinatorRequest, refusal *metadata.Error) {
+	resp := kmsg.NewPtrFindCoordinatorResponse()
+	for _, key := range req.CoordinatorKeys {
+		out, err := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}, refusal
+		if err == nil {
+			err = locateGroup(c, &out)
+		}
+		out.ErrorCode, out.ErrorMessage = err.Wire()
+		resp.Coordinators = append(resp.Coordinators, out)
+	}
+	if req.Version < findManySince {
+		out := resp.Coordinators[0]
+		resp.ErrorCode, resp.ErrorMessage, resp.NodeID, resp.Host, resp.Port = out.ErrorCode, out.ErrorMessage, out.NodeID, out.Host, out.Port
+	}
 	c.respond(resp)
+}
+
+// locateGroup fills in the leader of the partition that holds the group out.Key.
+func locateGroup(c *call, out *kmsg.FindCoordinatorResponseCoordinator) *metadata.Error {
+	image := c.image()
+	t := image.Topic(metadata.OffsetsTopic)
+	partition := group.PartitionOf(out.Key, len(t.Partitions))
+	b, ok := image.Broker(t.Partitions[partition].Leader)
+	if !ok || c.listener >= len(b.Endpoints) || b.ID == c.node.cfg.NodeID && c.offline(t.ID, partition) {
+		return metadata.Errorf(kerr.CoordinatorNotAvailable, "%s-%d is offline", t.Name, partition)
+	}
+	out.NodeID, out.Host, out.Port = b.ID, b.Endpoints[c.listener].Host, b.Endpoints[c.listener].Port
+	return nil
 }

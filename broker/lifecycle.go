@@ -51,7 +51,8 @@ func (l *lifecycle) openStorage() {
 		ReserveBytes: n.limits.ReserveBytes, MaxOpenFiles: n.cfg.segmentFiles(),
 		MaxProducers: n.limits.MaxProducers, ProducerExpiry: n.limits.ProducerExpiry,
 		MaxInflatedBytes: n.limits.MaxInflatedBytes,
-		Now:              n.control.Now(), Logger: n.cfg.Logger,
+		KeyMapBytes:      n.cfg.keyMap(n.limits.Cleaner.KeyMapBytes), CompactionRate: n.limits.Cleaner.BytesPerSecond / float64(n.cfg.stores()),
+		Now: n.control.Now(), Logger: n.cfg.Logger,
 	}
 	l.step(func() (err error) {
 		n.storage, err = engine.Open(n.sys, cfg)
@@ -120,9 +121,7 @@ func (l *lifecycle) drainConnections() {
 	l.node.onShards((*shard).drain, l.closeStores)
 }
 
-func (l *lifecycle) closeStores() {
-	l.node.onShards(func(s *shard, done func()) { s.replicas.Close(done) }, l.stopController)
-}
+func (l *lifecycle) closeStores() { l.node.onShards((*shard).closeStores, l.stopController) }
 
 func (l *lifecycle) stopController() {
 	if l.node.controller == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/broker/wire"
+	"millrace/coordinator/metadata"
 	"millrace/engine"
 	"millrace/engine/batch"
 	"millrace/netio"
@@ -126,6 +127,9 @@ func (l *produceLeg) deliver() {
 	l.pending = len(l.parts) + 1 // The leg must not leave before this loop has ended.
 	for _, part := range l.parts {
 		r, err := l.shard.replica(part.id, l.produce.header.Version >= produceTopicIDSince)
+		if err == nil && metadata.Internal(r.Topic()) {
+			err = kerr.InvalidTopicException
+		}
 		if err != nil {
 			part.Refuse(err)
 			l.pending--

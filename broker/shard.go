@@ -20,6 +20,7 @@ type shard struct {
 
 	replicas *replication.Manager
 	topics   topicView
+	groups   groupHost
 	memory   memory
 	conns    []*conn
 
@@ -42,6 +43,7 @@ func newShard(n *Node, index int, loop *netio.Loop) *shard {
 	s.refreshing.Run = func() {
 		s.refreshQueued.Store(false)
 		s.refresh()
+		s.groups.follow()
 	}
 	s.drainTimer.Fire = func() { s.eachConn((*conn).abort) }
 	return s
@@ -50,10 +52,11 @@ func newShard(n *Node, index int, loop *netio.Loop) *shard {
 func (s *shard) start(done func()) {
 	n := s.node
 	s.replicas = replication.NewManager(s.loop, n.storage.Stores(s.index), replication.ManagerConfig{
-		Node: n.cfg.NodeID, RetentionCheck: n.limits.RetentionCheck,
+		Node: n.cfg.NodeID, RetentionCheck: n.limits.RetentionCheck, CompactionCheck: n.limits.Cleaner.Backoff,
 		MaxRewrittenBytes: s.memory.limit / 8, Offline: n.offline.add,
 	})
 	s.refresh()
+	s.groups.init(s)
 	done()
 }
 
@@ -86,6 +89,7 @@ func (s *shard) eachConn(visit func(*conn)) {
 func (s *shard) drain(done func()) {
 	s.drained = done
 	s.loop.After(&s.drainTimer, drainTimeout)
+	s.groups.runtime.Stop()
 	s.eachConn((*conn).finish)
 	s.reportIfDrained()
 }
@@ -96,6 +100,11 @@ func (s *shard) reportIfDrained() {
 		s.loop.StopTimer(&s.drainTimer)
 		done()
 	}
+}
+
+// closeStores waits for the coordinators' last reads and writes.
+func (s *shard) closeStores(done func()) {
+	s.groups.runtime.WhenIdle(func() { s.replicas.Close(done) })
 }
 
 func (s *shard) stop() {

@@ -1,0 +1,93 @@
+package broker
+
+import (
+	"cmp"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/coordinator/group"
+	"millrace/coordinator/metadata"
+	"millrace/coordinator/settings"
+	"millrace/coordinator/statelog"
+	"millrace/engine"
+)
+
+// A groupHost runs a group coordinator on each of a shard's replicas of
+// __consumer_offsets. That topic neither grows nor is deleted.
+type groupHost struct {
+	shard   *shard
+	runtime *statelog.Runtime
+	budget  group.Budget
+
+	image *metadata.Image                     // The last that the coordinators were told of.
+	logs  []*statelog.Log[*group.Coordinator] // By partition; nil where the shard has no replica.
+}
+
+func (h *groupHost) init(s *shard) {
+	n := s.node
+	h.shard, h.runtime = s, statelog.NewRuntime(s.loop, s.memory.limit/4, n.cfg.Logger)
+	h.budget.Limit = cmp.Or(n.limits.Groups.MaxStateBytes, n.cfg.Memory/4) / int64(n.cfg.Shards)
+	h.follow()
+}
+
+// follow brings the coordinators up to the shard's image.
+func (h *groupHost) follow() {
+	if h.image == h.shard.topics.image {
+		return
+	}
+	h.image = h.shard.topics.image
+	for partition := range h.logs {
+		if c, err := h.loaded(int32(partition)); err == nil {
+			c.TopicsChanged()
+		}
+	}
+	if t := h.image.Topic(metadata.OffsetsTopic); t != nil {
+		h.open(t)
+	}
+}
+
+func (h *groupHost) open(t *metadata.Topic) {
+	if h.logs == nil {
+		h.logs = make([]*statelog.Log[*group.Coordinator], len(t.Partitions))
+	}
+	for i := range int32(len(h.logs)) {
+		if r := h.shard.replicas.Replica(engine.LogID{Topic: t.ID, Partition: i}); r != nil && h.logs[i] == nil {
+			h.logs[i] = statelog.Open(h.runtime, r, i, h.newCoordinator)
+		}
+	}
+}
+
+func (h *groupHost) newCoordinator(w *statelog.Writer) *group.Coordinator {
+	n := h.shard.node
+	return group.New(group.Config{
+		Loop: h.shard.loop, Host: coordinatorHost{w, h}, Limits: n.limits.Groups, Budget: &h.budget, Logger: n.cfg.Logger,
+	})
+}
+
+// coordinator returns a partition's coordinator, up to date and for use in this turn.
+func (h *groupHost) coordinator(partition int32) (*group.Coordinator, *kerr.Error) {
+	h.shard.refresh()
+	h.follow()
+	return h.loaded(partition)
+}
+
+func (h *groupHost) loaded(partition int32) (*group.Coordinator, *kerr.Error) {
+	if h.logs[partition] == nil {
+		return nil, kerr.NotCoordinator
+	}
+	return h.logs[partition].Machine()
+}
+
+// A coordinatorHost is the group.Host of one coordinator.
+type coordinatorHost struct {
+	*statelog.Writer
+	groups *groupHost
+}
+
+func (h coordinatorHost) Image() *metadata.Image { return h.groups.image }
+
+func (h coordinatorHost) Settings(groupID string) settings.Group {
+	return h.groups.shard.node.limits.Groups.Of(h.groups.image.GroupSettings(groupID))
+}
+
+func (h coordinatorHost) Random(p []byte) { h.groups.shard.node.sys.Random(p) }
