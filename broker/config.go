@@ -43,7 +43,7 @@ func (c *Config) check() error {
 	case c.segmentFiles() < minSegmentFiles:
 		return fmt.Errorf("%d open files are too few for %d shards. Raise the limit with `ulimit -n` or LimitNOFILE, or lower --shards", c.MaxFiles, c.Shards)
 	}
-	return nil
+	return c.Settings.Check()
 }
 
 // Descriptors are dealt out in advance, so that connections, segments and the

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker"
 )
 
 const offsetsTopic = "__consumer_offsets"
@@ -184,6 +186,13 @@ func TestGroupSettings(t *testing.T) {
 	reset := &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: group.ResourceType, ResourceName: group.ResourceName}}}
 	a.wantCode("reset", askAdmin[*kmsg.AlterConfigsResponse](a, 2, reset).Resources[0].ErrorCode, nil)
 	a.await("the end of the listing", func() bool { return !listed() })
+}
+
+func TestGroupDefaultOutsideItsBoundsStopsTheStart(t *testing.T) {
+	cfg := nodeConfig(t, map[string]string{"group.consumer.session.timeout.ms": "10s"})
+	if _, err := broker.Start(nil, cfg); err == nil || !strings.Contains(err.Error(), "group.consumer.min.session.timeout.ms") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func joinRequest(group string) *kmsg.JoinGroupRequest {

@@ -101,7 +101,6 @@ func (r reader) groups() Groups {
 	}
 }
 
-// check holds the rules that span two settings.
 func (g Groups) check() error {
 	switch {
 	case g.MinSessionTimeout > g.MaxSessionTimeout:

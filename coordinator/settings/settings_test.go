@@ -59,7 +59,8 @@ func TestStaticRefusalsSayWhy(t *testing.T) {
 		"max.connections=many":                        "must be an integer",
 	} {
 		key, value, _ := strings.Cut(given, "=")
-		if _, err := ParseStatic(map[string]string{key: value}); err == nil || !strings.Contains(err.Error(), want) {
+		s, err := ParseStatic(map[string]string{key: value})
+		if err = errors.Join(err, s.Check()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", given, err, want)
 		}
 	}

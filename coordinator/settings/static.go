@@ -10,7 +10,7 @@ import (
 // the defaults.
 type Static struct{ values Values }
 
-// ParseStatic checks broker settings as people write them, such as 512MiB or 2d.
+// ParseStatic checks each broker setting as people write it, such as 512MiB or 2d.
 func ParseStatic(given map[string]string) (Static, error) {
 	values := Values{}
 	for _, name := range Values(given).Names() {
@@ -26,12 +26,11 @@ func ParseStatic(given map[string]string) (Static, error) {
 			return Static{}, err
 		}
 	}
-	s := Static{values}
-	if err := s.Node().Groups.check(); err != nil {
-		return Static{}, err
-	}
-	return s, nil
+	return Static{values}, nil
 }
+
+// Check holds the rules that span two settings, once all have been given.
+func (s Static) Check() error { return s.Node().Groups.check() }
 
 // nearestBrokerSetting also knows that whoever wrote a topic setting's name
 // wanted its default.
