@@ -81,8 +81,17 @@ func (g *consumerGroup) member(id string, instanceID *string) (*state.Member, *m
 	return m, nil
 }
 
-func (g *consumerGroup) full(memberID string) bool {
-	return len(g.Members) >= g.c.limits.ConsumerMaxSize && g.Members[memberID] == nil
+// full reports whether the sender of a request would be one member too many.
+func (g *consumerGroup) full(memberID string, instanceID *string) bool {
+	return g.holder(instanceID) == nil && len(g.Members) >= g.c.limits.ConsumerMaxSize && g.Members[memberID] == nil
+}
+
+// holder returns the member that has an instance id, or nil. instanceID may be nil.
+func (g *consumerGroup) holder(instanceID *string) *state.Member {
+	if instanceID == nil {
+		return nil
+	}
+	return g.Instances[*instanceID]
 }
 
 func (g *consumerGroup) nextEpoch() *state.Epoch {
@@ -94,7 +103,7 @@ func (g *consumerGroup) nextEpoch() *state.Epoch {
 func (g *consumerGroup) subscribe(old *state.Member, id string, s *state.Subscription) (records []state.Record) {
 	was := old.Subscription
 	if old.ID != id {
-		records = append(state.DeleteMember(old.ID), s.Of(id), old.Target.Of(id))
+		records = append(state.DeleteMember(old.ID), s.Of(id), (&state.Target{Partitions: old.Target.Partitions}).Of(id))
 	} else if !s.Equal(was) {
 		records = append(records, s.Of(id))
 	}
@@ -103,7 +112,8 @@ func (g *consumerGroup) subscribe(old *state.Member, id string, s *state.Subscri
 		records = append(records, state.Delete(state.KindMatches, was.Pattern))
 	}
 	// A pattern that is new to the group raises the epoch later, when it has been resolved.
-	if !s.SameTopics(was) || newPattern && (s.Pattern == "" || g.Matches[s.Pattern] != nil) {
+	newTopics := !s.SameTopics(was) || newPattern && (s.Pattern == "" || g.Matches[s.Pattern] != nil)
+	if newTopics || s.Assignor != was.Assignor && g.assignorAfter(was.Assignor, s.Assignor) != g.assignor() {
 		records = append(records, g.nextEpoch().Record())
 	}
 	return records

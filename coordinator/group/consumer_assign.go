@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/fnv"
+	"maps"
 	"slices"
 
 	"millrace/coordinator/group/assignor"
@@ -97,8 +98,14 @@ func topicIDs(known map[string]metadata.TopicID, names []string) (ids []metadata
 }
 
 // assignor is the one that most members ask for. The broker's order settles a tie.
-func (g *consumerGroup) assignor() string {
-	return slices.MaxFunc(g.c.limits.Assignors, func(a, b string) int { return g.Assignors[a] - g.Assignors[b] })
+func (g *consumerGroup) assignor() string { return g.assignorAfter("", "") }
+
+// assignorAfter is what assignor would be if one member changed its choice.
+func (g *consumerGroup) assignorAfter(from, to string) string {
+	votes := maps.Clone(g.Assignors)
+	votes.Add(from, -1)
+	votes.Add(to, +1)
+	return slices.MaxFunc(g.c.limits.Assignors, func(a, b string) int { return votes[a] - votes[b] })
 }
 
 // existingTopics returns the subscribed topics that exist, in order of name.

@@ -62,7 +62,7 @@ func (g *group) joinConsumer(b beat) (*beatResponse, *metadata.Error) {
 	if err := draft.checkSubscription(was.Subscription, s); err != nil {
 		return nil, err
 	}
-	if b.InstanceID != nil && draft.Instances[*b.InstanceID] != nil {
+	if draft.holder(b.InstanceID) != nil {
 		records = append(records, draft.inherit(old, id, s)...)
 	} else {
 		records = append(records, draft.subscribe(old, id, s)...)
@@ -76,12 +76,9 @@ func (g *group) joinConsumer(b beat) (*beatResponse, *metadata.Error) {
 
 // placeFor returns the member that a joiner carries on from: itself, the last holder of its instance id, or a new one.
 func (g *consumerGroup) placeFor(id string, instanceID *string) (*state.Member, *metadata.Error) {
-	var holder *state.Member
-	if instanceID != nil {
-		holder = g.Instances[*instanceID]
-	}
-	switch self := g.Members[id]; {
-	case g.full(id):
+	self, holder := g.Members[id], g.holder(instanceID)
+	switch {
+	case g.full(id, instanceID):
 		return nil, g.errFull()
 	case holder == nil && self == nil:
 		return state.NewMember(id), nil
@@ -114,7 +111,7 @@ func (g *consumerGroup) checkSubscription(was, s *state.Subscription) *metadata.
 }
 
 func (g *consumerGroup) heartbeat(b beat) (*beatResponse, *metadata.Error) {
-	if g.full(b.MemberID) {
+	if g.full(b.MemberID, b.InstanceID) {
 		return nil, g.errFull()
 	}
 	m, err := g.member(b.MemberID, b.InstanceID)

@@ -82,8 +82,8 @@ func (g *consumerGroup) leaveClassic(leavers []kmsg.LeaveGroupResponseMember) *k
 	var gone []*state.Member
 	seen := map[*state.Member]bool{}
 	for i, l := range leavers {
-		if l.MemberID == "" && l.InstanceID != nil && g.Instances[*l.InstanceID] != nil {
-			l.MemberID = g.Instances[*l.InstanceID].ID
+		if holder := g.holder(l.InstanceID); holder != nil && l.MemberID == "" {
+			l.MemberID = holder.ID
 		}
 		m, err := g.member(l.MemberID, l.InstanceID)
 		if leavers[i].ErrorCode, _ = err.Wire(); m != nil && !seen[m] {

@@ -20,7 +20,9 @@ func (g *consumerGroup) joinClassic(call *joinCall) {
 		id = g.c.newConsumerID()
 	}
 	switch {
-	case g.full(id):
+	case !g.c.migrates("upgrade") && !g.c.migrates("downgrade"):
+		call.refuse(kerr.InconsistentGroupProtocol, "")
+	case g.full(id, call.joiner.InstanceID):
 		call.refuse(kerr.GroupMaxSizeReached, "")
 	case call.protocolType != consumerProtocol || firstShared(call.protocols, g.Protocols, g.ClassicMembers) == nil:
 		call.refuse(kerr.InconsistentGroupProtocol, "")
@@ -44,10 +46,10 @@ func (g *consumerGroup) stepClassic(call *joinCall, id string) (int32, *kerr.Err
 	}
 	payload, ok := readSubscription(call.protocols[0].Metadata)
 	if !ok {
-		return 0, kerr.UnknownServerError
+		return 0, kerr.InconsistentGroupProtocol
 	}
 	was, s := old.Subscription, classicSubscription(call.joiner, call.protocols, payload)
-	if s.InstanceID == nil {
+	if s.Assignor = was.Assignor; s.InstanceID == nil {
 		s.InstanceID = was.InstanceID
 	}
 	// It may be taking over from the last member of the consumer protocol.
@@ -85,8 +87,8 @@ func (g *consumerGroup) placeForClassic(call *joinCall, id string) (*state.Membe
 			return nil, err.Kind
 		}
 		return m, nil
-	case instanceID != nil && g.Instances[*instanceID] != nil:
-		return g.Instances[*instanceID], nil
+	case g.holder(instanceID) != nil:
+		return g.holder(instanceID), nil
 	case g.Members[id] != nil:
 		return g.Members[id], nil
 	}
