@@ -41,6 +41,7 @@ var (
 
 // A Batch is records to be produced.
 type Batch struct {
+	// Values may come from Put and Tombstone too.
 	Values []string
 	// Times are the records' timestamps. If there are none, all get the clients' clock.
 	Times []int64
@@ -73,7 +74,8 @@ func (b Batch) encode(now int64) []byte {
 		batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = b.From.Producer, b.From.Epoch, b.From.Sequence
 	}
 	for i, value := range b.Values {
-		record := kmsg.Record{OffsetDelta: int32(i), TimestampDelta64: timeOf(i) - timeOf(0), Value: []byte(value)}
+		record := toWire(value)
+		record.OffsetDelta, record.TimestampDelta64 = int32(i), timeOf(i)-timeOf(0)
 		body := record.AppendTo(nil)[1:] // Without its length, which is still zero.
 		batch.Records = append(binary.AppendVarint(batch.Records, int64(len(body))), body...)
 		batch.MaxTimestamp = max(batch.MaxTimestamp, timeOf(i))
@@ -105,29 +107,38 @@ type Record struct {
 // ErrCorrupt is what a client makes of a batch that fails its checks.
 var ErrCorrupt = errors.New("corrupt batch")
 
-// Decode returns the records of the whole batches in raw, up to one that is corrupt.
-func Decode(raw []byte) (records []Record, err error) {
+// decode returns the records of the whole batches in raw, up to one that is corrupt,
+// and the offset after those batches. Compaction may have taken their last records.
+func decode(raw []byte) (records []Record, next int64, err error) {
 	for len(raw) >= lengthEnd {
 		size := lengthEnd + int(binary.BigEndian.Uint32(raw[lengthAt:]))
 		if size > len(raw) {
 			break
 		}
-		if records, err = appendRecords(records, raw[:size]); err != nil {
-			return records, fmt.Errorf("%w: %w", ErrCorrupt, err)
+		batch, err := decodeHeader(raw[:size], next)
+		if err == nil {
+			records, err = appendRecords(records, batch)
 		}
-		raw = raw[size:]
+		if err != nil {
+			return records, next, fmt.Errorf("%w at offset %d: %w", ErrCorrupt, batch.FirstOffset, err)
+		}
+		raw, next = raw[size:], batch.FirstOffset+int64(batch.LastOffsetDelta)+1
 	}
-	return records, nil
+	return records, next, nil
 }
 
-func appendRecords(records []Record, raw []byte) ([]Record, error) {
-	var batch kmsg.RecordBatch
-	if err := batch.ReadFrom(raw); err != nil {
-		return records, err
+func decodeHeader(raw []byte, due int64) (batch kmsg.RecordBatch, err error) {
+	switch err = batch.ReadFrom(raw); {
+	case err != nil:
+	case batch.Magic != 2 || uint32(batch.CRC) != crc32.Checksum(raw[crcEnd:], castagnoli):
+		err = errors.New("bad magic or CRC")
+	case batch.FirstOffset < due:
+		err = errors.New("it overlaps the one before")
 	}
-	if batch.Magic != 2 || uint32(batch.CRC) != crc32.Checksum(raw[crcEnd:], castagnoli) {
-		return records, fmt.Errorf("bad magic or CRC at offset %d", batch.FirstOffset)
-	}
+	return batch, err
+}
+
+func appendRecords(records []Record, batch kmsg.RecordBatch) ([]Record, error) {
 	codec := Codec(batch.Attributes & codecBits)
 	rest, err := decompressor.Decompress(batch.Records, codec)
 	for i := int32(0); err == nil && i < batch.NumRecords; i++ {
@@ -136,13 +147,19 @@ func appendRecords(records []Record, raw []byte) ([]Record, error) {
 		err = in.ReadFrom(rest)
 		rest = rest[min(len(rest), prefix+int(length)):]
 		out := Record{
-			Offset: batch.FirstOffset + int64(in.OffsetDelta), Value: string(in.Value), Time: batch.FirstTimestamp + in.TimestampDelta64,
+			Offset: batch.FirstOffset + int64(in.OffsetDelta), Value: fromWire(in), Time: batch.FirstTimestamp + in.TimestampDelta64,
 			AppendTime: batch.Attributes&appendTimeBit != 0, Codec: codec, Epoch: batch.PartitionLeaderEpoch,
 		}
 		if out.AppendTime {
 			out.Time = batch.MaxTimestamp
 		}
+		if in.OffsetDelta > batch.LastOffsetDelta || out.Time > batch.MaxTimestamp {
+			return records, errors.New("a record lies beyond its last offset or greatest timestamp")
+		}
 		records = append(records, out)
+	}
+	if err == nil && len(rest) > 0 {
+		err = errors.New("bytes follow its last record")
 	}
 	return records, err
 }

@@ -29,7 +29,7 @@ type Broker struct {
 	node    *broker.Node
 }
 
-func (c *Cluster) newBroker(id int32, cfg Config, trace io.Writer) *Broker {
+func (c *Cluster) newBroker(id int32, cfg Config) *Broker {
 	b := &Broker{
 		Machine:  c.NewMachine(netip.AddrFrom4([4]byte{10, 0, 0, byte(id)})),
 		Shards:   cmp.Or(cfg.Shards, 2),
@@ -45,7 +45,7 @@ func (c *Cluster) newBroker(id int32, cfg Config, trace io.Writer) *Broker {
 		Listeners: []broker.Listener{{Addr: netip.AddrPortFrom(b.Addr(), kafkaPort)}},
 		Memory:    cmp.Or(cfg.Memory, 64<<20),
 		MaxFiles:  cmp.Or(cfg.MaxFiles, 4096),
-		Logger:    c.newLogger(cmp.Or[io.Writer](trace, io.Discard)).With("node", id),
+		Logger:    c.newLogger(cmp.Or[io.Writer](c.trace, io.Discard)).With("node", id),
 	}
 	return b
 }

@@ -123,14 +123,29 @@ func (d *busyDay) sendToAll() {
 
 // sweep tells a story about a fresh day for every stride-th step of that day.
 func sweep(t *testing.T, stride int, story func(t *testing.T, d *busyDay, step int)) {
+	everyStep(t, stride, rehearse, func(t *testing.T, seed uint64, step int) { story(t, newBusyDay(t, seed), step) })
+}
+
+// everyStep tells a story for every stride-th of the steps that a rehearsal counts.
+func everyStep(t *testing.T, stride int, rehearse func(*testing.T, uint64) int, story func(t *testing.T, seed uint64, step int)) {
 	stride *= sim.Stride
 	sim.FewSeeds(t, func(t *testing.T, seed uint64) {
 		steps := rehearse(t, seed)
 		t.Logf("the day has %d steps", steps)
 		for step := 1 + int(seed)%stride; step <= steps && !t.Failed(); step += stride {
-			t.Run(fmt.Sprint("step=", step), func(t *testing.T) { story(t, newBusyDay(t, seed), step) })
+			t.Run(fmt.Sprint("step=", step), func(t *testing.T) { story(t, seed, step) })
 		}
 	})
+}
+
+// wantAllHappened checks that a rehearsal did all that it is meant to.
+func wantAllHappened(t *testing.T, events map[string]bool) {
+	t.Helper()
+	for what, happened := range events {
+		if !happened {
+			t.Errorf("the scenario never %s", what)
+		}
+	}
 }
 
 // rehearse lives the day without a cut, checks that it does all it is meant to,
@@ -152,7 +167,7 @@ func rehearse(t *testing.T, seed uint64) int {
 	steps := b.Steps()
 
 	b.Start()
-	for what, happened := range map[string]bool{
+	wantAllHappened(t, map[string]bool{
 		"rolled every partition":    rolls.Hits() >= len(d.all),
 		"deleted segments":          deletions.Hits() >= 5,
 		"took checkpoints":          checkpoints.Hits() >= 10,
@@ -165,11 +180,7 @@ func rehearse(t *testing.T, seed uint64) int {
 		"applied DeleteRecords":     d.orders.Partitions[0].Start() > 0 && d.orders.Partitions[1].Start() > 0,
 		"removed the deleted topic": len(b.Files("doomed")) == 0,
 		"served the consumer":       d.consumers[0].Read > 100,
-	} {
-		if !happened {
-			t.Errorf("the scenario never %s", what)
-		}
-	}
+	})
 	d.Verify()
 	return steps
 }

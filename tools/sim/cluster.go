@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 	"testing"
 	"testing/cryptotest"
 	"time"
@@ -36,7 +38,23 @@ type Config struct {
 }
 
 // Settings are broker or topic settings by name.
-type Settings = map[string]string
+type Settings map[string]string
+
+// With returns s and more in one, where the later prevail.
+func (s Settings) With(more ...Settings) Settings {
+	all := Settings{}
+	for _, settings := range append([]Settings{s}, more...) {
+		maps.Copy(all, settings)
+	}
+	return all
+}
+
+func (s Settings) number(name string, otherwise int64) int64 {
+	if text, ok := s[name]; ok {
+		return must(strconv.ParseInt(text, 10, 64))
+	}
+	return otherwise
+}
 
 // A Cluster is some brokers, and a machine for their clients.
 type Cluster struct {
@@ -46,11 +64,14 @@ type Cluster struct {
 
 	t           *testing.T
 	log         bytes.Buffer
+	trace       io.Writer      // Nil without SIM_TRACE.
 	sys         *simio.Process // The clients' process, and its one loop.
 	loop        *netio.Loop
 	partitions  []*Partition
+	groups      []*Group
 	producerIDs []int64
 	serial      int // Makes generated values unique.
+	moments     moment
 
 	interrupt func() bool
 	catching  bool
@@ -64,18 +85,17 @@ func New(t *testing.T, cfg Config) *Cluster {
 	netio.PoisonBuffers.Store(true)
 
 	c := &Cluster{t: t, interrupt: never}
-	var trace io.Writer
 	if os.Getenv("SIM_TRACE") != "" {
-		trace = os.Stdout
+		c.trace = os.Stdout
 	}
-	c.World = simio.NewWorld(simio.Config{Seed: cfg.Seed, Trace: trace})
+	c.World = simio.NewWorld(simio.Config{Seed: cfg.Seed, Trace: c.trace})
 	t.Cleanup(func() { c.end(cfg.Seed) })
 
 	c.Clients = c.NewMachine(netip.MustParseAddr("10.0.1.1"))
 	c.sys = c.Clients.Boot()
 	c.loop = must(c.sys.NewLoop(netio.LoopConfig{Name: "clients"}))
 	for i := range cmp.Or(cfg.Brokers, 1) {
-		c.Brokers = append(c.Brokers, c.newBroker(int32(i+1), cfg, trace))
+		c.Brokers = append(c.Brokers, c.newBroker(int32(i+1), cfg))
 	}
 	if !cfg.Stopped {
 		for _, b := range c.Brokers {

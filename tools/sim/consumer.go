@@ -80,7 +80,7 @@ func (co *Consumer) startOver() {
 func (co *Consumer) poll() {
 	if i := slices.IndexFunc(co.positions, func(at *position) bool { return at.lost }); i >= 0 {
 		at := co.positions[i]
-		co.conn.start(at.Partition.listRequest(Earliest), func(call *Call) { co.foundStart(at, call) })
+		co.conn.start(at.Partition.ListRequest(Earliest), func(call *Call) { co.foundStart(at, call) })
 		return
 	}
 	var changed []Position
@@ -126,7 +126,7 @@ func (co *Consumer) advance(at *position, answer *kmsg.FetchResponse) bool {
 	if !f.Listed && co.sessionID == 0 && answer.ErrorCode == 0 {
 		co.cluster.failf("a full Fetch answer leaves out %s", at.Partition)
 	}
-	at.Offset += int64(len(f.Records))
+	at.Offset = max(at.Offset, f.Next)
 	co.Read += len(f.Records)
 	at.lost = errors.Is(f.Err, kerr.OffsetOutOfRange)
 	return f.Err == nil || at.lost

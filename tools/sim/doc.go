@@ -4,14 +4,19 @@
 // A [Cluster] is the world. A [Partition] keeps the history of what was sent to
 // it, acknowledged and read, and every client reports to that history: a record
 // that is invented, doubled, moved or taken back fails the test when it is seen.
-// [Cluster.Verify] reads everything once more to find what was lost.
+// [Cluster.Verify] reads everything once more to find what was lost. Where a topic
+// is compacted, a record may be missing only if compaction could have taken it.
+//
+// A [Group] keeps the history of its offsets in the same way, and its [Member]s
+// speak either protocol. An offset that is lost or taken back, a partition with two
+// owners and a record that is skipped each fail the test.
 //
 // A failure prints its seed and the brokers' logs. These variables steer a run:
 //
 //	SIM_SEED=7     replay one seed
 //	SIM_SEEDS=500  try that many seeds in each test that calls [Seeds]
 //	SIM_FIRST=500  start at that seed, to share a range among processes
-//	SIM_TRACE=1    print every disk operation and log line as it happens
+//	SIM_TRACE=1    print every disk operation, log line and answer to a member as it happens
 //
 // Tests here cannot be parallel, because Raft's randomness is global. Read
 // cluster.go first, then history.go.

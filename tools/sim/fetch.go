@@ -40,6 +40,7 @@ type Fetched struct {
 	Listed     bool // False if an incremental answer left the partition out.
 	Err        error
 	Start, End int64
+	Next       int64 // Where a consumer goes on.
 	Records    []Record
 	Bytes      int
 }
@@ -63,10 +64,11 @@ func (at Position) check(part kmsg.FetchResponseTopicPartition) Fetched {
 	if part.RecordBatches == nil {
 		p.cluster.failf("%s answered a Fetch with null records", p)
 	}
-	f := Fetched{Listed: true, Start: part.LogStartOffset, End: part.HighWatermark, Bytes: len(part.RecordBatches)}
+	f := Fetched{Listed: true, Start: part.LogStartOffset, End: part.HighWatermark, Next: at.Offset, Bytes: len(part.RecordBatches)}
 	if f.Err = kerr.ErrorForCode(part.ErrorCode); f.Err == nil {
-		f.Records, f.Err = Decode(part.RecordBatches)
-		f.Records = p.served(at.Offset, f.End, f.Records)
+		f.Records, f.Next, f.Err = decode(part.RecordBatches)
+		f.Next = max(f.Next, at.Offset)
+		f.Records = p.served(at.Offset, f)
 	}
 	return f
 }
@@ -96,11 +98,11 @@ func (p *Partition) readAll() contents {
 			p.cluster.failf("cannot read %s at offset %d: %v", p, next, f.Err)
 		case p.cluster.Elapsed() > deadline:
 			p.cluster.failf("%s serves nothing at offset %d, below its end of %d", p, next, f.End)
-		case len(f.Records) == 0 && next < f.End:
+		case f.Next == next && next < f.End:
 			p.cluster.RunFor(backoff) // The broker is short of descriptors.
 		}
 		log.end, log.bytes, log.records = f.End, log.bytes+int64(f.Bytes), append(log.records, f.Records...)
-		if next += int64(len(f.Records)); next >= f.End {
+		if next = f.Next; next >= f.End {
 			return log
 		}
 	}

@@ -9,7 +9,8 @@ import (
 // A history is what clients know of one partition. A record is known by its value,
 // so values must be unique within a partition.
 type history struct {
-	sent map[string]*sentRecord
+	sent  map[string]*sentRecord
+	byKey map[string][]*sentRecord
 	// at holds the records whose offsets the broker has vouched for, by an
 	// acknowledgement or by serving them. Neither may ever be taken back.
 	at map[int64]*sentRecord
@@ -22,7 +23,10 @@ type history struct {
 type sentRecord struct {
 	value  string
 	time   int64
-	offset int64 // -1 until the broker vouches for it.
+	times  []int64 // Of every attempt: a test may encode a retry afresh.
+	sentAt int64   // By the leader's clock.
+	offset int64   // -1 until the broker vouches for it.
+	read   *Record
 	// Of two records from one producer, the one with the lower rank comes first.
 	producer int64
 	rank     int
@@ -35,21 +39,33 @@ func (r *sentRecord) String() string {
 	return fmt.Sprintf("%q", r.value[:min(len(r.value), enough)])
 }
 
+// unplaced reports whether r may be in the log, at an offset that no client knows.
+func (r *sentRecord) unplaced() bool { return r.offset < 0 && !r.refused }
+
 // Encode returns a batch's bytes, and notes that its records may now appear in p.
 func (p *Partition) Encode(b Batch) []byte {
 	for i, value := range b.Values {
-		r := &sentRecord{value: value, time: p.cluster.Now(), offset: -1, producer: -1, rank: len(p.sent)}
+		time := p.cluster.Now()
 		if b.Times != nil {
-			r.time = b.Times[i]
-		}
-		if b.From != nil {
-			r.producer = b.From.Producer
+			time = b.Times[i]
 		}
 		if p.sent[value] == nil {
-			p.sent[value] = r
+			p.noteSent(value, time, b.From)
 		}
+		p.sent[value].times = append(p.sent[value].times, time)
 	}
 	return b.encode(p.cluster.Now())
+}
+
+func (p *Partition) noteSent(value string, time int64, from *Origin) {
+	r := &sentRecord{value: value, time: time, sentAt: p.leader.Now().UnixMilli(), offset: -1, producer: -1, rank: len(p.sent)}
+	if from != nil {
+		r.producer = from.Producer
+	}
+	p.sent[value] = r
+	if key, keyed := KeyOf(value); keyed {
+		p.byKey[key] = append(p.byKey[key], r)
+	}
 }
 
 // acknowledged notes that the values were said to be stored from base on.
@@ -83,26 +99,47 @@ func (r *sentRecord) describe() string {
 	return "the consumed record " + r.String()
 }
 
-// served checks the records of a fetch from an offset, and returns those at or after it.
-func (p *Partition) served(from, highWatermark int64, records []Record) []Record {
-	records = slices.DeleteFunc(records, func(r Record) bool { return r.Offset < from })
-	for i, r := range records {
-		if r.Offset != from+int64(i) || r.Offset >= highWatermark {
-			p.cluster.failf("%s served offset %d where %d was due, with a high watermark of %d", p, r.Offset, from+int64(i), highWatermark)
+// served checks a fetch from an offset, and returns its records at or after that.
+func (p *Partition) served(from int64, f Fetched) []Record {
+	records := slices.DeleteFunc(f.Records, func(r Record) bool { return r.Offset < from })
+	due := from
+	for _, r := range records {
+		if r.Offset < due || r.Offset >= f.End {
+			p.cluster.failf("%s served offset %d where %d was due, with a high watermark of %d", p, r.Offset, due, f.End)
 		}
 		p.vouch(r.Offset, r.Value)
+		p.unchanged(r)
+		p.skipped(due, r.Offset)
+		due = r.Offset + 1
 	}
-	p.end = max(p.end, highWatermark)
+	p.skipped(due, f.Next)
+	p.end = max(p.end, f.End)
 	return records
 }
 
-// Verify reads every partition, and fails unless each agrees with its history.
+// unchanged checks that a record has a timestamp that it was sent with, and that
+// each reading of it is like the first.
+func (p *Partition) unchanged(read Record) {
+	r := p.sent[read.Value]
+	if !read.AppendTime && !slices.Contains(r.times, read.Time) {
+		p.cluster.failf("%s has %v at time %d, but it was sent with %d", p, r, read.Time, r.times)
+	}
+	if r.read != nil && *r.read != read {
+		p.cluster.failf("%s changed %v from %+.12v to %+.12v", p, r, *r.read, read)
+	}
+	r.read = &read
+}
+
+// Verify reads every partition and group, and fails unless each agrees with its history.
 func (c *Cluster) Verify() {
 	c.t.Helper()
 	for _, p := range c.partitions {
 		if p.state == live {
 			p.Verify()
 		}
+	}
+	for _, g := range c.groups {
+		g.Verify()
 	}
 }
 
@@ -123,12 +160,20 @@ func (p *Partition) Verify() []Record {
 		p.cluster.failf("%s lost the records below offset %d, which nothing allowed it to delete: it has %d bytes left, and the settings %v", p, log.start, log.bytes, p.topic.settings)
 	}
 	p.verifyOrder()
+	p.verifyKeys(log)
 	return log.records
 }
 
 // retentionExplains reports whether the topic's retention lets the log start where it does.
 func (p *Partition) retentionExplains(log contents) bool {
-	if limit := p.topic.Limit("retention.bytes"); limit >= 0 && log.bytes+p.bytesBeyond(log.end) >= limit {
+	if !p.topic.deletes {
+		return false
+	}
+	size := log.bytes + p.bytesBeyond(log.end)
+	if p.topic.compacts { // It may have shrunk since retention measured it.
+		size = p.bytesBeyond(log.start)
+	}
+	if limit := p.topic.Limit("retention.bytes"); limit >= 0 && size >= limit {
 		return true
 	}
 	limit := p.topic.Limit("retention.ms")
@@ -145,7 +190,7 @@ func (p *Partition) retentionExplains(log contents) bool {
 func (p *Partition) bytesBeyond(end int64) (bytes int64) {
 	const overhead = 100 // Of a batch of one record, compressed in vain.
 	for _, r := range p.sent {
-		if r.offset >= end || r.offset < 0 && !r.refused {
+		if r.offset >= end || r.unplaced() {
 			bytes += int64(len(r.value)) + overhead
 		}
 	}

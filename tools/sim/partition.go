@@ -113,7 +113,8 @@ const (
 	Newest   = -3 // The record with the greatest timestamp.
 )
 
-func (p *Partition) listRequest(timestamp int64) *kmsg.ListOffsetsRequest {
+// ListRequest asks for the offset at a timestamp.
+func (p *Partition) ListRequest(timestamp int64) *kmsg.ListOffsetsRequest {
 	return &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{{
 		Topic:      p.topic.Name,
 		Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: p.Index, CurrentLeaderEpoch: -1, Timestamp: timestamp}},
@@ -127,7 +128,7 @@ func listed(answer kmsg.Response) kmsg.ListOffsetsResponseTopicPartition {
 // OffsetAt returns the offset and timestamp that ListOffsets finds for a timestamp.
 func (p *Partition) OffsetAt(timestamp int64) (offset, at int64) {
 	p.cluster.t.Helper()
-	found := listed(p.leader.Ask(p.listRequest(timestamp)))
+	found := listed(p.leader.Ask(p.ListRequest(timestamp)))
 	if found.ErrorCode != 0 {
 		p.cluster.failf("cannot list the offsets of %s: %v", p, kerr.ErrorForCode(found.ErrorCode))
 	}

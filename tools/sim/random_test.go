@@ -2,7 +2,6 @@ package sim_test
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"syscall"
@@ -28,22 +27,33 @@ type storm struct {
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-func newStorm(t *testing.T, seed uint64) *storm {
+func newStorm(t *testing.T, seed uint64, more ...sim.Settings) *storm {
 	r := rand.New(rand.NewPCG(seed, 0))
-	settings := maps.Clone(busySettings)
+	settings := busySettings.With(more...)
 	settings["auto.create.topics.enable"] = "false"
 	settings["checkpoint.bytes"] = pick(r, "8KiB", "64KiB", "1GiB")
 	settings["journal.bypass.bytes"] = pick(r, "1", "3000", "3000", "1MiB")
+	settings["log.cleaner.backoff.ms"] = "100"
+	settings["log.cleaner.dedupe.buffer.size"] = pick(r, "400", "1MiB")
 	c := sim.New(t, sim.Config{Seed: seed, Shards: 1 + r.IntN(4), Dirs: 1 + r.IntN(2), MaxFiles: pick(r, 256, 4096), Settings: settings})
 	s := &storm{Cluster: c, t: t, rand: r, broker: c.Broker()}
 	s.producers = []*sim.Producer{c.NewProducer(), c.NewProducer(), c.NewProducer()}
-	s.createTopic()
 	return s
 }
 
 func (s *storm) run(actions int) {
-	choices := slices.Concat(slices.Repeat([]func(){s.produce}, 10), []func(){
-		s.pause, s.pause, s.flush, s.flush, s.deleteRecords, s.createTopic, s.recreateTopic, s.Verify,
+	s.createTopic()
+	s.rage(actions, s.deleteRecords, s.createTopic, s.recreateTopic)
+	for _, consumer := range s.consumers {
+		consumer.CatchUp()
+	}
+	s.end()
+}
+
+// rage takes random actions, among them the given ones, and waits for the producers.
+func (s *storm) rage(actions int, more ...func()) {
+	choices := slices.Concat(slices.Repeat([]func(){s.produce}, 10), more, []func(){
+		s.pause, s.pause, s.flush, s.flush, s.Verify,
 		s.armCrash, s.armCrash, s.restart, s.broker.ResetConnections, s.slowDisk, s.jumpClock, s.shortage,
 		s.diskError, s.cutNetwork,
 	})
@@ -54,9 +64,9 @@ func (s *storm) run(actions int) {
 	}
 	s.broker.PowerCutAtStep(0)
 	s.flush()
-	for _, consumer := range s.consumers {
-		consumer.CatchUp()
-	}
+}
+
+func (s *storm) end() {
 	s.broker.PowerCut()
 	s.broker.Start()
 	s.Verify()
@@ -73,7 +83,11 @@ func (s *storm) produce() {
 		producer.Codec = sim.Codec(max(0, s.rand.IntN(12)-7))
 		p := s.partition()
 		size := min(pick(s.rand, 10, 10, 100, 100, 700, 2500, 9000), int(p.Topic().Limit("internal.segment.bytes")/4))
-		producer.Send(p, s.Values(1+s.rand.IntN(3), size)...)
+		if p.Topic().Compacts() {
+			producer.Send(p, updates(s.Cluster, 1+s.rand.IntN(3), 6, size)...)
+		} else {
+			producer.Send(p, s.Values(1+s.rand.IntN(3), size)...)
+		}
 	}
 	s.RunFor(time.Duration(s.rand.IntN(2000)) * time.Microsecond)
 }
@@ -100,9 +114,11 @@ func (s *storm) createTopic() {
 }
 
 func (s *storm) create(name string) {
+	compactedToo := sim.Settings{"cleanup.policy": "compact,delete", "min.cleanable.dirty.ratio": "0.1"}
 	topic := s.CreateTopic(name, 1+s.rand.Int32N(4),
 		sim.Settings{"internal.segment.bytes": pick(s.rand, "1024", "8192", "40000", "1048576")},
 		sim.Settings{"compression.type": pick(s.rand, "producer", "producer", "producer", "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd")},
+		pick(s.rand, nil, nil, compactedToo, compactedToo.With(promptly)),
 		pick(s.rand, nil, nil, sim.Settings{"retention.bytes": "10000"}, sim.Settings{"retention.ms": "500"}))
 	s.topics = append(s.topics, topic)
 	cfg := sim.ConsumerConfig{Session: s.rand.IntN(2) == 0, MaxBytes: pick[int32](s.rand, 0, 0, 1, 5000)}
@@ -199,15 +215,18 @@ func TestRandomFaultsLoseNothing(t *testing.T) {
 }
 
 func TestSameSeedGivesSameTrace(t *testing.T) {
+	wantRepeatable(t, func(t *testing.T, seed uint64) uint64 {
+		s := newStorm(t, seed)
+		s.run(60)
+		return s.TraceHash()
+	})
+}
+
+func wantRepeatable(t *testing.T, trace func(t *testing.T, seed uint64) uint64) {
 	seen := map[uint64]bool{}
 	sim.Seeds(t, 4, func(t *testing.T, seed uint64) {
-		trace := func() uint64 {
-			s := newStorm(t, seed)
-			s.run(60)
-			return s.TraceHash()
-		}
-		first := trace()
-		want(t, "the second run's trace", trace(), first)
+		first := trace(t, seed)
+		want(t, "the second run's trace", trace(t, seed), first)
 		want(t, "another seed had this trace", seen[first], false)
 		seen[first] = true
 	})

@@ -36,20 +36,23 @@ func wantSeeks(t *testing.T, c *sim.Cluster, p *sim.Partition) {
 	for range 40 {
 		at := sim.Position{Partition: p, Offset: start + c.Rand().Int64N(end-start), MaxBytes: 1 + c.Rand().Int32N(20_000)}
 		f := at.In(c.Broker().Ask(sim.FetchRequest(at)))
-		want(t, "a fetch finds records", f.Err == nil && len(f.Records) > 0, true)
+		want(t, "a fetch makes progress", f.Err == nil && f.Next > at.Offset, true)
 	}
 	records := p.Verify()
 	for range 60 {
 		when := pick(c.Rand(), records...).Time + c.Rand().Int64N(3) - 1
-		first := sim.Record{Offset: -1, Time: -1}
-		if i := slices.IndexFunc(records, func(r sim.Record) bool { return r.Time >= when }); i >= 0 {
-			first = records[i]
-		}
-		wantFound(t, p, when, first)
+		wantFound(t, p, when, firstAtTime(records, when))
 	}
 	wantFound(t, p, 0, records[0])
 	wantFound(t, p, c.Now(), sim.Record{Offset: -1, Time: -1})
 	wantFound(t, p, sim.Newest, slices.MaxFunc(records, func(a, b sim.Record) int { return int(a.Time - b.Time) }))
+}
+
+func firstAtTime(records []sim.Record, when int64) sim.Record {
+	if i := slices.IndexFunc(records, func(r sim.Record) bool { return r.Time >= when }); i >= 0 {
+		return records[i]
+	}
+	return sim.Record{Offset: -1, Time: -1}
 }
 
 func wantFound(t *testing.T, p *sim.Partition, timestamp int64, r sim.Record) {

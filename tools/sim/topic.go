@@ -1,9 +1,10 @@
 package sim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,6 +22,8 @@ type Topic struct {
 
 	cluster  *Cluster
 	settings Settings
+	// What cleanup.policy has allowed at any time.
+	compacts, deletes bool
 }
 
 // CreateRequest asks for a topic.
@@ -51,10 +54,8 @@ func (c *Cluster) CreateTopic(name string, partitions int32, settings ...Setting
 // TryCreateTopic is CreateTopic that returns Kafka's error.
 func (c *Cluster) TryCreateTopic(name string, partitions int32, settings ...Settings) (*Topic, error) {
 	c.t.Helper()
-	t := &Topic{Name: name, cluster: c, settings: Settings{}}
-	for _, more := range settings {
-		maps.Copy(t.settings, more)
-	}
+	t := &Topic{Name: name, cluster: c, settings: Settings{}.With(settings...)}
+	t.notePolicy()
 	created := c.Broker().Ask(CreateRequest(name, partitions, t.settings)).(*kmsg.CreateTopicsResponse).Topics[0]
 	if err := kerr.ErrorForCode(created.ErrorCode); err != nil {
 		return nil, err
@@ -62,11 +63,38 @@ func (c *Cluster) TryCreateTopic(name string, partitions int32, settings ...Sett
 	t.ID = created.TopicID
 	for i := range partitions {
 		p := &Partition{Index: i, topic: t, cluster: c, leader: c.Broker()}
-		p.sent, p.at = map[string]*sentRecord{}, map[int64]*sentRecord{}
+		p.sent, p.byKey, p.at = map[string]*sentRecord{}, map[string][]*sentRecord{}, map[int64]*sentRecord{}
 		t.Partitions = append(t.Partitions, p)
 	}
 	c.partitions = append(c.partitions, t.Partitions...)
 	return t, t.findLeaders()
+}
+
+func (t *Topic) notePolicy() {
+	policy := cmp.Or(t.settings["cleanup.policy"], "delete")
+	t.compacts = t.compacts || strings.Contains(policy, "compact")
+	t.deletes = t.deletes || strings.Contains(policy, "delete")
+}
+
+// Compacts reports whether cleanup.policy has ever had compact.
+func (t *Topic) Compacts() bool { return t.compacts }
+
+// Set changes one of the topic's settings.
+func (t *Topic) Set(name, value string) {
+	t.cluster.t.Helper()
+	t.settings[name] = value
+	t.notePolicy()
+	t.cluster.SetTopic(t.Name, name, value)
+}
+
+// SetTopic is Topic.Set for a topic that the cluster made itself.
+func (c *Cluster) SetTopic(topic, name, value string) {
+	c.t.Helper()
+	req := &kmsg.IncrementalAlterConfigsRequest{Version: 1, Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
+	}}}
+	c.check(kerr.ErrorForCode(c.Broker().Ask(req).(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode))
 }
 
 // Describe asks the cluster about a topic, without creating it.
@@ -107,9 +135,4 @@ func (t *Topic) become(state partitionState) {
 }
 
 // Limit is a numeric setting, or -1 if the test gave none.
-func (t *Topic) Limit(setting string) int64 {
-	if text, ok := t.settings[setting]; ok {
-		return must(strconv.ParseInt(text, 10, 64))
-	}
-	return -1
-}
+func (t *Topic) Limit(setting string) int64 { return t.settings.number(setting, -1) }
