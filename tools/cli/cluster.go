@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -72,6 +74,31 @@ func ask[T any](ctx context.Context, s *shared, work func(context.Context, *clus
 	return await(ctx, c, func(ctx context.Context) (T, error) { return work(ctx, c) })
 }
 
+// changeEach tries change on every name, prints those on which it worked, and
+// returns the errors of the rest. It stops early only if no broker answers.
+func changeEach[T interface{ rows() table }](cmd *cobra.Command, s *shared, names []string, change func(context.Context, *cluster, string) (T, error)) error {
+	c, err := s.connect()
+	if err != nil {
+		return err
+	}
+	defer c.client.Close()
+	outcomes, rows := []T{}, table{}
+	var failures []error
+	for _, name := range names {
+		o, err := await(cmd.Context(), c, func(ctx context.Context) (T, error) { return change(ctx, c, name) })
+		if err == nil {
+			outcomes, rows = append(outcomes, o), append(rows, o.rows()...)
+			continue
+		}
+		failures = append(failures, err)
+		if _, answered := errors.AsType[*refusal](err); !answered {
+			break
+		}
+	}
+	printErr := s.print(cmd, outcomes, rows)
+	return cmp.Or(errors.Join(failures...), printErr)
+}
+
 // await runs work within the timeout, and explains a broker that does not answer.
 func await[T any](parent context.Context, c *cluster, work func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(parent, c.timeout)
@@ -115,6 +142,22 @@ func (c *cluster) partitionCount(ctx context.Context, topic string, create bool)
 		return 0, topicError(topic, err, "")
 	}
 	return int32(len(resp.Topics[0].Partitions)), nil
+}
+
+// persist repeats work while a leader or a coordinator is on its way. If the time
+// runs out in the middle of a try, the refusal before it says more.
+func persist[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var previous error
+	for {
+		result, err := work()
+		if err != nil && ctx.Err() != nil {
+			return result, cmp.Or(previous, err)
+		}
+		if !kerr.IsRetriable(err) || errors.Is(err, kerr.UnknownTopicOrPartition) || !pause(ctx) {
+			return result, err
+		}
+		previous = err
+	}
 }
 
 // pause waits before a retry, and reports whether there is still time for one.

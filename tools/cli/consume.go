@@ -24,15 +24,19 @@ type consumeOptions struct {
 	untilEnd      choice[bool]
 	partitions    []int32
 	count         int64
+	group         string
+	protocol      choice[string]
 }
 
 func consumeCommand() *cobra.Command {
 	o := &consumeOptions{untilEnd: choice[bool]{values: map[string]bool{"end": true}}}
+	o.protocol = choice[string]{classicProtocol, map[string]string{classicProtocol: classicProtocol, consumerProtocol: consumerProtocol}}
 	cmd := &cobra.Command{
 		Use:   "consume TOPIC",
 		Short: "Print a topic's records, and follow it like tail -f",
 		Example: "  millrace consume orders --from start --until end\n" +
-			"  millrace consume orders --from \"10m ago\" --show partition,offset,key",
+			"  millrace consume orders --from \"10m ago\" --show partition,offset,key\n" +
+			"  millrace consume orders --group billing --from start",
 		Args: topicArguments,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
@@ -42,6 +46,8 @@ func consumeCommand() *cobra.Command {
 	flags.Var(&o.untilEnd, "until", "with `end`, stop where the topic ended when the command began")
 	flags.Int32SliceVarP(&o.partitions, "partition", "p", nil, "read only partitions `N,...`")
 	flags.Int64VarP(&o.count, "count", "n", 0, "stop after `N` records")
+	flags.StringVarP(&o.group, "group", "g", "", "read as a member of `GROUP`: resume at its commits, and commit what is printed")
+	flags.Var(&o.protocol, "group-protocol", "the group's `PROTOCOL`: classic or consumer")
 	cmd.MarkFlagsMutuallyExclusive("from", "from-beginning")
 	o.format.declare(cmd)
 	o.declareWithTimeout(cmd)
@@ -50,37 +56,67 @@ func consumeCommand() *cobra.Command {
 
 func (o *consumeOptions) run(cmd *cobra.Command, topic string) error {
 	from, err := o.start(cmd)
-	if err = cmp.Or(err, atLeast(cmd, "count", o.count, 1), o.format.check(cmd, o.wantsJSON())); err != nil {
+	if err = cmp.Or(err, atLeast(cmd, "count", o.count, 1), o.format.check(cmd, o.wantsJSON()), o.checkGroup(cmd)); err != nil {
 		return err
 	}
-	// A transaction's marker may be the last thing in a partition.
-	c, err := o.connect(kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
-	if err != nil {
-		return err
-	}
-	defer c.client.Close()
-	spans, err := await(cmd.Context(), c, func(ctx context.Context) ([]span, error) {
+	spans, err := ask(cmd.Context(), &o.shared, func(ctx context.Context, c *cluster) ([]span, error) {
 		return c.locate(ctx, topic, o.partitions, from)
 	})
 	if err != nil {
 		return err
 	}
-	if err := announce(cmd, topic, from, spans); err != nil {
+	if err := o.announce(cmd, topic, from, spans); err != nil {
 		return err
 	}
-	f := &feed{
-		cmd: cmd, cluster: c, topic: topic,
+	f, err := o.openFeed(cmd, topic, spans)
+	if err != nil {
+		return err
+	}
+	defer f.cluster.client.Close()
+	err = f.run(cmd.Context())
+	if errors.Is(err, errOutputClosed) || errors.Is(err, errInterrupted) && f.follows && o.count == 0 {
+		err = nil // That is how following ends.
+	}
+	if f.member != nil {
+		return errors.Join(err, f.member.leave(cmd.Context()))
+	}
+	return err
+}
+
+func (o *consumeOptions) checkGroup(cmd *cobra.Command) error {
+	switch given := cmd.Flags().Changed; {
+	case !given("group") && given("group-protocol"):
+		return errors.New("--group-protocol needs --group")
+	case !given("group"):
+		return nil
+	case given("partition"):
+		return errors.New("a group assigns the partitions itself, so --group cannot go with --partition")
+	default:
+		return checkGroupName(o.group)
+	}
+}
+
+func (o *consumeOptions) openFeed(cmd *cobra.Command, topic string, spans []span) (f *feed, err error) {
+	f = &feed{
+		cmd: cmd, topic: topic,
 		printer:   o.format.printer(os.Stdout, o.wantsJSON(), isTerminal(os.Stdout)),
 		follows:   !o.untilEnd.value(),
 		grows:     !o.untilEnd.value() && len(o.partitions) == 0,
 		remaining: cmp.Or(o.count, math.MaxInt64),
+		cursors:   map[int32]*cursor{}, received: time.Now(), probed: time.Now(), partitions: int32(len(spans)),
 	}
-	f.open(spans)
-	err = f.run(cmd.Context())
-	if errors.Is(err, errInterrupted) && f.follows && o.count == 0 {
-		return nil // That is how following ends.
+	// A transaction's marker may be the last thing in a partition.
+	opts := []kgo.Opt{kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
+	if o.group != "" {
+		f.member = newMembership(f, o.group, spans, o.fromBeginning || cmd.Flags().Changed("from"))
+		opts = append(opts, f.member.clientOptions(o.protocol.value())...)
 	}
-	return err
+	f.mu.Lock() // The client starts to join at once.
+	defer f.mu.Unlock()
+	if f.cluster, err = o.connect(opts...); err == nil && f.member == nil {
+		f.open(spans)
+	}
+	return f, err
 }
 
 func (o *consumeOptions) start(cmd *cobra.Command) (position, error) {
@@ -99,21 +135,29 @@ func (o *consumeOptions) start(cmd *cobra.Command) (position, error) {
 }
 
 // announce says where reading begins, when that is not plain from the command.
-func announce(cmd *cobra.Command, topic string, from position, spans []span) error {
+func (o *consumeOptions) announce(cmd *cobra.Command, topic string, from position, spans []span) error {
 	if len(spans) > 0 && !slices.ContainsFunc(spans, func(s span) bool { return s.at <= s.end }) {
 		longest := slices.MaxFunc(spans, func(a, b span) int { return cmp.Compare(a.end, b.end) })
 		return fmt.Errorf("offset %d is past the end of topic %q: partition %d ends at %d", from.offset, topic, longest.partition, longest.end)
 	}
-	for _, s := range spans {
-		if s.at < s.start {
-			notef(cmd, "partition %d starts at offset %d; earlier records were deleted", s.partition, s.start)
-		}
-	}
 	if from.kind == atTime {
 		notef(cmd, "reading from %s", from.time.Format(time.RFC3339))
+	}
+	if o.group != "" {
+		notef(cmd, "joining group %q", o.group)
+		return nil
+	}
+	for _, s := range spans {
+		noteDeleted(cmd, s)
 	}
 	if from.kind == atEnd && !cmd.Flags().Changed("until") {
 		notef(cmd, "waiting for new records; --from start shows the old ones too")
 	}
 	return nil
+}
+
+func noteDeleted(cmd *cobra.Command, s span) {
+	if s.at < s.start {
+		notef(cmd, "partition %d starts at offset %d; earlier records were deleted", s.partition, s.start)
+	}
 }

@@ -29,17 +29,19 @@ var recordColumns = map[string]func(*kgo.Record) string{
 type recordFormat struct {
 	columns   []string
 	separator string
+	tombstone string
 }
 
 func (f *recordFormat) declare(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&f.columns, "show", nil, "print these `COLUMNS` before the value: partition, offset, timestamp, key, headers")
 	cmd.Flags().StringVar(&f.separator, "key-separator", "", "print the key and this `TEXT` before the value, as produce reads them")
+	cmd.Flags().StringVar(&f.tombstone, "tombstone", "", "print this `TEXT` for a null value")
 	cmd.MarkFlagsMutuallyExclusive("show", "key-separator")
 }
 
 func (f *recordFormat) check(cmd *cobra.Command, asJSON bool) error {
-	if asJSON && (cmd.Flags().Changed("show") || cmd.Flags().Changed("key-separator")) {
-		return errors.New("JSON has every field, so it takes neither --show nor --key-separator")
+	if asJSON && (cmd.Flags().Changed("show") || cmd.Flags().Changed("key-separator") || cmd.Flags().Changed("tombstone")) {
+		return errors.New("JSON has every field, so it takes neither --show nor --key-separator nor --tombstone")
 	}
 	for _, name := range f.columns {
 		if recordColumns[name] == nil {
@@ -51,23 +53,29 @@ func (f *recordFormat) check(cmd *cobra.Command, asJSON bool) error {
 
 // A recordPrinter buffers records as lines. Flush reports any failure.
 type recordPrinter struct {
-	out       *bufio.Writer
-	json      *json.Encoder // Nil for text.
-	columns   []string
-	separator []byte
-	escapes   bool
+	// Bytes pass through lines, the buffer out, and file.
+	lines, file meter
+	out         *bufio.Writer
+	json        *json.Encoder // Nil for text.
+	columns     []string
+	separator   []byte
+	tombstone   []byte
+	escapes     bool
 }
 
 // printer keeps the bytes of bare values, unless a terminal would act on them.
 func (f *recordFormat) printer(out io.Writer, asJSON, terminal bool) *recordPrinter {
 	p := &recordPrinter{
-		out:       bufio.NewWriterSize(out, 64<<10),
+		file:      meter{to: out},
+		tombstone: []byte(f.tombstone),
 		columns:   f.columns,
 		separator: unescapeSeparator(f.separator),
 		escapes:   terminal || len(f.columns) > 0,
 	}
+	p.out = bufio.NewWriterSize(&p.file, 64<<10)
+	p.lines.to = p.out
 	if asJSON {
-		p.json = newJSONEncoder(p.out)
+		p.json = newJSONEncoder(&p.lines)
 	}
 	return p
 }
@@ -84,7 +92,11 @@ func (p *recordPrinter) print(r *kgo.Record) {
 	if len(p.separator) > 0 {
 		line = append(p.appendField(line, r.Key), p.separator...)
 	}
-	_, _ = p.out.Write(append(p.appendField(line, r.Value), '\n'))
+	value := r.Value
+	if value == nil {
+		value = p.tombstone
+	}
+	_, _ = p.lines.Write(append(p.appendField(line, value), '\n'))
 }
 
 func (p *recordPrinter) appendField(line, field []byte) []byte {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 
@@ -15,6 +16,9 @@ import (
 
 	"millrace/tools/cli/display"
 )
+
+// maxNameRunes keeps one long name from widening a whole table.
+const maxNameRunes = 255
 
 // errOutputClosed ends a command quietly: its reader has all that it wants.
 var errOutputClosed = errors.New("the output was closed")
@@ -79,4 +83,42 @@ func counted[N int | int32 | int64](n N, noun string) string {
 		noun += "s"
 	}
 	return humanize.Comma(int64(n)) + " " + noun
+}
+
+// optional writes a number that may be unknown.
+func optional[N int | int64](n *N) string {
+	if n == nil {
+		return "-"
+	}
+	return decimal(*n)
+}
+
+func optionalName(name *string) string {
+	if name == nil {
+		return "-"
+	}
+	return clipped(*name)
+}
+
+func clipped(name string) string {
+	if short := fmt.Sprintf("%.*s", maxNameRunes, name); short != name {
+		return short + "..."
+	}
+	return name
+}
+
+// ranges writes sorted numbers as "0-2,5".
+func ranges(numbers []int32) string {
+	var runs []string
+	for first, last := 0, 0; first < len(numbers); first = last + 1 {
+		for last = first; last+1 < len(numbers) && numbers[last+1] == numbers[last]+1; {
+			last++
+		}
+		run := decimal(numbers[first])
+		if last > first {
+			run += "-" + decimal(numbers[last])
+		}
+		runs = append(runs, run)
+	}
+	return strings.Join(runs, ",")
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -80,12 +79,7 @@ type span struct {
 // locate finds a position in the wanted partitions, or in all if none is named.
 // It waits for partitions that are between leaders.
 func (c *cluster) locate(ctx context.Context, topic string, wanted []int32, p position) ([]span, error) {
-	for {
-		spans, err := c.locateOnce(ctx, topic, wanted, p)
-		if !kerr.IsRetriable(err) || errors.Is(err, kerr.UnknownTopicOrPartition) || !pause(ctx) {
-			return spans, err
-		}
-	}
+	return persist(ctx, func() ([]span, error) { return c.locateOnce(ctx, topic, wanted, p) })
 }
 
 func (c *cluster) locateOnce(ctx context.Context, topic string, wanted []int32, p position) ([]span, error) {

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -59,10 +60,7 @@ func lookUp(ts *testscript.TestScript, name string) *process {
 // start NAME ARG... runs millrace in the background, with its stdin held open.
 func start(ts *testscript.TestScript, _ bool, args []string) {
 	all := ts.Value(processesKey{}).(*processes)
-	p := &process{cmd: exec.Command("millrace", args[1:]...), exited: make(chan struct{}), printed: make(chan struct{}, 1)}
-	p.cmd.Dir = ts.MkAbs(".")
-	p.cmd.Env = append([]string{"MILLRACE_BROKERS=" + ts.Getenv("MILLRACE_BROKERS")}, all.env...)
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	p := &process{cmd: command(ts, args[1:]), exited: make(chan struct{}), printed: make(chan struct{}, 1)}
 	reader, writer, err := os.Pipe()
 	ts.Check(err)
 	p.stdout, p.cmd.Stdout, p.cmd.Stderr = reader, writer, p
@@ -140,4 +138,39 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(p.cmd.ProcessState.ExitCode()) != args[1] {
 		ts.Fatalf("ended with %v", p.cmd.ProcessState)
 	}
+}
+
+func command(ts *testscript.TestScript, args []string) *exec.Cmd {
+	cmd := exec.Command("millrace", args...)
+	cmd.Dir = ts.MkAbs(".")
+	cmd.Env = append([]string{"MILLRACE_BROKERS=" + ts.Getenv("MILLRACE_BROKERS")}, ts.Value(processesKey{}).(*processes).env...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
+
+// eventually PATTERN ARG... runs millrace until its stdout matches, and keeps that.
+func eventually(ts *testscript.TestScript, _ bool, args []string) {
+	re := regexp.MustCompile("(?m)" + args[0])
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		output, err := command(ts, args[1:]).Output()
+		if err == nil && re.Match(output) {
+			_, err = ts.Stdout().Write(output)
+			ts.Check(err)
+			return
+		}
+		if time.Since(began) > patience {
+			ts.Fatalf("no match (%v) in:\n%.4000s", err, output)
+		}
+	}
+}
+
+// unread N ARG... runs millrace into a pipe whose reader leaves after N bytes.
+func unread(ts *testscript.TestScript, _ bool, args []string) {
+	cmd := command(ts, args[1:])
+	pipe, err := cmd.StdoutPipe()
+	ts.Check(err)
+	ts.Check(cmd.Start())
+	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+	_, err = io.CopyN(ts.Stdout(), pipe, number(ts, args[0]))
+	ts.Check(errors.Join(err, pipe.Close(), cmd.Wait()))
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"time"
 
@@ -97,11 +96,12 @@ func (o *produceOptions) prepare(ctx context.Context, c *cluster, topic string) 
 		return 0, err
 	}
 	// A client may be allowed to write to a topic but not to read its settings.
-	described, _ := c.topicSettings(ctx, topic)
-	if i := slices.IndexFunc(described, func(s settingDescription) bool { return s.Key == "max.message.bytes" }); i >= 0 {
-		if limit, err := strconv.Atoi(described[i].Value); err == nil {
-			return min(max(limit, minBatchBytes), maxBatchBytes), nil
-		}
+	described, _ := c.settingsOf(ctx, topicResource(topic))
+	if described.compacted() && !o.format.keyed() {
+		return 0, fmt.Errorf("topic %q is compacted, so every record needs a key; give it with --key or --key-separator", topic)
+	}
+	if limit, err := strconv.Atoi(described.value("max.message.bytes")); err == nil {
+		return min(max(limit, minBatchBytes), maxBatchBytes), nil
 	}
 	return defaultBatchBytes, ctx.Err()
 }

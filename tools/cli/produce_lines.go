@@ -27,11 +27,12 @@ var (
 // A lineFormat says how a line becomes a record.
 type lineFormat struct {
 	keyFlag, separatorFlag string
+	tombstoneFlag          string
 	headerFlags            []string
 	raw, skipEmpty         bool
 
-	key, separator []byte // Nil if not given.
-	headers        []kgo.RecordHeader
+	key, separator, tombstone []byte // Nil if not given.
+	headers                   []kgo.RecordHeader
 }
 
 func (f *lineFormat) declare(cmd *cobra.Command) {
@@ -39,6 +40,7 @@ func (f *lineFormat) declare(cmd *cobra.Command) {
 	flags.StringVarP(&f.keyFlag, "key", "k", "", "give every record this `KEY`")
 	flags.StringVar(&f.separatorFlag, "key-separator", "", "the key is what stands before the first `TEXT` of a line; \\t is a tab")
 	flags.StringArrayVarP(&f.headerFlags, "header", "H", nil, "add the header `KEY=VALUE` to every record; repeatable")
+	flags.StringVar(&f.tombstoneFlag, "tombstone", "", "send a value that is this `TEXT`, which may be empty, as null: it deletes its key from a compacted topic")
 	flags.BoolVar(&f.skipEmpty, "skip-empty", false, "make no record of an empty line")
 	flags.BoolVar(&f.raw, "raw", false, "keep every byte but the newline: carriage returns and byte-order marks too")
 	cmd.MarkFlagsMutuallyExclusive("key", "key-separator")
@@ -54,6 +56,12 @@ func (f *lineFormat) check(cmd *cobra.Command) error {
 		}
 		f.separator = unescapeSeparator(f.separatorFlag)
 	}
+	if cmd.Flags().Changed("tombstone") {
+		if !f.keyed() {
+			return errors.New("a tombstone deletes a key, so --tombstone needs --key or --key-separator")
+		}
+		f.tombstone = []byte(f.tombstoneFlag)
+	}
 	for _, text := range f.headerFlags {
 		key, value, found := strings.Cut(text, "=")
 		if !found || key == "" {
@@ -62,6 +70,15 @@ func (f *lineFormat) check(cmd *cobra.Command) error {
 		f.headers = append(f.headers, kgo.RecordHeader{Key: key, Value: []byte(value)})
 	}
 	return nil
+}
+
+func (f *lineFormat) keyed() bool { return f.key != nil || f.separator != nil }
+
+func (f *lineFormat) record(key, value []byte) *kgo.Record {
+	if f.tombstone != nil && bytes.Equal(value, f.tombstone) {
+		value = nil
+	}
+	return &kgo.Record{Key: key, Value: value, Headers: f.headers}
 }
 
 // skips reports whether a line makes no record. Where lines have keys, a blank one
@@ -101,13 +118,13 @@ func (r *recordReader) next() (*kgo.Record, error) {
 		return nil, err
 	}
 	if f.separator == nil {
-		return &kgo.Record{Key: f.key, Value: line, Headers: f.headers}, nil
+		return f.record(f.key, line), nil
 	}
 	key, value, found := bytes.Cut(line, f.separator)
 	if !found {
 		return nil, fmt.Errorf("line %d has no key separator %q: %.60q", r.line, f.separator, line)
 	}
-	return &kgo.Record{Key: key, Value: value, Headers: f.headers}, nil
+	return f.record(key, value), nil
 }
 
 // readLine returns a copy of the next line, without its ending.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -9,6 +10,8 @@ import (
 
 	"millrace/tools/cli/display"
 )
+
+var errLeftOut = errors.New("the broker left it out of its answer")
 
 // A refusal is a broker's error code, told in the clearest words at hand.
 type refusal struct {
@@ -25,9 +28,11 @@ func (r *refusal) Unwrap() error { return r.code }
 
 // plainReasons replace the protocol's descriptions where those mislead.
 var plainReasons = map[*kerr.Error]string{
-	kerr.UnknownTopicOrPartition: "it does not exist",
-	kerr.UnknownTopicID:          "it was deleted",
-	kerr.InvalidTopicException:   `a name has 1 to 249 letters, digits, ".", "_" and "-", and is not that of an internal topic`,
+	kerr.UnknownTopicOrPartition:   "it does not exist",
+	kerr.GroupIDNotFound:           "there is no such consumer group",
+	kerr.InconsistentGroupProtocol: "its members use a protocol or an assignor that this command does not",
+	kerr.UnknownTopicID:            "it was deleted",
+	kerr.InvalidTopicException:     `a name has 1 to 249 letters, digits, ".", "_" and "-", and is not that of an internal topic`,
 }
 
 // refused explains err, with the broker's own message if it sent one.
@@ -43,6 +48,21 @@ func refused(subject string, err error, message string) error {
 
 func topicError(topic string, err error, message string) error {
 	return refused(fmt.Sprintf("topic %q", topic), err, message)
+}
+
+func groupError(group string, err error, message string) error {
+	return refused(groupResource(group).String(), err, message)
+}
+
+// briefly fits an error into a table's cell.
+func briefly(err error) string {
+	if code, ok := errors.AsType[*kerr.Error](err); ok {
+		return code.Message
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no answer"
+	}
+	return err.Error()
 }
 
 // partitionError is about the whole topic if partition is negative.

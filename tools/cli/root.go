@@ -51,7 +51,7 @@ func interruptible() context.Context {
 
 func newRoot() *cobra.Command {
 	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
-		serve.Command(), topicCommand(), produceCommand(), consumeCommand(), benchCommand(), versionCommand())
+		serve.Command(), topicCommand(), groupCommand(), produceCommand(), consumeCommand(), benchCommand(), versionCommand())
 	root.Version = readVersion().String()
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -106,18 +106,25 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 }
 
-// topicArguments accepts the topic names that a command's Use line asks for.
-func topicArguments(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return usageError(cmd, errors.New("name a topic"))
-	}
-	if len(args) > 1 && !strings.Contains(cmd.Use, "TOPIC...") {
-		return usageError(cmd, fmt.Errorf("name one topic, not %q", args))
-	}
-	for _, name := range args {
-		if name == "" || len(name) > maxTopicNameBytes {
-			return fmt.Errorf("a topic's name has 1 to %d characters, not %d", maxTopicNameBytes, len(name))
+var (
+	topicArguments = nameArguments("topic", checkTopicName)
+	groupArguments = nameArguments("group", checkGroupName)
+)
+
+// nameArguments accepts the names that a command's Use line asks for.
+func nameArguments(noun string, check func(string) error) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return usageError(cmd, fmt.Errorf("name a %s", noun))
 		}
+		if len(args) > 1 && !strings.Contains(cmd.Use, "...") {
+			return usageError(cmd, fmt.Errorf("name one %s, not %q", noun, args))
+		}
+		for _, name := range args {
+			if err := check(name); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	return nil
 }

@@ -44,6 +44,7 @@ func runScripts(t *testing.T, dir, brokers string) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": start, "await": await, "send": send, "signal": sendSignal, "hangup": hangUp, "exits": exits,
 			"get": get, "write": write, "occupy": occupy, "reserve": reserve,
+			"eventually": eventually, "unread": unread, "member": joinAsMember, "backdate": backdate, "commit": commit,
 			"serve": func(ts *testscript.TestScript, _ bool, args []string) {
 				if brokers == "" {
 					serve(ts, args)
@@ -55,9 +56,17 @@ func runScripts(t *testing.T, dir, brokers string) {
 	})
 }
 
+var quickSettings = []string{
+	"group.initial.rebalance.delay.ms=0", "offsets.topic.num.partitions=2", "log.cleaner.backoff.ms=50",
+	"group.consumer.min.heartbeat.interval.ms=100", "group.consumer.heartbeat.interval.ms=100",
+}
+
 // serve ARG... starts a process named broker, and sets $MILLRACE_BROKERS and $HTTP.
 func serve(ts *testscript.TestScript, args []string) {
 	command := []string{"broker", "serve", "--http", "127.0.0.1:0", "--set", "journal.bytes=4MiB"}
+	for _, setting := range quickSettings {
+		command = append(command, "--set", setting)
+	}
 	if !strings.Contains(strings.Join(args, " "), "--listen") {
 		command = append(command, "--listen", "127.0.0.1:0")
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,4 +18,20 @@ func readerLeft(file *os.File) bool {
 	fds := []unix.PollFd{{Fd: int32(file.Fd())}}
 	_, err := unix.Poll(fds, 0)
 	return err == nil && fds[0].Revents&unix.POLLERR != 0
+}
+
+// unreadBytes is how much lies in file, if it is a pipe.
+func unreadBytes(file *os.File) int64 {
+	if info, err := file.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return 0
+	}
+	n, _ := unix.IoctlGetUint32(int(file.Fd()), unix.TIOCINQ) // FIONREAD, which every pipe answers.
+	return int64(n)
+}
+
+// awaitReader waits, for a while, until a pipe is empty or its reader has left.
+func awaitReader(file *os.File, limit time.Duration) {
+	for began := time.Now(); unreadBytes(file) > 0 && !readerLeft(file) && time.Since(began) < limit; {
+		time.Sleep(5 * time.Millisecond)
+	}
 }

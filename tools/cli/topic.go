@@ -1,16 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"maps"
-	"slices"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
-
-	"millrace/tools/cli/display"
 )
 
 func topicCommand() *cobra.Command {
@@ -23,37 +18,19 @@ func topicCommand() *cobra.Command {
 	return cmd
 }
 
-// An outcome is what a command that changes topics did to one of them.
-type outcome struct {
-	Topic      string             `json:"topic"`
-	Status     string             `json:"status"`
-	Partitions int32              `json:"partitions,omitempty"`
-	Settings   map[string]*string `json:"settings,omitempty"`
+func checkTopicName(name string) error {
+	if name == "" || len(name) > maxTopicNameBytes {
+		return fmt.Errorf("a topic's name has 1 to %d characters, not %d", maxTopicNameBytes, len(name))
+	}
+	return nil
 }
 
-// changeEach tries change on every topic, prints those on which it worked, and
-// returns the errors of the rest. It stops early only if no broker answers.
-func (s *shared) changeEach(cmd *cobra.Command, topics []string, change func(context.Context, *cluster, string) (outcome, error)) error {
-	c, err := s.connect()
-	if err != nil {
-		return err
-	}
-	defer c.client.Close()
-	outcomes, rows := []outcome{}, table{}
-	var failures []error
-	for _, topic := range topics {
-		o, err := await(cmd.Context(), c, func(ctx context.Context) (outcome, error) { return change(ctx, c, topic) })
-		if err == nil {
-			outcomes, rows = append(outcomes, o), append(rows, o.rows()...)
-			continue
-		}
-		failures = append(failures, err)
-		if _, answered := errors.AsType[*refusal](err); !answered {
-			break
-		}
-	}
-	printErr := s.print(cmd, outcomes, rows)
-	return cmp.Or(errors.Join(failures...), printErr)
+// An outcome is what a command that changes topics did to one of them.
+type outcome struct {
+	Topic      string      `json:"topic"`
+	Status     string      `json:"status"`
+	Partitions int32       `json:"partitions,omitempty"`
+	Settings   newSettings `json:"settings,omitempty"`
 }
 
 func (o outcome) rows() table {
@@ -61,15 +38,7 @@ func (o outcome) rows() table {
 	if o.Partitions > 0 {
 		headline += ": " + counted(o.Partitions, "partition")
 	}
-	rows := table{{headline}}
-	for _, key := range slices.Sorted(maps.Keys(o.Settings)) {
-		value := "(the default)"
-		if o.Settings[key] != nil {
-			value = display.Setting(key, *o.Settings[key])
-		}
-		rows = append(rows, []string{"  " + key + " = " + value})
-	}
-	return rows
+	return append(table{{headline}}, o.Settings.rows()...)
 }
 
 func topicDeleteCommand(s *shared) *cobra.Command {
@@ -78,7 +47,7 @@ func topicDeleteCommand(s *shared) *cobra.Command {
 		Short: "Delete topics and all their records",
 		Args:  topicArguments,
 		RunE: func(cmd *cobra.Command, topics []string) error {
-			return s.changeEach(cmd, topics, deleteTopic)
+			return changeEach(cmd, s, topics, deleteTopic)
 		},
 	}
 }

@@ -17,7 +17,7 @@ type topicCreation struct {
 	replicas    int16
 	configs     []string
 	ifNotExists bool
-	settings    map[string]*string
+	settings    newSettings
 }
 
 func topicCreateCommand(s *shared) *cobra.Command {
@@ -31,7 +31,7 @@ func topicCreateCommand(s *shared) *cobra.Command {
 			if err := t.check(cmd); err != nil {
 				return err
 			}
-			return s.changeEach(cmd, topics, t.create)
+			return changeEach(cmd, s, topics, t.create)
 		},
 	}
 	flags := cmd.Flags()
@@ -43,7 +43,7 @@ func topicCreateCommand(s *shared) *cobra.Command {
 }
 
 func (t *topicCreation) check(cmd *cobra.Command) (err error) {
-	t.settings, err = parseTopicSettings(t.configs)
+	t.settings, err = parseSettings(t.configs)
 	return cmp.Or(err,
 		atLeast(cmd, "partitions", int64(t.partitions), 1),
 		atLeast(cmd, "replication-factor", int64(t.replicas), 1))

@@ -4,23 +4,18 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"millrace/tools/cli/display"
 )
 
 type topicDescription struct {
 	Topic      string                 `json:"topic"`
 	ID         string                 `json:"id"`
 	Partitions []partitionDescription `json:"partitions"`
-	Settings   []settingDescription   `json:"settings"`
+	Settings   describedSettings      `json:"settings"`
 }
 
 type partitionDescription struct {
@@ -33,21 +28,11 @@ type partitionDescription struct {
 	Error       string  `json:"error,omitempty"`
 }
 
-type settingDescription struct {
-	Key    string `json:"key"`
-	Value  string `json:"value"`
-	Source string `json:"source"`
-}
-
 // mainSettings are shown in a table even when they have their defaults.
 var mainSettings = []string{"cleanup.policy", "compression.type", "max.message.bytes", "retention.bytes", "retention.ms"}
 
-var settingSources = map[kmsg.ConfigSource]string{
-	kmsg.ConfigSourceDynamicTopicConfig:         "topic",
-	kmsg.ConfigSourceDynamicBrokerConfig:        "broker",
-	kmsg.ConfigSourceStaticBrokerConfig:         "broker",
-	kmsg.ConfigSourceDynamicDefaultBrokerConfig: "cluster",
-}
+// compactionSettings are main settings too, for a compacted topic.
+var compactionSettings = []string{"delete.retention.ms", "max.compaction.lag.ms", "min.cleanable.dirty.ratio", "min.compaction.lag.ms"}
 
 func topicDescribeCommand(s *shared) *cobra.Command {
 	cmd := &cobra.Command{Use: "describe TOPIC", Short: "Show a topic's partitions, offsets and settings", Args: topicArguments}
@@ -66,13 +51,13 @@ func topicDescribeCommand(s *shared) *cobra.Command {
 
 // describeTopic notes a partition that cannot be read, and describes the rest.
 func (c *cluster) describeTopic(ctx context.Context, topic string) (topicDescription, error) {
-	topics, err := c.admin.ListTopics(ctx, topic)
+	topics, err := c.admin.ListTopicsWithInternal(ctx, topic)
 	if err = cmp.Or(err, topics.Error()); err != nil {
 		return topicDescription{}, topicError(topic, err, "")
 	}
 	id := topics[topic].ID
 	d := topicDescription{Topic: topic, ID: base64.RawURLEncoding.EncodeToString(id[:])}
-	if d.Settings, err = c.topicSettings(ctx, topic); err != nil {
+	if d.Settings, err = c.settingsOf(ctx, topicResource(topic)); err != nil {
 		return d, err
 	}
 	starts := listingOf(c.admin.ListStartOffsets(ctx, topic))
@@ -89,28 +74,8 @@ func describePartition(p kadm.PartitionDetail, starts, ends listing) partitionDe
 	if err == nil {
 		return d
 	}
-	d.StartOffset, d.EndOffset, d.Error = -1, -1, err.Error()
-	if code, ok := errors.AsType[*kerr.Error](err); ok {
-		d.Error = code.Message
-	}
+	d.StartOffset, d.EndOffset, d.Error = -1, -1, briefly(err)
 	return d
-}
-
-func (c *cluster) topicSettings(ctx context.Context, topic string) ([]settingDescription, error) {
-	resources, err := c.admin.DescribeTopicConfigs(ctx, topic)
-	if err != nil {
-		return nil, topicError(topic, err, "")
-	}
-	resource, err := resources.On(topic, nil)
-	if err = cmp.Or(err, resource.Err); err != nil {
-		return nil, topicError(topic, err, resource.ErrMessage)
-	}
-	described := make([]settingDescription, len(resource.Configs))
-	for i, config := range resource.Configs {
-		described[i] = settingDescription{config.Key, config.MaybeValue(), cmp.Or(settingSources[config.Source], "default")}
-	}
-	slices.SortFunc(described, func(a, b settingDescription) int { return cmp.Compare(a.Key, b.Key) })
-	return described, nil
 }
 
 func (d topicDescription) rows(allSettings bool) table {
@@ -122,13 +87,12 @@ func (d topicDescription) rows(allSettings bool) table {
 		}
 		rows = append(rows, []string{decimal(p.Partition), decimal(p.Leader), nodeList(p.Replicas), nodeList(p.ISR), start, end})
 	}
-	rows = append(rows, nil, []string{"SETTING", "VALUE", "SOURCE"})
-	for _, s := range d.Settings {
-		if allSettings || s.Source != "default" || slices.Contains(mainSettings, s.Key) {
-			rows = append(rows, []string{s.Key, display.Setting(s.Key, s.Value), s.Source})
-		}
-	}
-	return rows
+	shown, compacted := slices.Clone(d.Settings), d.Settings.compacted()
+	shown = slices.DeleteFunc(shown, func(s settingDescription) bool {
+		main := slices.Contains(mainSettings, s.Key) || compacted && slices.Contains(compactionSettings, s.Key)
+		return !allSettings && !main && s.Source == "default"
+	})
+	return slices.Concat(rows, table{nil}, shown.rows())
 }
 
 func nodeList(ids []int32) string {

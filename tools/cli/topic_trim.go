@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 type topicTrim struct {
@@ -73,7 +74,10 @@ func (t *topicTrim) trim(ctx context.Context, c *cluster) ([]trimmedPartition, e
 	for _, s := range spans {
 		resp, answered := resps.Lookup(t.topic, s.partition)
 		if !answered {
-			resp.Err = cmp.Or(sendErr, errors.New("the broker left it out of its answer"))
+			resp.Err = cmp.Or(sendErr, errLeftOut)
+		}
+		if errors.Is(resp.Err, kerr.PolicyViolation) {
+			return trimmed, topicError(t.topic, resp.Err, `it cannot be trimmed unless its cleanup.policy includes "delete"`)
 		}
 		if resp.Err != nil {
 			failures = append(failures, partitionError(t.topic, s.partition, resp.Err))
