@@ -50,7 +50,7 @@ func (l Layers) Describe(c *Catalogue, names []string) []Entry {
 		if len(names) > 0 && !slices.Contains(names, name) {
 			continue
 		}
-		if e := r.describe(c.byName[name]); !e.hidden || e.Value != nil {
+		if e := r.describe(c.byName[name]); !e.hidden || e.Source != FromDefault {
 			entries = append(entries, e)
 		}
 	}
