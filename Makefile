@@ -20,7 +20,7 @@ CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 SUITE = bin/suite --commit "$$(git describe --always --dirty=+ 2>/dev/null || echo unknown)"
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools differential stress powercut trace bench bench-quick suite root clean
+.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools differential stress powercut trace bench bench-groups bench-quick suite root clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,11 +50,13 @@ sim: ## run the simulator on many seeds (SIM_SEEDS=1000)
 fuzz: ## run every fuzz target in turn (FUZZTIME=5m each)
 	ci/fuzz.sh $(FUZZTIME)
 
-compat: build compat-tools ## exchange 2 MB among franz-go, sarama, kcat and Java; run Kafka's tools
-	$(CI_TEST) ./compat
+compat: build compat-tools ## test records, groups and compaction with franz-go, sarama, kcat, Java and Kafka's tools
+	$(CI_TEST) -parallel 6 ./compat
 
-compat-full: build compat-tools ## the same with 100 MB
-	$(CI_TEST) -timeout 30m ./compat -megabytes 100
+compat-full: build compat-tools ## the same on 100 MB; add the Python and Node.js clients and franz-go's own tests
+	@ci/need.sh python3 node npm
+	@ci/compat/install.sh >/dev/null
+	$(CI_TEST) -parallel 6 -timeout 30m ./compat -full -megabytes 100
 
 differential: build ## compare answers to seeded requests with Apache Kafka's (SEEDS=8)
 	@ci/need.sh javac mvn
@@ -77,6 +79,10 @@ bench: build suite ## (root, for every row) measure beside Apache Kafka; without
 	@ci/need.sh javac mvn
 	@[ "$$(id -u)" != 0 ] || ci/need.sh mkfs.ext4 mkfs.xfs mount
 	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
+
+bench-groups: build suite ## the same for consumer groups and compaction, and their sections only
+	@ci/need.sh javac mvn
+	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --groups --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
 
 bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
 	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)
