@@ -92,6 +92,8 @@ type Config struct {
 
 	// Timeout is how long the run may make no progress, or lag its schedule.
 	Timeout time.Duration `json:"timeout_ns"`
+	// Stop, once closed, ends a run that has a rate with the records that are due by then.
+	Stop <-chan struct{} `json:"-"`
 	// OnSample, if set, gets each second of the timeline as it ends.
 	OnSample func(Sample) `json:"-"`
 	// OnWindow, if set, is called with true when the warm-up ends, and with false
@@ -149,6 +151,7 @@ func (c *Config) Validate() error {
 		need(c.Duration != 0 || c.Records != 0, "the run needs a duration or a number of records"),
 		need(c.Check == CheckContent || c.Driver == Lean && c.Read == ReadAfter,
 			"only the lean driver, reading afterwards, can check less than content"),
+		need(c.Stop == nil || c.Rate > 0, "only a run with a rate can be stopped"),
 		need(c.SlowConsumers == 0 || c.SlowRate > 0, "slow consumers need a slow rate"),
 		need(c.Driver != Franz || !c.idempotent() || c.InFlight == idempotentInFlight,
 			"an idempotent franz-go keeps 5 requests in flight: turn idempotence off or use the lean driver"),

@@ -98,6 +98,11 @@ func (f *feed) more() bool {
 	if f.schedule == nil && f.cfg.Duration > 0 && f.now >= f.cfg.Warmup+f.cfg.Duration {
 		return false
 	}
+	select {
+	case <-f.cfg.Stop: // A producer that is behind still owes what was due.
+		f.end = min(f.end, f.share(f.schedule.dueBy(f.elapsed())))
+	default:
+	}
 	return f.next < f.end
 }
 

@@ -65,6 +65,22 @@ func TestAppendReadsBackOnlyWhatItAdds(t *testing.T) {
 	})
 }
 
+func TestStopEndsARunWithAllThatWasDue(t *testing.T) {
+	eachDriver(t, func(t *testing.T, cfg load.Config) {
+		stop := make(chan struct{})
+		cfg.Brokers, cfg.Rate, cfg.Records, cfg.Duration, cfg.Stop = []string{testnode.Start(t, 0)}, 1000, 0, time.Hour, stop
+		cfg.OnSample = func(load.Sample) {
+			if stop != nil {
+				close(stop) // After a second.
+				stop = nil
+			}
+		}
+		if r := mustRun(t, cfg); r.Produced.Records < 1000 || r.Consumed.Records != r.Produced.Records {
+			t.Errorf("wrote %d and read %d, want 1000 or more of each", r.Produced.Records, r.Consumed.Records)
+		}
+	})
+}
+
 func topics(t *testing.T, cfg load.Config) []string {
 	t.Helper()
 	admin, err := kadm.NewOptClient(kgo.SeedBrokers(cfg.Brokers...))

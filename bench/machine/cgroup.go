@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -80,6 +81,20 @@ func ownCgroup(membership string, mounts []mount) (kind controller, dir, top str
 		}
 	}
 	return kind, dir, top
+}
+
+// tightestLimit is the lowest memory limit of a cgroup and its ancestors up to top.
+func (c controller) tightestLimit(dir, top string) int64 {
+	limit := int64(math.MaxInt64)
+	for ; dir != ""; dir = filepath.Dir(dir) {
+		if n := number(text(filepath.Join(dir, c.limit))); n > 0 {
+			limit = min(limit, n)
+		}
+		if dir == top {
+			break
+		}
+	}
+	return limit
 }
 
 func (c *Cgroup) set(name string, value int64) error {

@@ -23,7 +23,10 @@ func Describe(d *Disk) results.Machine {
 }
 
 // AvailableMemory is the bytes that new processes can have without swapping.
-func AvailableMemory() int64 { return kibibytes("/proc/meminfo", "MemAvailable") }
+func AvailableMemory() int64 {
+	kind, dir, top := ownCgroup(text("/proc/self/cgroup"), parseMounts(text("/proc/self/mountinfo")))
+	return min(kibibytes("/proc/meminfo", "MemAvailable"), kind.tightestLimit(dir, top))
+}
 
 // text is the content of a kernel file, or nothing if it cannot be read.
 func text(path string) string {

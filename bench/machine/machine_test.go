@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -24,6 +25,18 @@ func TestOwnCgroupIsFoundInEitherVersion(t *testing.T) {
 		if kind, dir, _ := ownCgroup(c.membership, parseMounts(c.mounts)); kind.version != c.version || dir != c.dir {
 			t.Errorf("%q gives %q at %q, want %q at %q", c.membership, kind.version, dir, c.version, c.dir)
 		}
+	}
+}
+
+func TestAnAncestorsLimitCounts(t *testing.T) {
+	top := t.TempDir()
+	for dir, limit := range map[string]string{"": "9000", "/box": "4096\n", "/box/own": "max"} {
+		if err := errors.Join(os.MkdirAll(top+dir, 0o700), os.WriteFile(top+dir+"/memory.max", []byte(limit), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := controllerV2.tightestLimit(top+"/box/own", top); got != 4096 {
+		t.Errorf("the limit is %d", got)
 	}
 }
 

@@ -160,11 +160,11 @@ func (b *Broker) Kill() {
 	}
 }
 
-// DeleteTopics deletes every topic, and waits until their files are gone.
-func (b *Broker) DeleteTopics(ctx context.Context) error {
+// DeleteTopics deletes every topic but these and the internal ones, and waits until their files are gone.
+func (b *Broker) DeleteTopics(ctx context.Context, except ...string) error {
 	var topics []string
 	err := b.With(func(c *Client) (err error) {
-		topics, err = c.deleteTopics(ctx)
+		topics, err = c.deleteTopics(ctx, except)
 		return err
 	})
 	if err != nil {

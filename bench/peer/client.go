@@ -15,6 +15,8 @@ import (
 
 const nodeID = 1
 
+var errNotOnePartition = errors.New("the answer is not for one partition")
+
 // A Client asks a broker the suite's own questions, apart from the load.
 type Client struct {
 	kgo      *kgo.Client
@@ -44,8 +46,11 @@ func (c *Client) listsBroker(ctx context.Context) error {
 	return err
 }
 
-func (c *Client) deleteTopics(ctx context.Context) ([]string, error) {
+func (c *Client) deleteTopics(ctx context.Context, except []string) ([]string, error) {
 	topics, err := c.admin.ListTopics(ctx)
+	for _, topic := range except {
+		delete(topics, topic)
+	}
 	if err != nil || len(topics) == 0 {
 		return nil, err
 	}
@@ -106,7 +111,7 @@ func (c *Client) Batch(ctx context.Context, topic string, partition int, offset 
 
 func batchWith(resp *kmsg.FetchResponse, offset int64) (*kmsg.RecordBatch, error) {
 	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-		return nil, cmp.Or(kerr.ErrorForCode(resp.ErrorCode), errors.New("the answer is not for one partition"))
+		return nil, cmp.Or(kerr.ErrorForCode(resp.ErrorCode), errNotOnePartition)
 	}
 	answer := resp.Topics[0].Partitions[0]
 	var batch kmsg.RecordBatch

@@ -35,7 +35,8 @@ broker.session.timeout.ms=86400000
 
 // Kafka is Apache Kafka as one node that is both broker and controller.
 type Kafka struct {
-	ClassPath string // A directory of jars, followed by "/*".
+	ClassPath  string   // A directory of jars, followed by "/*".
+	Properties []string // More of them, each as name=value.
 }
 
 func propertiesPath(b *Broker) string { return filepath.Join(b.Dir, "server.properties") }
@@ -46,7 +47,8 @@ func (k Kafka) format(ctx context.Context, b *Broker) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(propertiesPath(b), fmt.Appendf(nil, kafkaProperties, b.Addr, controller, b.Logs()), 0o600); err != nil {
+	properties := fmt.Sprintf(kafkaProperties, b.Addr, controller, b.Logs()) + strings.Join(k.Properties, "\n")
+	if err := os.WriteFile(propertiesPath(b), []byte(properties), 0o600); err != nil {
 		return err
 	}
 	return b.cgroup.Run(exec.CommandContext(ctx, "java", "-cp", k.ClassPath,

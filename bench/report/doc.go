@@ -5,6 +5,6 @@
 // is of two medians. A case with a failed round gives no verdict, ratio or plotted
 // point, since its other rounds would flatter it.
 //
-// Read targets.go first: it holds every threshold. scenarios.go lays out the tables.
+// Read targets.go first: it and groups.go hold every threshold. scenarios.go lays out the tables.
 // The package links a plotting library and its fonts, so the broker must not import it.
 package report

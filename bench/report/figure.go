@@ -44,6 +44,20 @@ func (k key) figure(run *results.Run, m results.Metric) figure {
 	return f
 }
 
+// causedCores is all the machine's CPU but the driver's. Unlike the broker's own, it counts
+// the kernel threads and the interrupts that its IO keeps busy.
+func (k key) causedCores(run *results.Run) figure {
+	var values []float64
+	for _, s := range run.Select(k.scenario, k.variant, k.contender) {
+		if all, ok := s.Metrics[results.MachineCores]; ok {
+			values = append(values, all-s.Metrics[results.DriverCores])
+		}
+	}
+	f := summarize(values)
+	f.unit, f.failed = cores, k.failures(run) > 0
+	return f
+}
+
 // fellBehind reports whether the case had a schedule and did not keep to it.
 func (k key) fellBehind(run *results.Run) bool {
 	offered, acked := k.figure(run, results.Offered), k.figure(run, results.RecordsPerSecond)

@@ -35,7 +35,8 @@ func addBroker(run *results.Run, c results.Contender, slower float64) {
 		return results.Metrics{
 			results.Offered: rate, results.RecordsPerSecond: rate,
 			results.EndToEndP50: 500 * slower * math.Sqrt(rate/1e6), results.EndToEndP99: 2000 * slower * rate / 1e6,
-			results.BrokerCores: 0.1 * slower, results.DriverCores: 0.3, results.PeakRSS: (50 << 20) * slower,
+			results.BrokerCores: 0.1 * slower, results.DriverCores: 0.3, results.MachineCores: 0.3 + 0.1*slower,
+			results.PeakRSS: (50 << 20) * slower,
 		}
 	}
 	add(run, key{results.Million, results.Lean, c}, paced(1e6))

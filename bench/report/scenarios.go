@@ -48,6 +48,11 @@ var layouts = []layout{
 		results.RecordsPerSecond, results.EndToEndP99, results.PeakRSS, results.IdleRSS, results.IdleCores)},
 	{results.Codecs, "Compression", "Codec", withCPU(
 		results.BytesPerSecond, results.StoredRatio)},
+	{results.Groups, "A group of 500 members", "Protocol", withCPU(
+		results.SettleSeconds, results.JoinSeconds, results.LeaveSeconds, results.RebalanceCPU,
+		results.CommitsPerSecond, results.CommitP50, results.CommitP99)},
+	{results.Compaction, "Compacting 10 million keys", "", withCPU(
+		results.AloneAckP99, results.AckP99, results.CompactionSeconds, results.PeakRSS)},
 	{results.Limits, "The machine's limits", "", []results.Metric{
 		results.DurableWriteP50, results.DurableWriteP99, results.DiskBytesPerSecond,
 		results.RoundTripP50, results.LoopbackBytesPerSecond}},

@@ -17,14 +17,26 @@ type section struct {
 
 // sections takes the Markdown of the plot that heads each scenario, where it has one.
 func sections(run *results.Run, images map[results.Scenario]string) []section {
+	if run.Part == results.GroupPart {
+		return groupSections(run)
+	}
 	all := []section{
 		{"targets", "Targets", targetsMarkdown(run)},
 		{"setup", "Set-up", setupMarkdown(run)},
 	}
-	for _, l := range layouts {
-		all = append(all, section{string(l.scenario), l.title, images[l.scenario] + l.markdown(run)})
-	}
+	all = append(all, scenarioSections(run, images)...)
 	return append(all, section{"choices", "What Millrace's own choices buy", choicesMarkdown(run)})
+}
+
+// scenarioSections has a table for each scenario of the run's part.
+func scenarioSections(run *results.Run, images map[results.Scenario]string) []section {
+	var all []section
+	for _, l := range layouts {
+		if l.scenario.Part() == run.Part {
+			all = append(all, section{string(l.scenario), l.title, images[l.scenario] + l.markdown(run)})
+		}
+	}
+	return all
 }
 
 func targetsMarkdown(run *results.Run) string {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"millrace/bench/results"
 )
@@ -21,14 +22,13 @@ type target struct {
 func millrace(s results.Scenario, v results.Variant) key { return key{s, v, results.Millrace} }
 
 func (j judge) targets() []target {
-	var all []target
-	for _, group := range [][]target{
+	if j.run.Part == results.GroupPart {
+		return slices.Concat(j.groups(results.Classic), j.groups(results.Consumer), j.compaction())
+	}
+	return slices.Concat(
 		j.million(results.Lean), j.million(results.Franz), j.smallBatches(100), j.smallBatches(1000),
 		j.bulk(), j.single(), j.fanOut(), j.coldReader(), j.stored(), j.burst(), j.cost(), j.wide(), j.codecs(),
-	} {
-		all = append(all, group...)
-	}
-	return all
+	)
 }
 
 func (j judge) limit(m results.Metric) figure {
@@ -60,10 +60,15 @@ func (j judge) smallBatches(partitions int) []target {
 
 func (j judge) bulk() []target {
 	k, name := millrace(results.Bulk, results.Only), "Bulk"
-	rate := k.figure(j.run, results.BytesPerSecond)
+	rate, disk := k.figure(j.run, results.BytesPerSecond), j.limit(results.DiskBytesPerSecond)
+	disk.median = disk.high // Noise only ever makes a disk look slower than it is.
+	versus := j.versus(k, results.KafkaDefault, results.BytesPerSecond, atLeast(1))
+	if j.run.Cgroup == "" {
+		versus = outcome{"there was no memory limit to write past", notMeasured}
+	}
 	return []target{
-		{name, "at least Kafka default", j.versus(k, results.KafkaDefault, results.BytesPerSecond, atLeast(1))},
-		{name, "70% of the disk", j.ratio(rate, j.limit(results.DiskBytesPerSecond), atLeast(0.7), percent)},
+		{name, "at least Kafka default", versus},
+		{name, "70% of the disk's best round", j.ratio(rate, disk, atLeast(0.7), percent)},
 		{name, "under 1.2 bytes written per byte stored", j.median(k.figure(j.run, results.WriteAmplification), under(1.2))},
 	}
 }
@@ -81,9 +86,14 @@ func (j judge) fanOut() []target {
 	return []target{{"Fan-out to 8 readers", "80% of loopback", j.ratio(read, j.limit(results.LoopbackBytesPerSecond), atLeast(0.8), percent)}}
 }
 
+// doubling judges whether a disturbance at most doubled the producers' p99.
+func (j judge) doubling(k key) outcome {
+	return j.ratio(k.figure(j.run, results.AckP99), k.figure(j.run, results.AloneAckP99), atMost(2), times)
+}
+
 func (j judge) coldReader() []target {
 	k := millrace(results.ColdReader, results.Only)
-	o := j.ratio(k.figure(j.run, results.AckP99), k.figure(j.run, results.AloneAckP99), atMost(2), times)
+	o := j.doubling(k)
 	// A reader that is starved disturbs nobody, and proves nothing.
 	const leastRead = 50e6
 	if read := k.figure(j.run, results.DiskReadBytesPerSecond); o.verdict == met && read.usable() && read.median < leastRead {
@@ -115,7 +125,7 @@ func (j judge) burst() []target {
 	return []target{
 		{name, "nothing lost", j.nothingLost(k)},
 		{name, j.budgetText(), j.inBudget(k)},
-		{name, fmt.Sprintf("latency back in under %d s", recoveryLimit), back},
+		{name, fmt.Sprintf("latency back in under %d s, for the consumer at full speed", recoveryLimit), back},
 	}
 }
 
@@ -144,15 +154,16 @@ func (j judge) inBudget(k key) outcome {
 
 func (j judge) cost() []target {
 	k, start, name := millrace(results.Million, results.Lean), millrace(results.Start, results.Only), "Cost at equal load"
-	atEqualLoad := func(m results.Metric, b bound) outcome {
-		if kafka := k.by(results.KafkaDefault); k.fellBehind(j.run) || kafka.fellBehind(j.run) {
+	kafka := k.by(results.KafkaDefault)
+	atEqualLoad := func(o outcome) outcome {
+		if k.fellBehind(j.run) || kafka.fellBehind(j.run) {
 			return outcome{"a broker fell behind, so the load was not equal", notMeasured}
 		}
-		return j.versus(k, results.KafkaDefault, m, b)
+		return o
 	}
 	return []target{
-		{name, "half of Kafka default's CPU", atEqualLoad(results.BrokerCores, atMost(0.5))},
-		{name, "a fifth of its resident memory", atEqualLoad(results.PeakRSS, atMost(0.2))},
+		{name, "half of Kafka default's CPU, with the kernel's work", atEqualLoad(j.ratio(k.causedCores(j.run), kafka.causedCores(j.run), atMost(0.5), times))},
+		{name, "a fifth of its resident memory", atEqualLoad(j.versus(k, results.KafkaDefault, results.PeakRSS, atMost(0.2)))},
 		{name, "a tenth of its first start time", j.versus(start, results.KafkaDefault, results.FirstStartSeconds, atMost(0.1))},
 		{name, "a tenth of its restart time", j.versus(start, results.KafkaDefault, results.StartSeconds, atMost(0.1))},
 	}

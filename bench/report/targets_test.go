@@ -53,7 +53,7 @@ var thresholds = []struct {
 	{"1,000 partitions: 1.5×", thousand, results.RecordsPerSecond, 150e3, 150e3 - 1},
 	{"1,000 partitions: 10×", thousand.by(results.KafkaFsync), results.RecordsPerSecond, 120e3, 120e3 + 1},
 	{"Bulk: at least", bulkCase.by(results.KafkaDefault), results.BytesPerSecond, 9e8, 9e8 + 1},
-	{"70% of the disk", bulkCase, results.BytesPerSecond, 7e8, 7e8 - 1},
+	{"70% of the disk", bulkCase, results.BytesPerSecond, 7.281e8, 7.279e8},
 	{"under 1.2 bytes", bulkCase, results.WriteAmplification, 1.199, 1.2},
 	{"One record", millrace(results.Single, results.Only), results.AckP50, 300, 301},
 	{"One record", limits, results.RoundTripP50, 17, 16},
@@ -67,7 +67,7 @@ var thresholds = []struct {
 	{"burst: resident", burstCase, results.PeakRSS, 512 << 20, 512<<20 + 1},
 	{"latency back", burstCase, results.RecoverySeconds, 9, 10},
 	{"latency back", burstCase, results.Recovered, 1, 0},
-	{"half of Kafka default's CPU", lean, results.BrokerCores, 0.6, 0.601},
+	{"half of Kafka default's CPU", lean, results.MachineCores, 0.899, 0.901},
 	{"a fifth", lean, results.PeakRSS, 120 << 20, 121 << 20},
 	{"its first start", startCase, results.FirstStartSeconds, 1.2, 1.21},
 	{"its restart", startCase, results.StartSeconds, 0.6, 0.61},
@@ -125,6 +125,12 @@ func TestOneBadRoundBreaksAPromise(t *testing.T) {
 	set(run, burstCase, results.Lost, 3, 0, 0)
 	failFirstRound(run, burstCase, "3 records were lost")
 	wantVerdict(t, run, "nothing lost", missed)
+}
+
+func TestBulkNeedsAMemoryLimit(t *testing.T) {
+	run := madeUp()
+	run.Cgroup = ""
+	wantVerdict(t, run, "Bulk: at least", notMeasured)
 }
 
 func TestCostNeedsEqualLoad(t *testing.T) {

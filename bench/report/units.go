@@ -20,6 +20,7 @@ var (
 	seconds      = unit{name: "s", size: 1}
 	wholeSeconds = unit{name: "s", size: 1, whole: true}
 	recordRate   = unit{name: "records/s", size: 1, whole: true}
+	commitRate   = unit{name: "commits/s", size: 1, whole: true}
 	megabyteRate = unit{name: "MB/s", size: 1e6}
 	gigabytes    = unit{name: "GB", size: 1e9}
 	mebibytes    = unit{name: "MiB", size: 1 << 20}
@@ -67,10 +68,11 @@ func (u unit) suffix(number string) string {
 
 // compact is number, with thousands as k and millions as M where the unit is small.
 func (u unit) compact(v float64) string {
-	if u == recordRate && v >= 999_500 {
+	small := u == recordRate || u == commitRate
+	if small && v >= 999_500 {
 		return fraction.number(v/1e6) + "M"
 	}
-	if u == recordRate && v >= 999.5 {
+	if small && v >= 999.5 {
 		return fraction.number(v/1e3) + "k"
 	}
 	return u.number(v)

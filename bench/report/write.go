@@ -15,7 +15,8 @@ import (
 // Write draws the run's plots in plotDir, and rewrites the parts of the Markdown file
 // between markers such as "<!-- begin targets -->" and "<!-- end targets -->". The
 // other names are "setup", "choices" and each scenario's. A missing section is appended
-// with a heading. If the markers do not pair up, nothing is written.
+// with a heading. If the markers do not pair up, nothing is written. A run of the group
+// part has only "group-targets" and its scenarios', which a run of the other leaves alone.
 //
 // A plot for which the run has no data is neither written nor linked.
 func Write(run *results.Run, markdownPath, plotDir string) error {

@@ -39,8 +39,11 @@ const (
 	// data was cached.
 	DiskReadBytesPerSecond Metric = "disk_read_bytes_per_second"
 
-	AloneAckP50 Metric = "alone_ack_p50_us" // AckP50 without the cold reader
-	AloneAckP99 Metric = "alone_ack_p99_us" // AckP99 without the cold reader
+	AloneAckP50 Metric = "alone_ack_p50_us" // AckP50 without the cold reader or the cleaner
+	AloneAckP99 Metric = "alone_ack_p99_us" // the same for AckP99
+
+	// CompactionSeconds runs from turning compaction on until the last superseded record is gone.
+	CompactionSeconds Metric = "compaction_seconds"
 
 	StoredBytes Metric = "stored_bytes"          // the values that the topic holds before the window
 	StoredRatio Metric = "stored_bytes_per_byte" // the size of a stored batch for each byte of its values
@@ -67,6 +70,18 @@ const (
 
 	IdleCores Metric = "idle_cores"     // BrokerCores with every connection open and silent
 	IdleRSS   Metric = "idle_rss_bytes" // resident at the end of that time
+)
+
+// The group metrics. A group has settled when every partition has one owner, the shares
+// are even, and all members are in one generation or epoch.
+const (
+	SettleSeconds    Metric = "settle_seconds"        // from the first join, when all join at once
+	JoinSeconds      Metric = "join_seconds"          // to settle again after one more joins
+	LeaveSeconds     Metric = "leave_seconds"         // and after it leaves
+	RebalanceCPU     Metric = "rebalance_cpu_seconds" // the broker's, over those three
+	CommitsPerSecond Metric = "commits_per_second"    // requests, each for a member's four partitions
+	CommitP50        Metric = "commit_p50_us"         // from sending one to its answer
+	CommitP99        Metric = "commit_p99_us"
 )
 
 // The machine metrics.

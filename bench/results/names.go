@@ -9,7 +9,7 @@ type Contender string
 const (
 	Millrace     Contender = "millrace"      // default settings; --memory is a quarter of the limit
 	KafkaDefault Contender = "kafka-default" // answers from the page cache
-	KafkaFsync   Contender = "kafka-fsync"   // flush.messages=1; runs Million (Lean), SmallBatches, Bulk and Single
+	KafkaFsync   Contender = "kafka-fsync"   // flush.messages=1; runs Million (Lean), SmallBatches, Bulk, Single and Groups (Classic)
 	Host         Contender = "host"          // no broker; runs only Limits
 )
 
@@ -28,8 +28,8 @@ const (
 // run it, with the lean driver, acks=all, 16 partitions and 100 incompressible bytes
 // a record, and it has no variant.
 //
-// Every scenario but Limits, Start and FanOut has the load metrics; those with a
-// live consumer also have the end-to-end ones.
+// Every scenario but Limits, Start, FanOut and Groups has the load metrics; those
+// with a live consumer also have the end-to-end ones.
 type Scenario string
 
 // The scenarios.
@@ -78,6 +78,14 @@ const (
 	// Variants: Uncompressed, and ByClient and ByBroker of each of CodecNames. It adds
 	// StoredRatio.
 	Codecs Scenario = "codecs"
+	// Groups has 500 members share 2,000 partitions. Variants: Classic and Consumer. It
+	// has the group metrics, and over the commits the three kinds of cores and PeakRSS.
+	// KafkaFsync has no rebalance figures.
+	Groups Scenario = "groups"
+	// Compaction offers 100,000 records a second, first alone and then for as long as it
+	// takes to compact another topic, of 10 million keys. The load metrics are those beside
+	// the cleaner. It adds AloneAckP50, AloneAckP99 and CompactionSeconds.
+	Compaction Scenario = "compaction"
 )
 
 // A Variant tells the cases of one scenario apart.
@@ -91,6 +99,8 @@ const (
 	Stored1GB    Variant = "1GB"
 	Stored30GB   Variant = "30GB"
 	Uncompressed Variant = "none"
+	Classic      Variant = "classic"
+	Consumer     Variant = "consumer"
 )
 
 // The values that the other variants are made from.

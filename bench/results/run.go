@@ -7,6 +7,7 @@ import (
 
 // A Run is everything that one run of the suite measured.
 type Run struct {
+	Part    Part      `json:"part,omitempty"`
 	Date    time.Time `json:"date"`
 	Seconds float64   `json:"seconds"` // How long it took.
 	Commit  string    `json:"commit"`  // Of the measured binary; ends in "+" if its tree had changes.

@@ -20,6 +20,7 @@ type Options struct {
 	Dir       string // On the disk to measure. The run works in a new directory in it.
 	Out       string // The JSON file, rewritten after every sample.
 
+	Part       results.Part
 	Only       *regexp.Regexp      // Of "scenario/variant"; nil is all.
 	Contenders []results.Contender // Empty is all.
 	Rounds     int

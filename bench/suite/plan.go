@@ -65,7 +65,7 @@ func plan(o *Options) []session {
 	var fresh, shared, keeping []step
 	for _, s := range steps() {
 		switch {
-		case o.Only != nil && !o.Only.MatchString(s.name()):
+		case s.scenario.Part() != o.Part, o.Only != nil && !o.Only.MatchString(s.name()):
 		case s.keeps > 0:
 			keeping = append(keeping, s)
 		case s.fresh:
@@ -95,6 +95,9 @@ func sessions(o *Options, round int, steps []step) []session {
 		}
 		s := session{setup: setup, round: round}
 		for _, step := range steps {
+			if step.kafkaOnce && setup.kafka() && round < o.Rounds {
+				continue
+			}
 			for _, c := range alternate(setup.contenders, round) {
 				if slices.Contains(step.contenders, c) && o.wants(c) {
 					s.turns = append(s.turns, turn{step, c})

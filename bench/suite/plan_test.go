@@ -36,16 +36,24 @@ func TestEveryCaseRunsOnceInEachRound(t *testing.T) {
 	for round := 1; round <= 3; round++ {
 		for _, s := range steps() {
 			for _, c := range s.contenders {
-				want = append(want, fmt.Sprint(round, " ", c, " ", s.name()))
+				if !s.kafkaOnce || c != results.KafkaDefault || round == 3 {
+					want = append(want, fmt.Sprint(round, " ", c, " ", s.name()))
+				}
 			}
 		}
 	}
-	got := order(Options{Rounds: 3})
+	got := slices.Concat(order(Options{Rounds: 3}), order(Options{Rounds: 3, Part: results.GroupPart}))
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, slices.Compact(want)) {
 		t.Errorf("the plan has %q, want %q", got, want)
 	}
+}
+
+func TestGroupsAndCompactionRunOnlyInTheirOwnPart(t *testing.T) {
+	wantOrder(t, Options{Rounds: 1, Only: regexp.MustCompile("groups|compaction")})
+	wantOrder(t, Options{Rounds: 1, Part: results.GroupPart, Contenders: alone},
+		"1 millrace compaction", "1 millrace groups/classic", "1 millrace groups/consumer")
 }
 
 func TestContendersTakeTurnsAtGoingFirst(t *testing.T) {

@@ -73,7 +73,7 @@ func guardDisk(ctx context.Context, disk *machine.Disk) (context.Context, contex
 // describe begins the result of one binary.
 func describe(ctx context.Context, o *Options, binary, commit string, sessions []session, disk *machine.Disk) (*results.Run, error) {
 	run := &results.Run{
-		Date: time.Now().UTC().Truncate(time.Second), Commit: commit, Machine: machine.Describe(disk),
+		Part: o.Part, Date: time.Now().UTC().Truncate(time.Second), Commit: commit, Machine: machine.Describe(disk),
 		MemoryLimit: o.MemoryLimit, MemoryBudget: o.memoryBudget(), Rounds: o.Rounds, Scale: o.Scale,
 	}
 	_, err := exec.LookPath(binary)
@@ -89,12 +89,12 @@ func describe(ctx context.Context, o *Options, binary, commit string, sessions [
 			return nil, err
 		}
 	}
-	if o.NoMounts != nil && (o.wants(results.MillraceExt4) || o.wants(results.MillraceXFS)) {
+	if o.NoMounts != nil && o.Part == results.LogPart && (o.wants(results.MillraceExt4) || o.wants(results.MillraceXFS)) {
 		run.Notes = append(run.Notes, fmt.Sprintf("ext4 against XFS is left out, since mounting needs root (%v).", o.NoMounts))
 	}
 	cgroup, err := machine.NewCgroup(o.MemoryLimit)
 	if err != nil {
-		run.Notes = append(run.Notes, fmt.Sprintf("The brokers ran without a memory limit, since a cgroup needs root (%v).", err))
+		run.Notes = append(run.Notes, fmt.Sprintf("The brokers ran without a memory limit, since no cgroup could be made (%v). That takes root, and a memory controller that is not withheld, as it is in most containers.", err))
 		return run, nil
 	}
 	run.Cgroup = cgroup.Version()

@@ -10,6 +10,7 @@ import (
 
 	"millrace/bench/machine"
 	"millrace/bench/peer"
+	"millrace/bench/results"
 )
 
 // A rig is a broker with its directory, filesystem and cgroup.
@@ -26,6 +27,7 @@ type rig struct {
 	firstStart time.Duration
 	frozen     bool
 	warm       bool
+	groups     int // Those that it has had.
 }
 
 // open starts a new broker, with more flags if it is Millrace.
@@ -74,8 +76,15 @@ func (r *rig) freeze() error {
 }
 
 func (r *rig) program(flags []string) peer.Program {
+	var settings []string
+	if r.Part == results.GroupPart {
+		settings = append(settings, cleanerBackoff)
+	}
 	if r.kafka() {
-		return peer.Kafka{ClassPath: r.ClassPath}
+		return peer.Kafka{ClassPath: r.ClassPath, Properties: settings}
+	}
+	for _, setting := range settings {
+		flags = append(flags, "--set", setting)
 	}
 	binary := r.Binary
 	if r.base {

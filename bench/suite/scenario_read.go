@@ -7,7 +7,6 @@ import (
 
 	"millrace/bench/load"
 	"millrace/bench/machine"
-	"millrace/bench/results"
 )
 
 // reread has so many readers read a dataset once, and returns the bytes that they got.
@@ -58,11 +57,10 @@ func coldReader(ctx context.Context, t *trial) error {
 		return err
 	}
 	cfg := t.config(plainWindow)
-	cfg.Topic, cfg.Rate, cfg.Consumers = "alone", 250_000, 0
-	if _, err := t.run(ctx, cfg); err != nil {
+	cfg.Rate, cfg.Consumers = 250_000, 0
+	if err := t.runAlone(ctx, cfg); err != nil {
 		return err
 	}
-	t.Metrics[results.AloneAckP50], t.Metrics[results.AloneAckP99] = t.Metrics[results.AckP50], t.Metrics[results.AckP99]
 	if err := t.steady(ctx); err != nil {
 		return err
 	}
@@ -71,7 +69,6 @@ func coldReader(ctx context.Context, t *trial) error {
 	read, w := make(chan error), t.openWindow()
 	var total int64
 	go func() { read <- t.readBacklog(reading, backlog, &total) }()
-	cfg.Topic = topic
 	_, err = t.observe(ctx, cfg, load.Run)
 	stop()
 	err = errors.Join(err, <-read)

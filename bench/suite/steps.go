@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"millrace/bench/load"
+	"millrace/bench/members"
 	"millrace/bench/results"
 )
 
@@ -18,6 +19,8 @@ type step struct {
 	contenders []results.Contender
 	measure    measurement
 
+	// kafkaOnce has Kafka take the step only in the last round, to save time.
+	kafkaOnce bool
 	// fresh gives the step a new broker, without a warm-up.
 	fresh bool
 	// keeps is the bytes that stay stored from round to round. Such a step has a
@@ -71,6 +74,9 @@ func steps() []step {
 		add(results.Codecs, results.ByBroker(codec), pair, codecs("none", codec))
 	}
 	add(results.Wide, results.Only, alone, wide)
+	all = append(all, step{scenario: results.Compaction, contenders: pair, measure: compaction, kafkaOnce: true})
+	add(results.Groups, results.Classic, trio, groups(members.Classic))
+	add(results.Groups, results.Consumer, pair, groups(members.Consumer))
 	return append(all,
 		step{scenario: results.Start, contenders: pair, measure: start, fresh: true},
 		storedStep(results.Stored1GB, 1e9), storedStep(results.Stored30GB, 30e9))

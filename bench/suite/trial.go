@@ -11,8 +11,8 @@ import (
 	"millrace/bench/results"
 )
 
-// topic is the one that a trial measures. No topic outlives its trial, but that of a
-// step that keeps its data.
+// topic is the one that a trial measures. No topic outlives its trial, but sharedTopic
+// and that of a step that keeps its data.
 const topic = "measured"
 
 // latencyWarmup outlasts the disk stall that follows the last scenario's clean-up on
@@ -47,7 +47,7 @@ func (t *trial) take(ctx context.Context) error {
 	}
 	err := t.step.measure(ctx, t)
 	if err == nil {
-		err = t.broker.DeleteTopics(ctx)
+		err = t.broker.DeleteTopics(ctx, sharedTopic)
 	}
 	return errors.Join(err, t.broker.Exited())
 }
@@ -73,17 +73,29 @@ func (t *trial) run(ctx context.Context, cfg load.Config) (*load.Result, error) 
 	return t.observe(ctx, cfg, load.Run)
 }
 
+// runAlone measures the baseline of a load that is about to be disturbed.
+func (t *trial) runAlone(ctx context.Context, cfg load.Config) error {
+	cfg.Topic = "alone"
+	_, err := t.run(ctx, cfg)
+	t.Metrics[results.AloneAckP50], t.Metrics[results.AloneAckP99] = t.Metrics[results.AckP50], t.Metrics[results.AckP99]
+	return err
+}
+
 // observe runs a load, and notes its figures and the broker's over its window.
 func (t *trial) observe(ctx context.Context, cfg load.Config, drive func(context.Context, load.Config) (*load.Result, error)) (*load.Result, error) {
 	if cfg.Rate > 0 && cfg.Duration > 0 {
 		cfg.Warmup = max(cfg.Warmup, t.scaled(latencyWarmup))
 	}
 	var w window
+	also := cfg.OnWindow
 	cfg.OnWindow = func(open bool) {
 		if open {
 			w = t.openWindow()
 		} else {
 			w.close(t.Metrics)
+		}
+		if also != nil {
+			also(open)
 		}
 	}
 	runtime.GC()

@@ -2,10 +2,13 @@ package suite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"millrace/bench/load"
+	"millrace/bench/members"
+	"millrace/bench/peer"
 	"millrace/bench/results"
 )
 
@@ -13,6 +16,9 @@ import (
 // already at its limit. Kafka goes round for about a minute, so that its compiler
 // settles, also on the code that it throws away when it meets a new path.
 func (t *trial) warmUp(ctx context.Context) error {
+	if t.Part == results.GroupPart {
+		return t.warmGroupPaths(ctx)
+	}
 	laps, pass := 1, 100*time.Millisecond
 	if t.kafka() {
 		laps, pass = 3, t.scaled(2500*time.Millisecond)
@@ -28,6 +34,35 @@ func (t *trial) warmUp(ctx context.Context) error {
 		}
 	}
 	t.warm = true
+	return nil
+}
+
+// warmGroupPaths has Kafka compile its commits, its cleaner and its appends. Millrace needs
+// no more than each window's own warm-up.
+func (t *trial) warmGroupPaths(ctx context.Context) error {
+	if t.warm = true; !t.kafka() {
+		return nil
+	}
+	data := t.keyedTopic(compactedKeys / 10)
+	err := t.broker.With(func(c *peer.Client) error {
+		return errors.Join(data.Write(ctx, c), data.Compact(ctx, c, time.Minute))
+	})
+	cfg := t.bystanderConfig(longWindow)
+	loaded := make(chan error)
+	go func() {
+		_, err := load.Run(ctx, cfg)
+		loaded <- err
+	}()
+	err = errors.Join(err, t.withGroup(ctx, members.Classic, func(g *members.Group) error {
+		if _, err := g.Join(t.groupSize()); err != nil {
+			return err
+		}
+		_, err := g.Commit(t.scaled(longWindow))
+		return err
+	}), <-loaded, t.broker.DeleteTopics(ctx, sharedTopic))
+	if err != nil {
+		return fmt.Errorf("warming up: %w", err)
+	}
 	return nil
 }
 

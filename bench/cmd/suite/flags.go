@@ -27,6 +27,7 @@ func parse(args []string) (*command, error) {
 	c := &command{Options: suite.Options{Progress: os.Stderr}}
 	f := pflag.NewFlagSet("suite", pflag.ContinueOnError)
 	f.SortFlags = false
+	groups := f.Bool("groups", false, "run the scenarios of groups and compaction, in place of the others")
 	only := f.String("only", "", "run the scenarios whose `scenario/variant` this regular expression finds")
 	contenders := f.StringSlice("contenders", nil, "run only these, such as millrace,kafka-default")
 	f.IntVar(&c.Rounds, "rounds", 3, "samples of each case")
@@ -48,6 +49,9 @@ func parse(args []string) (*command, error) {
 	}
 	if f.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q", f.Arg(0))
+	}
+	if *groups {
+		c.Part = results.GroupPart
 	}
 	if *quick {
 		*only = cmp.Or(*only, quickScenarios)

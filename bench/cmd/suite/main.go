@@ -1,4 +1,5 @@
-// Command suite is "make bench" and "make bench-quick". docs/bench.md describes it.
+// Command suite is "make bench", "make bench-groups" and "make bench-quick".
+// docs/bench.md describes it.
 package main
 
 import (
@@ -71,7 +72,7 @@ func (c *command) show(run, base *results.Run) error {
 		if err := report.Write(run, c.report, c.plots); err != nil {
 			return err
 		}
-		if err := run.Save(filepath.Join(c.plots, "results.json")); err != nil {
+		if err := run.Save(filepath.Join(c.plots, run.Part.File())); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,11 @@ import (
 // other than zero is advertised in place of the node's own.
 func Start(t *testing.T, advertisePort int) string {
 	t.Helper()
-	static, err := settings.ParseStatic(map[string]string{"journal.bytes": "4194304"})
+	static, err := settings.ParseStatic(map[string]string{
+		"journal.bytes": "4194304", "log.cleaner.backoff.ms": "20", "offsets.topic.num.partitions": "1",
+		"group.initial.rebalance.delay.ms": "0", "group.consumer.assignment.interval.ms": "0",
+		"group.consumer.heartbeat.interval.ms": "20", "group.consumer.min.heartbeat.interval.ms": "20",
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
