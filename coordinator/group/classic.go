@@ -29,6 +29,7 @@ type classicGroup struct {
 	*group
 	phase        phase
 	generation   int32
+	assignedIn   int32 // The last generation that was stable.
 	protocolType string
 	protocol     *string
 	leader       *classicMember
@@ -60,6 +61,7 @@ func restoreClassic(base *group) *classicGroup {
 		return g
 	}
 	g.generation, g.protocolType, g.protocol = stored.Generation, stored.ProtocolType, stored.Protocol
+	g.assignedIn = g.generation
 	for _, m := range stored.Members {
 		if g.byID[m.ID] == nil {
 			g.add(&classicMember{ClassicMember: m, protocols: state.Protocols{{Name: *g.protocol, Metadata: m.Metadata}}})

@@ -77,9 +77,11 @@ func TestStaleAndUnknownMembersAreRefused(t *testing.T) {
 	r.want("a stranger's heartbeat", r.heartbeat("x", 1), kerr.UnknownMemberID)
 	r.want("a stale heartbeat", r.heartbeat(id, 0), kerr.IllegalGeneration)
 	r.want("a sync from the future", r.sync(id, 2, nil).get().ErrorCode, kerr.IllegalGeneration)
-	req := &kmsg.SyncGroupRequest{Version: 5, Group: groupID, MemberID: id, Generation: 1, Protocol: new("sticky")}
-	resp := ask(r, func(done func(*kmsg.SyncGroupResponse)) { r.c.Sync(req, done) }).get()
-	r.want("a sync for another protocol", resp.ErrorCode, kerr.InconsistentGroupProtocol)
+	for protocol, want := range map[*string]*kerr.Error{new("range"): nil, new("sticky"): kerr.InconsistentGroupProtocol, nil: kerr.InconsistentGroupProtocol} {
+		req := &kmsg.SyncGroupRequest{Version: 5, Group: groupID, MemberID: id, Generation: 1, ProtocolType: new("consumer"), Protocol: protocol}
+		resp := ask(r, func(done func(*kmsg.SyncGroupResponse)) { r.c.Sync(req, done) }).get()
+		r.want("a sync for protocol "+givenOr(protocol, "null"), resp.ErrorCode, want)
+	}
 }
 
 func TestRemovingAMemberEndsTheWaitForIt(t *testing.T) {
@@ -133,6 +135,7 @@ func TestOnlyALeaderOrAChangeRestartsAStableGroup(t *testing.T) {
 	r.wantGroups("classic Stable")
 	first := r.join(ids[1], carrying([]byte("changed")))
 	r.wantGroups("classic PreparingRebalance")
+	r.equal("the assignment shown meanwhile", r.assignedIn(r.describe(5).Members[1].MemberAssignment), parts("a", 2, 3))
 	second := r.join(ids[1], carrying([]byte("again")))
 	r.want("a join that was sent again", first.get().ErrorCode, kerr.RebalanceInProgress)
 	r.equal("metadata", string(r.join(ids[0]).get().Members[1].ProtocolMetadata), "again")

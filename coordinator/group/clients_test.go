@@ -24,7 +24,6 @@ type consumerClient struct {
 	instance *string
 	topics   []string
 	pattern  bool // It subscribes by one.
-	lossy    bool // Some answers never reach it.
 	epoch    int32
 	owned    state.Partitions
 }
@@ -36,7 +35,7 @@ func (c *consumerClient) subscribe(topics []string) { c.topics = topics }
 func (c *consumerClient) step() {
 	resp := c.r.beat(c.id, c.epoch, subscribing(c.topics...), c.r.owning(), c.fill)
 	switch {
-	case c.lossy && c.r.rand.IntN(10) == 0:
+	case c.r.busy != nil && c.r.busy(): // The answer is lost.
 	case resp.ErrorCode == 0:
 		var grants []state.Grant
 		for _, t := range resp.Assignment.Topics {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/coordinator/group/state"
 )
 
 func TestAPartitionIsRevokedBeforeItIsAssigned(t *testing.T) {
@@ -20,6 +22,7 @@ func TestAPartitionIsRevokedBeforeItIsAssigned(t *testing.T) {
 
 	kept := r.granted(r.beat("one", 2), 2, 2)
 	r.granted(r.beat("one", 2, r.owning(all...)), 2, 0)
+	r.equal("what it is shown to hold", r.describeConsumer().Members[0].Assignment.TopicPartitions[0].Partitions, []int32{0, 1, 2, 3})
 	r.restart()
 	r.granted(r.beat("two", 3), 3, 0)
 	r.granted(r.beat("one", 2, r.owning(kept...)), 3, 0)
@@ -210,4 +213,24 @@ func TestManyMembersThatJoinTogetherShareOneAssignment(t *testing.T) {
 	if len(r.log) > 8*members {
 		t.Fatalf("%d records for %d members", len(r.log), members)
 	}
+}
+
+// BenchmarkAssign is the longest that a large group holds its loop: every target changes.
+func BenchmarkAssign(b *testing.B) {
+	r := newRig(b, func(r *rig) { r.settings.AssignmentInterval = time.Hour })
+	r.createTopic("wide", 2000)
+	for i := range 500 {
+		r.beat(fmt.Sprint("m", i), 0, subscribing("wide"))
+	}
+	g := r.c.groups[groupID].consumer
+	var undo []state.Record
+	for id := range g.Members {
+		undo = append(undo, new(state.Target).Of(id))
+	}
+	for b.Loop() {
+		r.log = r.log[:0]
+		g.apply(undo)
+		g.assign(r.image)
+	}
+	r.c.Close()
 }

@@ -69,13 +69,16 @@ func (c *Coordinator) Describe(version int16, groupID string, done func(kmsg.Des
 	answer(c, resp, response, done)
 }
 
-// describe shows the protocol and its payloads only while they are settled.
+// describe shows the protocol and its metadata only while they are settled.
 func (g *classicGroup) describe(resp *kmsg.DescribeGroupsResponseGroup) {
 	resp.State, resp.ProtocolType = string(g.phase), g.protocolType
 	for _, m := range g.members {
 		described := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.ID, InstanceID: m.InstanceID, ClientID: m.ClientID, ClientHost: m.ClientHost}
 		if g.phase == stable {
-			resp.Protocol, described.ProtocolMetadata, described.MemberAssignment = *g.protocol, g.metadataOf(m), m.Assignment
+			resp.Protocol, described.ProtocolMetadata = *g.protocol, g.metadataOf(m)
+		}
+		if g.generation == g.assignedIn || g.generation == g.assignedIn+1 && g.phase == syncing {
+			described.MemberAssignment = m.Assignment // Kafka forgets it once a generation has gone by without one.
 		}
 		resp.Members = append(resp.Members, described)
 	}
@@ -109,7 +112,7 @@ func (g *consumerGroup) describe(resp *kmsg.ConsumerGroupDescribeResponseGroup) 
 		described := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID: m.ID, InstanceID: s.InstanceID, MemberEpoch: m.Current.Epoch, ClientID: s.ClientID, ClientHost: s.ClientHost,
 			SubscribedTopics: s.Topics, SubscribedTopicRegex: &s.Pattern,
-			Assignment: describePartitions(m.Current.Assigned, image), TargetAssignment: describePartitions(m.Target.Partitions, image),
+			Assignment: describePartitions(m.Current.Held(), image), TargetAssignment: describePartitions(m.Target.Partitions, image),
 		}
 		if s.Rack != "" {
 			described.RackID = &s.Rack

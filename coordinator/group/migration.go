@@ -130,7 +130,7 @@ func (g *consumerGroup) asClassic(members []*state.Member, protocol string) *sta
 		next.Members = append(next.Members, state.ClassicMember{
 			ID: m.ID, InstanceID: s.InstanceID, ClientID: s.ClientID, ClientHost: s.ClientHost,
 			RebalanceTimeoutMillis: s.RebalanceTimeoutMillis, SessionTimeoutMillis: s.SessionTimeoutMillis,
-			Metadata: payload, Assignment: writeAssignment(m.Current.Assigned.Union(m.Current.Revoking), s, g.c.host.Image()),
+			Metadata: payload, Assignment: writeAssignment(m.Current.Held(), s, g.c.host.Image()),
 		})
 	}
 	return next

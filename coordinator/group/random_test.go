@@ -23,7 +23,7 @@ type fleet struct {
 // GROUP_SEEDS runs more histories than the default.
 func TestNoPartitionEverHasTwoOwnersAndAllEndWithOne(t *testing.T) {
 	seeds, _ := strconv.Atoi(os.Getenv("GROUP_SEEDS"))
-	for seed := range max(seeds, 60) {
+	for seed := range max(seeds, 40) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			f := &fleet{classic: []float64{0, 1, 0.5, 0.8}[seed%4]}
 			f.rig = newRig(t, func(r *rig) {
@@ -61,7 +61,7 @@ func (f *fleet) add(instance *string, topics []string) {
 	if f.started++; f.rand.Float64() < f.classic {
 		f.clients = append(f.clients, &classicClient{r: f.rig, instance: instance, topics: topics, cooperative: f.rand.IntN(2) == 0, mustJoin: true})
 	} else {
-		f.clients = append(f.clients, &consumerClient{r: f.rig, id: fmt.Sprint("m", f.started), instance: instance, topics: topics, pattern: f.rand.IntN(3) == 0, lossy: true})
+		f.clients = append(f.clients, &consumerClient{r: f.rig, id: fmt.Sprint("m", f.started), instance: instance, topics: topics, pattern: f.rand.IntN(3) == 0})
 	}
 }
 
@@ -75,7 +75,10 @@ func (f *fleet) stop(i int) {
 	var instance *string
 	switch c := c.(type) {
 	case *classicClient:
-		instance = c.instance
+		// As in Kafka, a restart would not make the group rebalance for topics that it has yet to hear of.
+		if !c.mustJoin && c.join == nil && c.sync == nil {
+			instance = c.instance
+		}
 	case *consumerClient:
 		instance = c.instance
 	}

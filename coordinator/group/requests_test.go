@@ -97,15 +97,15 @@ func (r *rig) join(id string, options ...joinOption) *future[*kmsg.JoinGroupResp
 	return f
 }
 
-func (r *rig) takeID(options ...joinOption) string {
+func (r *rig) takeID() string {
 	r.Helper()
-	resp := r.join("", options...).get()
+	resp := r.join("").get()
 	r.want("a join with no id", resp.ErrorCode, kerr.MemberIDRequired)
 	return resp.MemberID
 }
 
 func (r *rig) sync(id string, generation int32, assignments map[string][]byte) *future[*kmsg.SyncGroupResponse] {
-	req := &kmsg.SyncGroupRequest{Version: 5, Group: groupID, MemberID: id, Generation: generation}
+	req := &kmsg.SyncGroupRequest{Version: 4, Group: groupID, MemberID: id, Generation: generation}
 	for _, member := range sortedKeys(assignments) {
 		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: member, MemberAssignment: slices.Clone(assignments[member])})
 	}

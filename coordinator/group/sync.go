@@ -18,6 +18,8 @@ type syncCall struct {
 func (c *Coordinator) Sync(req *kmsg.SyncGroupRequest, done func(*kmsg.SyncGroupResponse)) {
 	call := &syncCall{c, req.Version, done}
 	switch g := c.groups[req.Group]; {
+	case req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil):
+		call.refuse(kerr.InconsistentGroupProtocol)
 	case req.Group == "":
 		call.refuse(kerr.InvalidGroupID)
 	case g == nil:
@@ -70,7 +72,7 @@ func (g *classicGroup) storeAssignment(assignments []kmsg.SyncGroupRequestGroupA
 		g.failSync(err)
 		return
 	}
-	g.phase = stable
+	g.phase, g.assignedIn = stable, g.generation
 	for i, m := range g.members {
 		m.Assignment = next.Members[i].Assignment
 		if call := m.takeSync(); call != nil {

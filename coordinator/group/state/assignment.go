@@ -44,6 +44,9 @@ func (a *Current) Of(memberID string) Record {
 	return Record{Key{Kind: KindCurrent, Name: memberID}, a}
 }
 
+// Held returns all that the member may be reading.
+func (a *Current) Held() Partitions { return a.Assigned.Union(a.Revoking) }
+
 // Equal reports whether a and o would be stored alike.
 func (a *Current) Equal(o *Current) bool {
 	return a == o || a.Epoch == o.Epoch && a.PreviousEpoch == o.PreviousEpoch && a.Progress == o.Progress &&

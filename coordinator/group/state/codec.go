@@ -132,14 +132,19 @@ func (c *codec) tags(known ...tag) {
 	case c.reading:
 		c.readTags(known)
 	default:
-		c.writeTags(slices.DeleteFunc(known, func(t tag) bool { return !t.present }))
+		c.writeTags(known)
 	}
 }
 
 func (c *codec) writeTags(tags []tag) {
-	c.out = append(c.out, byte(len(tags)))
+	count := len(c.out)
+	c.out = append(c.out, 0)
 	for _, t := range tags {
-		c.uvarint(&t.id)
+		if !t.present {
+			continue
+		}
+		c.out[count]++
+		c.out = kbin.AppendUvarint(c.out, t.id)
 		start := len(c.out)
 		t.fields()
 		var size [binary.MaxVarintLen32]byte
