@@ -30,9 +30,9 @@ func (a *adminConn) findCoordinator(version int16, kind int8, key string) kmsg.F
 }
 
 // group returns a group's id, once its coordinator serves.
-func (a *adminConn) group(name string) string {
+func (a *adminConn) group() string {
 	a.Helper()
-	id := a.prefix + name
+	id := a.prefix + "g"
 	a.await("a coordinator", func() bool {
 		return a.findCoordinator(6, 0, id).ErrorCode == 0 && a.fetchOffsets(8, id, "").ErrorCode == 0
 	})
@@ -71,7 +71,7 @@ func (a *adminConn) fetchOffsets(version int16, group, topic string, partitions 
 
 func TestGroupCoordinatorIsFoundAtEveryVersion(t *testing.T) {
 	a := likeKafka(t)
-	id := a.group("g")
+	id := a.group()
 	for v := int16(0); v <= 6; v++ {
 		if got := a.findCoordinator(v, 0, id); got.ErrorCode != 0 || got.NodeID != 1 || fmt.Sprint(got.Host, ":", got.Port) != a.conn.RemoteAddr().String() {
 			t.Errorf("version %d: %+v", v, got)
@@ -86,7 +86,7 @@ func TestGroupCoordinatorIsFoundAtEveryVersion(t *testing.T) {
 
 func TestGroupOffsetsAtEveryVersion(t *testing.T) {
 	a := likeKafka(t)
-	id, topic := a.group("g"), a.create("t", 1)
+	id, topic := a.group(), a.create("t", 1)
 	for v := int16(1); v <= 10; v++ {
 		a.wantCode("commit", a.commit(max(v, 2), id, topic, int64(v), "note"), nil)
 		name := ""
@@ -134,7 +134,7 @@ func TestGroupOffsetsTopicIsTheBrokersOwn(t *testing.T) {
 	addr := startNode(t, quickGroups)
 	a, topic := dialAdmin(t, addr), topicOwner(offsetsTopic)
 	a.wantCode("create first", a.tryCreate(a.topicSpec(offsetsTopic, 1))[0].ErrorCode, kerr.InvalidRequest)
-	a.group("g")
+	a.group()
 	a.wantCode("create again", a.tryCreate(a.topicSpec(offsetsTopic, 1))[0].ErrorCode, kerr.TopicAlreadyExists)
 	a.wantCode("delete", a.tryDelete(kmsg.DeleteTopicsRequestTopic{Topic: new(offsetsTopic)})[0].ErrorCode, kerr.InvalidRequest)
 	grow := &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: offsetsTopic, Count: 99}}}
@@ -153,7 +153,7 @@ func TestGroupOffsetsTopicIsTheBrokersOwn(t *testing.T) {
 
 func TestGroupAnswersAreBounded(t *testing.T) {
 	a := dialAdmin(t, startNode(t, quickGroups))
-	id, topic := a.group("g"), a.create("t", 1)
+	id, topic := a.group(), a.create("t", 1)
 	a.wantCode("commit", a.commit(9, id, topic, 1, strings.Repeat("x", 4096)), nil)
 	a.wantCode("one partition often", a.fetchOffsets(9, id, "t", make([]int32, 50_000)...).ErrorCode, kerr.InvalidRequest)
 	described := askAdmin[*kmsg.DescribeGroupsResponse](a, 6, &kmsg.DescribeGroupsRequest{Groups: slices.Repeat([]string{id}, 1000)}).Groups
@@ -164,7 +164,7 @@ func TestGroupAnswersAreBounded(t *testing.T) {
 func TestGroupSettings(t *testing.T) {
 	a := likeKafka(t)
 	const heartbeat = "consumer.heartbeat.interval.ms"
-	group := settingsOwner{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: a.group("g")}
+	group := settingsOwner{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: a.group()}
 	listed := func() bool {
 		got := askAdmin[*kmsg.ListConfigResourcesResponse](a, 1, &kmsg.ListConfigResourcesRequest{ResourceTypes: []int8{int8(group.ResourceType)}})
 		return slices.ContainsFunc(got.ConfigResources, func(r kmsg.ListConfigResourcesResponseConfigResource) bool { return r.Name == group.ResourceName })
@@ -219,7 +219,7 @@ func TestGroupParkedJoinsHoldUpNothing(t *testing.T) {
 	settings["group.initial.rebalance.delay.ms"] = "1h"
 	addr, stop := runNode(t, newSystem(t), nodeConfig(t, settings))
 	a := dialAdmin(t, addr)
-	id := a.group("g")
+	id := a.group()
 	var members []*adminConn
 	for i := range 14 {
 		members = append(members, a.parkJoin(id, i+1))

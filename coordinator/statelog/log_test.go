@@ -147,3 +147,15 @@ func TestStopFinishesWhatWasAppended(t *testing.T) {
 	r.until("stop", func() bool { return idle && c.closed })
 	r.want(outcomes, kerr.NotCoordinator, nil, nil)
 }
+
+func TestDamagedBatchIsNeverLoaded(t *testing.T) {
+	r := newRig(t, 1)
+	r.boot()
+	r.want(r.add(200_000), nil) // Large enough to go straight to its segment.
+	r.flipByte(100_000)
+	r.do(r.newEpoch)
+	r.until("offline replica", func() bool { return r.refusal() == kerr.NotCoordinator })
+	if r.world.RunFor(time.Minute); r.loaded != 0 || r.machines != 2 {
+		t.Errorf("%d records were loaded, by %d machines", r.loaded, r.machines)
+	}
+}

@@ -1,6 +1,7 @@
 package statelog
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -99,9 +100,8 @@ func (r *rig) boot() {
 	sys, logger := r.machine.Boot(), slog.New(slog.DiscardHandler)
 	var storage *engine.Storage
 	var err error
-	if r.loop, err = sys.NewLoop(netio.LoopConfig{Name: "shard"}); err != nil {
-		r.Fatal(err)
-	}
+	r.loop, err = sys.NewLoop(netio.LoopConfig{Name: "shard"})
+	r.must(err)
 	open := func() {
 		storage, err = engine.Open(sys, engine.Config{
 			NodeID: 1, Dirs: []string{"/data"}, Shards: 1, ShardOf: func(engine.LogID) int { return 0 },
@@ -115,9 +115,8 @@ func (r *rig) boot() {
 	}
 	opened := false
 	r.do(func() { r.loop.Go(&netio.Job{Work: open, Done: func() { opened = true }}) })
-	if r.until("recovery", func() bool { return opened }); err != nil {
-		r.Fatal(err)
-	}
+	r.until("recovery", func() bool { return opened })
+	r.must(err)
 	r.do(func() {
 		r.replicas = replication.NewManager(r.loop, storage.Stores(0), replication.ManagerConfig{
 			Node: 1, RetentionCheck: time.Hour, CompactionCheck: time.Second, Offline: func(engine.LogID) {},
@@ -175,4 +174,23 @@ func (r *rig) add(sizes ...int) []*kerr.Error {
 	})
 	r.until("answer", func() bool { return pending == 0 })
 	return outcomes
+}
+
+// flipByte damages the first segment, in which the byte must be zero.
+func (r *rig) flipByte(pos int64) {
+	r.Helper()
+	fs := r.machine.FS()
+	logs, err := fs.List("/data/logs")
+	r.must(err)
+	segment, err := fs.Open("/data/logs/"+logs[0]+"/00000000000000000000-0000.log", 0)
+	r.must(err)
+	_, err = segment.WriteAt([]byte{1}, pos)
+	r.must(errors.Join(err, segment.Close()))
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
 }
