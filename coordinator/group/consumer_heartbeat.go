@@ -58,7 +58,11 @@ func (g *group) joinConsumer(b beat) (*beatResponse, *metadata.Error) {
 	if err != nil {
 		return nil, err
 	}
-	was, s := *old, b.update(*old.Subscription)
+	was, base := *old, *old.Subscription
+	if old.ID != id { // A new process reads only what it names.
+		base.Topics, base.Pattern = nil, ""
+	}
+	s := b.update(base)
 	if err := draft.checkSubscription(was.Subscription, s); err != nil {
 		return nil, err
 	}

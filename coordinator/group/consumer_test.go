@@ -119,6 +119,14 @@ func TestAStaticMemberKeepsItsPartitionsWhileAway(t *testing.T) {
 	r.wantGroups("consumer Empty")
 }
 
+func TestAStaticMemberDoesNotInheritAPattern(t *testing.T) {
+	r := newRig(t)
+	r.beat("old", 0, instance("i"), matching("b"))
+	r.granted(r.beat("old", 1), 2, 2)
+	r.beat("old", epochAway, instance("i"))
+	r.equal("partitions", r.granted(r.beat("new", 0, instance("i")), 3, 4), parts("a", 0, 1, 2, 3))
+}
+
 func TestALoneStaticMemberWithNoTopicsIsReplaced(t *testing.T) {
 	r := newRig(t)
 	r.granted(r.beat("old", 0, instance("i"), subscribing()), 1, 0)
