@@ -179,6 +179,18 @@ func TestPartitionsOfADroppedPatternGoToOthers(t *testing.T) {
 	r.granted(r.beat("two", 3), 4, 4)
 }
 
+func TestPatternsThatWouldStallTheLoopAreRefused(t *testing.T) {
+	for pattern, allowed := range map[string]bool{
+		`(?i)orders\..*`: true, `\pL+-é`: true, strings.Repeat("a", maxPatternBytes): true,
+		`(?si)[B-\x{1E942}]`: false, `(?i:[B-𞥂])`: false,
+		strings.Repeat(`\pL`, maxUnicodeClasses+1): false, strings.Repeat("a", maxPatternBytes+1): false,
+	} {
+		if _, err := parsePattern(pattern); (err == nil) != allowed {
+			t.Errorf("%.40q: got %v, want allowed to be %v", pattern, err, allowed)
+		}
+	}
+}
+
 func TestASlowPatternIsSearchedInSlices(t *testing.T) {
 	r := newRig(t)
 	for i := range 40 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"strings"
 
 	"millrace/coordinator/metadata"
 )
@@ -13,12 +14,26 @@ import (
 const (
 	maxPatternBytes = 4 << 10
 	maxPatternSteps = 10_000
+	// The parser copies a table for each, and it runs on the loop.
+	maxUnicodeClasses = 16
+)
+
+// To ignore case in a range, the parser visits each of its characters, which beyond
+// ASCII takes milliseconds. No topic's name has such a character.
+var (
+	ignoresCase = regexp.MustCompile(`\(\?[msU]*i`)
+	beyondASCII = regexp.MustCompile(`[^[:ascii:]]|\\x\{`)
 )
 
 // parsePattern checks an RE2 pattern, and returns the size of its program.
 func parsePattern(pattern string) (steps int, err error) {
-	if len(pattern) > maxPatternBytes {
+	switch {
+	case len(pattern) > maxPatternBytes:
 		return 0, fmt.Errorf("a pattern has at most %d bytes", maxPatternBytes)
+	case strings.Count(pattern, `\p`)+strings.Count(pattern, `\P`) > maxUnicodeClasses:
+		return 0, fmt.Errorf("a pattern has at most %d Unicode classes", maxUnicodeClasses)
+	case ignoresCase.MatchString(pattern) && beyondASCII.MatchString(pattern):
+		return 0, errors.New("a pattern that ignores case must keep to ASCII")
 	}
 	tree, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
