@@ -89,12 +89,16 @@ func (g *readerGroup) locked(f func()) {
 func (g *readerGroup) join(protocol []kgo.Opt) *reader {
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &reader{group: g, cancel: cancel, done: make(chan struct{})}
-	r.client = newClient(g.t, g.addr, append([]kgo.Opt{
-		kgo.ConsumerGroup(g.id), kgo.ConsumeTopics(orders), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+	client, err := kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(g.addr), kgo.ConsumerGroup(g.id), kgo.ConsumeTopics(orders), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
 		kgo.SessionTimeout(2 * time.Second), kgo.HeartbeatInterval(50 * time.Millisecond), kgo.FetchMaxWait(100 * time.Millisecond),
 		kgo.OnPartitionsAssigned(r.gained), kgo.OnPartitionsRevoked(r.lost), kgo.OnPartitionsLost(r.lost),
 		kgo.Dialer(r.dial), kgo.RequestRetries(1), kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
 	}, protocol...)...)
+	if err != nil {
+		g.t.Fatal(err)
+	}
+	r.client = client
 	go r.read(ctx)
 	g.t.Cleanup(r.leave)
 	return r
@@ -138,6 +142,7 @@ func (r *reader) lost(_ context.Context, _ *kgo.Client, partitions map[string][]
 
 func (r *reader) read(ctx context.Context) {
 	defer close(r.done)
+	defer r.client.Close()
 	for g := r.group; ctx.Err() == nil; r.client.AllowRebalance() {
 		records := r.client.PollRecords(ctx, 20).Records()
 		if len(records) == 0 {
@@ -173,7 +178,6 @@ func (r *reader) commit(records []*kgo.Record) error {
 func (r *reader) leave() {
 	r.cancel()
 	<-r.done
-	r.client.Close()
 }
 
 // kill cuts the member off, so that the broker never hears it leave.
