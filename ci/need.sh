@@ -11,7 +11,10 @@ declare -A package=(
 	[mkfs.xfs]=xfsprogs
 	[mount]=mount
 	[mvn]=maven
+	[node]=nodejs
+	[npm]=npm
 	[prlimit]=util-linux
+	[python3]=python3-venv
 	[strace]=strace
 	[unshare]=util-linux
 )

@@ -12,9 +12,20 @@ import (
 // java runs a class, or a source file, with Apache Kafka's jars.
 func java(t *testing.T, main string, args ...string) string {
 	t.Helper()
-	classPath := strings.TrimSpace(node.Run(t, "../kafka/classpath.sh"))
-	quickStart := []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
-	return node.Run(t, "java", slices.Concat(quickStart, []string{"-cp", classPath, main}, args)...)
+	return node.Run(t, "java", slices.Concat(javaOptions(kafkaJars(t)), []string{main}, args)...)
+}
+
+func kafkaJars(t *testing.T) string { return strings.TrimSpace(node.Run(t, "../kafka/classpath.sh")) }
+
+// javaOptions favour a quick start.
+func javaOptions(classPath string) []string {
+	return []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classPath}
+}
+
+// kafkaTool runs one of the classes behind Kafka's shell commands.
+func kafkaTool(t *testing.T, n *node.Node, class string, args ...string) string {
+	t.Helper()
+	return java(t, "org.apache.kafka.tools."+class, append([]string{"--bootstrap-server", n.Addr}, args...)...)
 }
 
 type javaClient struct{}

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,8 +17,12 @@ type kcatClient struct{}
 
 func kcat(t *testing.T, n *node.Node, args ...string) string {
 	t.Helper()
+	return node.Run(t, "kcat", kcatArgs(n, args...)...)
+}
+
+func kcatArgs(n *node.Node, args ...string) []string {
 	// An empty configuration keeps the user's own out of the test.
-	return node.Run(t, "kcat", append([]string{"-F", "/dev/null", "-b", n.Addr}, args...)...)
+	return append([]string{"-F", "/dev/null", "-b", n.Addr}, args...)
 }
 
 func (kcatClient) String() string { return "kcat" }
@@ -37,6 +42,20 @@ func (kcatClient) read(t *testing.T, n *node.Node, topics []string) logs {
 		got.addPrinted(t, kcat(t, n, "-C", "-t", topic, "-o", "beginning", "-e", "-X", "check.crcs=true", "-f", format))
 	}
 	return got
+}
+
+type kcatApp struct{}
+
+const kcatEntry = "%p\t%o\t%T\t%k\t%s\n"
+
+func (kcatApp) produce(t *testing.T, n *node.Node, topic string, lines []string) {
+	kcat(t, n, "-P", "-t", topic, "-K", "\t", "-l", linesFile(t, lines))
+}
+
+func (kcatApp) consume(t *testing.T, n *node.Node, group, topic string, out io.Writer) func() {
+	// Without -E, kcat exits when its last broker goes down.
+	return node.Background(t, out, "kcat", kcatArgs(n, "-G", group, "-X", "auto.offset.reset=earliest",
+		"-E", "-u", "-Z", "-f", kcatEntry, topic)...)
 }
 
 func TestKcatListsAndSeeks(t *testing.T) {

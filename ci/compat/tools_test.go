@@ -11,7 +11,7 @@ func TestKafkasToolsManageATopic(t *testing.T) {
 	n := node.Start(t, node.Config{DataDir: t.TempDir()})
 	tool := func(class string, args ...string) string {
 		t.Helper()
-		return java(t, "org.apache.kafka.tools."+class, append([]string{"--bootstrap-server", n.Addr}, args...)...)
+		return kafkaTool(t, n, class, args...)
 	}
 
 	mustContain(t, tool("TopicCommand", "--create", "--topic", "orders", "--config", "retention.ms=86400000"), "Created topic orders.")

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"flag"
 	"net/http"
 	"os"
@@ -35,6 +36,8 @@ type Config struct {
 	Command []string
 	// User, if set, is who the process runs as.
 	User *syscall.Credential
+
+	listen string
 }
 
 // A Node is one broker process.
@@ -43,6 +46,7 @@ type Node struct {
 	Addr string
 
 	t      *testing.T
+	cfg    Config
 	cmd    *exec.Cmd
 	output Output
 	exited chan struct{}
@@ -61,7 +65,7 @@ func Start(t *testing.T, cfg Config) *Node {
 // TryStart runs a broker and waits until it is ready or has exited.
 func TryStart(t *testing.T, cfg Config) (n *Node, ready bool) {
 	t.Helper()
-	n = &Node{t: t, cmd: cfg.command(), exited: make(chan struct{})}
+	n = &Node{t: t, cfg: cfg, cmd: cfg.command(), exited: make(chan struct{})}
 	n.cmd.Stdout, n.cmd.Stderr = &n.output, &n.output
 	if err := n.cmd.Start(); err != nil {
 		t.Fatalf("%v (\"make build\" writes the binary)", err)
@@ -78,12 +82,21 @@ func TryStart(t *testing.T, cfg Config) (n *Node, ready bool) {
 	return n, ready
 }
 
+// Restart runs a broker that has exited again, on the same data and Kafka address,
+// so that its clients find it.
+func (n *Node) Restart() *Node {
+	n.t.Helper()
+	cfg := n.cfg
+	cfg.listen = n.Addr
+	return Start(n.t, cfg)
+}
+
 func (cfg Config) command() *exec.Cmd {
 	if cfg.Command == nil {
 		cfg.Command = []string{*Binary}
 	}
 	argv := slices.Concat(cfg.Command, []string{
-		"serve", "--data-dir", cfg.DataDir, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0",
+		"serve", "--data-dir", cfg.DataDir, "--listen", cmp.Or(cfg.listen, "127.0.0.1:0"), "--http", "127.0.0.1:0",
 		"--set", "journal.bytes=8MiB",
 	}, cfg.Args)
 	cmd := exec.Command(argv[0], argv[1:]...)
@@ -115,14 +128,7 @@ func (n *Node) Process() *os.Process { return n.cmd.Process }
 func (n *Node) Output() string { return n.output.String() }
 
 // Exited reports whether the process has ended.
-func (n *Node) Exited() bool {
-	select {
-	case <-n.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (n *Node) Exited() bool { return closed(n.exited) }
 
 // ExitCode is the status of a process that has exited.
 func (n *Node) ExitCode() int { return n.cmd.ProcessState.ExitCode() }

@@ -1,0 +1,113 @@
+package compat
+
+import (
+	"context"
+	"flag"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"millrace/ci/node"
+)
+
+var full = flag.Bool("full", false, "add the Python and Node.js clients, and the long tests")
+
+func needFull(t *testing.T) {
+	if !*full {
+		t.Skip(`part of "make compat-full"`)
+	}
+}
+
+// A protocol is a value of the consumers' group.protocol.
+type protocol string
+
+const (
+	classicProtocol  protocol = "classic"
+	consumerProtocol protocol = "consumer" // KIP-848
+)
+
+// An app uses a client as a newcomer would. It sets the group, the protocol and a
+// start at the earliest offset; partitioning, acks, commits and timeouts are the
+// client's defaults.
+type app interface {
+	// produce sends lines of a key, a tab and a value, and returns once all are acknowledged.
+	produce(t *testing.T, n *node.Node, topic string, lines []string)
+	// consume prints each record that it gets as an entry, until leave closes the consumer.
+	consume(t *testing.T, n *node.Node, group, topic string, out io.Writer) (leave func())
+}
+
+type appCase struct {
+	name string
+	app
+	protocol protocol
+	// codecs is the first codec that the client cannot read.
+	codecs codec
+}
+
+// eachApp runs a test for every client, side by side.
+func eachApp(t *testing.T, test func(*testing.T, appCase)) {
+	javaApp := compileJavaApp(t)
+	cases := []appCase{
+		{"java", javaApp(classicProtocol), classicProtocol, codecs},
+		{"java", javaApp(consumerProtocol), consumerProtocol, codecs},
+		{"franz-go", franzApp{classicProtocol}, classicProtocol, codecs},
+		{"franz-go", franzApp{consumerProtocol}, consumerProtocol, codecs},
+		{"sarama", saramaApp{}, classicProtocol, codecs},
+		{"kcat", kcatApp{}, classicProtocol, codecs},
+	}
+	if *full {
+		dir := strings.TrimSpace(node.Run(t, "./install.sh"))
+		python := func(args ...string) script { return append(script{dir + "/venv/bin/python", "-B", "-E"}, args...) }
+		cases = append(cases, []appCase{
+			{"confluent-kafka", python("testdata/confluent_app.py", "classic"), classicProtocol, codecs},
+			{"confluent-kafka", python("testdata/confluent_app.py", "consumer"), consumerProtocol, codecs},
+			{"kafka-python", python("testdata/kafka_python_app.py"), classicProtocol, codecs},
+			{"aiokafka", python("testdata/aiokafka_app.py"), classicProtocol, codecs},
+			{"kafkajs", script{"env", "NODE_PATH=" + dir + "/node_modules", "node", "testdata/kafkajs_app.js"}, classicProtocol, snappy},
+		}...)
+	}
+	for _, c := range cases {
+		t.Run(c.name+"/"+string(c.protocol), func(t *testing.T) {
+			t.Parallel()
+			test(t, c)
+		})
+	}
+}
+
+// A script is the command of an app in testdata. It takes "produce BROKER TOPIC FILE",
+// or "consume BROKER TOPIC GROUP" and then SIGTERM.
+type script []string
+
+// compileJavaApp does once what each start from source would repeat.
+func compileJavaApp(t *testing.T) func(protocol) script {
+	classes, jars := t.TempDir(), kafkaJars(t)
+	node.Run(t, "javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", classes, "testdata/App.java")
+	options := javaOptions(classes + ":" + jars)
+	return func(p protocol) script { return slices.Concat(script{"java"}, options, script{"App", string(p)}) }
+}
+
+func (s script) produce(t *testing.T, n *node.Node, topic string, lines []string) {
+	node.Run(t, s[0], slices.Concat(s[1:], script{"produce", n.Addr, topic, linesFile(t, lines)})...)
+}
+
+func (s script) consume(t *testing.T, n *node.Node, group, topic string, out io.Writer) func() {
+	return node.Background(t, out, s[0], slices.Concat(s[1:], script{"consume", n.Addr, topic, group})...)
+}
+
+func linesFile(t *testing.T, lines []string) string {
+	return tempFile(t, strings.Join(lines, "\n")+"\n")
+}
+
+// background runs work until stop is called or the test ends.
+func background(t *testing.T, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	t.Cleanup(running.Wait)
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}

@@ -1,0 +1,40 @@
+"""An app on confluent-kafka. Its first argument is the group protocol."""
+
+import sys
+
+from confluent_kafka import Consumer, KafkaException, Producer
+
+import app
+
+
+def produce(broker, topic, records):
+    producer = Producer({"bootstrap.servers": broker})
+    for key, value in records:
+        producer.produce(topic, value, key, on_delivery=delivered)
+    producer.flush()
+
+
+def delivered(error, _):
+    if error:
+        raise KafkaException(error)
+
+
+def consume(broker, topic, group):
+    consumer = Consumer({
+        "bootstrap.servers": broker,
+        "group.id": group,
+        "group.protocol": sys.argv[1],
+        "auto.offset.reset": "earliest",
+    })
+    consumer.subscribe([topic])
+    while not app.leaving.is_set():
+        m = consumer.poll(0.1)
+        if m is None:
+            continue
+        if m.error():
+            raise KafkaException(m.error())
+        app.show(m.partition(), m.offset(), m.timestamp()[1], m.key(), m.value())
+    consumer.close()
+
+
+app.run(produce, consume, sys.argv[2:])
