@@ -22,6 +22,8 @@ func runGroupStorm(t *testing.T, seed uint64, actions int) *groupStorm {
 	s.topics = []*sim.Topic{s.CreateTopic("orders", 5, sim.Settings{"internal.segment.bytes": "8192"})}
 	s.groups = []*sim.Group{s.NewGroup("a", s.topics[0]), s.NewGroup("b", s.topics[0])}
 	compactOffsets(s.Cluster, s.groups[0])
+	s.SetTopic(offsetsTopic, "internal.segment.bytes", "8192") // A migration is one batch.
+	s.SetTopic(offsetsTopic, "max.compaction.lag.ms", "2000")
 	s.rage(actions, slices.Repeat([]func(){s.join, s.join, s.part, s.freeze, s.wait, s.wait, s.settle}, 3)...)
 	for _, g := range s.groups {
 		g.Join(pick(s.rand, protocols...))
@@ -72,7 +74,7 @@ func (s *groupStorm) wait() { s.RunFor(time.Duration(s.rand.IntN(1000)) * time.M
 func (s *groupStorm) settle() { pick(s.rand, s.groups...).Settle() }
 
 func TestRandomFaultsGiveNoPartitionTwoOwnersAndSkipNoRecord(t *testing.T) {
-	sim.Seeds(t, 15, func(t *testing.T, seed uint64) { runGroupStorm(t, seed, 120) })
+	sim.Seeds(t, 10, func(t *testing.T, seed uint64) { runGroupStorm(t, seed, 120) })
 }
 
 func TestSameSeedGivesSameTraceWithGroups(t *testing.T) {

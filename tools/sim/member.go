@@ -128,12 +128,17 @@ func (m *Member) turn() {
 }
 
 func (m *Member) afterCommit() {
-	maps.DeleteFunc(m.held, func(index int32, _ *holding) bool { return m.leaving || !slices.Contains(m.assigned, index) })
+	m.release()
 	if m.leaving {
+		clear(m.held)
 		m.send(m.protocol.farewell(), func(kmsg.Response, error) { m.Kill() })
 		return
 	}
 	m.protocol.talk()
+}
+
+func (m *Member) release() {
+	maps.DeleteFunc(m.held, func(index int32, _ *holding) bool { return !slices.Contains(m.assigned, index) })
 }
 
 // do runs an action. An error that a correct client should never get fails the test.
@@ -172,6 +177,9 @@ func (m *Member) enter(epoch int32) {
 
 // renew takes what is assigned, and extends the lease for a request sent at that time.
 func (m *Member) renew(sent time.Duration) {
+	if !m.leased() { // What is revoked may be another's by now.
+		m.release()
+	}
 	for _, index := range m.assigned {
 		if m.held[index] == nil {
 			m.held[index] = &holding{next: NoOffset, committed: NoOffset}

@@ -36,12 +36,26 @@ func (m *classic) farewell() kmsg.Request {
 }
 
 func (m *classic) talk() {
-	if !m.joined {
+	switch {
+	case !m.joined:
 		m.join()
+	case !m.leased():
+		m.do(m.group.fetchOffsets(m.credentials), m.confirm)
+	default:
+		m.sent = m.now()
+		m.do(plain(&kmsg.HeartbeatRequest{Version: 4, Group: m.group.ID, Generation: m.epoch, MemberID: m.memberID, InstanceID: m.instance}), m.beat)
+	}
+}
+
+// confirm asks whether a member whose lease has lapsed is still in. As in Kafka, a
+// coordinator that is loading accepts anybody's heartbeat, and answers a sync with a
+// rebalance. So this is a sync, once a fetch has shown that the loading is over.
+func (m *classic) confirm(_ kmsg.Response, err error) {
+	if Unsure(err) {
+		m.rest()
 		return
 	}
-	m.sent = m.now()
-	m.do(plain(&kmsg.HeartbeatRequest{Version: 4, Group: m.group.ID, Generation: m.epoch, MemberID: m.memberID, InstanceID: m.instance}), m.beat)
+	m.sync(nil)
 }
 
 func (m *classic) beat(_ kmsg.Response, err error) {
@@ -96,17 +110,21 @@ func (m *classic) admitted(answer kmsg.Response, err error) {
 	case err != nil:
 		m.failed(err)
 	default:
-		m.memberID, m.sent = joined.MemberID, m.now()
+		m.memberID = joined.MemberID
 		m.enter(joined.Generation)
-		req := &kmsg.SyncGroupRequest{
-			Version: 5, Group: m.group.ID, Generation: m.epoch, MemberID: m.memberID, InstanceID: m.instance,
-			ProtocolType: joined.ProtocolType, Protocol: joined.Protocol,
+		if joined.SkipAssignment {
+			joined.Members = nil
 		}
-		if joined.LeaderID == m.memberID && !joined.SkipAssignment {
-			req.GroupAssignment = m.group.assign(joined.Members)
-		}
-		m.do(plain(req), m.synced)
+		m.sync(m.group.assign(joined.Members)) // Only the leader is told of any.
 	}
+}
+
+func (m *classic) sync(assignments []kmsg.SyncGroupRequestGroupAssignment) {
+	m.sent = m.now()
+	m.do(plain(&kmsg.SyncGroupRequest{
+		Version: 5, Group: m.group.ID, Generation: m.epoch, MemberID: m.memberID, InstanceID: m.instance,
+		ProtocolType: new(protocolType), Protocol: new(assignorName), GroupAssignment: assignments,
+	}), m.synced)
 }
 
 func (m *classic) synced(answer kmsg.Response, err error) {

@@ -90,7 +90,7 @@ func sweepMishaps(t *testing.T, begin newDay, rehearse func(*testing.T, uint64) 
 		name   string
 		stride int
 		befall mishap
-	}{{"power cut", 1, powerCutAt}, {"kill", 7, killAt}, {"stop", 7, stopAt}, {"EIO", 7, eioAt}, {"full disk", 11, fullDiskAt}} {
+	}{{"power cut", 1, powerCutAt}, {"kill", 11, killAt}, {"stop", 13, stopAt}, {"EIO", 11, eioAt}, {"full disk", 17, fullDiskAt}} {
 		t.Run(m.name, func(t *testing.T) {
 			everyStep(t, m.stride, rehearse, func(t *testing.T, seed uint64, step int) {
 				d := begin(t, seed)

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"errors"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +12,10 @@ import (
 	"millrace/tools/sim"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // Thousands of short runs keep little alive, and make much garbage.
+	goleak.VerifyTestMain(m)
+}
 
 // tinySegments makes a topic roll every few batches.
 var tinySegments = sim.Settings{"internal.segment.bytes": "4096"}
