@@ -86,6 +86,7 @@ func (g *classicGroup) rejoin(call *joinCall) {
 		call.refuse(err, call.joiner.ID)
 	// It missed the last answer. But a stable group's leader joins to say that topics have changed.
 	case m.protocols.Equal(call.protocols) && (g.phase == syncing || g.phase == stable && m != g.leader):
+		g.keepAlive(m)
 		call.answer(g.welcome(m))
 	case !g.hasRoom(int64(call.protocols.Size() - m.protocols.Size())):
 		call.refuse(errNoRoom, m.ID)

@@ -142,6 +142,17 @@ func TestOnlyALeaderOrAChangeRestartsAStableGroup(t *testing.T) {
 	r.equal("generation", second.get().Generation, int32(2))
 }
 
+func TestAJoinOrSyncThatIsAnsweredAtOnceRenewsTheSession(t *testing.T) {
+	r := newRig(t)
+	ids := r.form(nil, nil)
+	r.stay(sessionTimeout-time.Second, 1, ids[0])
+	r.want("join", r.join(ids[1]).get().ErrorCode, nil)
+	r.stay(sessionTimeout-time.Second, 1, ids[0])
+	r.want("sync", r.sync(ids[1], 1, nil).get().ErrorCode, nil)
+	r.stay(sessionTimeout-time.Second, 1, ids[0])
+	r.want("heartbeat", r.heartbeat(ids[1], 1), nil)
+}
+
 func TestTheMajorityPicksAProtocolThatAllOffer(t *testing.T) {
 	r := newRig(t)
 	r.form([]joinOption{offering("x", "y", "z")}, []joinOption{offering("w", "y", "x")}, []joinOption{offering("z", "y", "x")})

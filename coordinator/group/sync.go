@@ -42,6 +42,7 @@ func (g *classicGroup) sync(call *syncCall, req *kmsg.SyncGroupRequest) {
 		call.refuse(kerr.RebalanceInProgress)
 	case g.phase == stable:
 		g.markSynced(m)
+		g.keepAlive(m) // A client counts its session from any answer.
 		call.answer(new(g.protocolType), g.protocol, m.Assignment)
 	default:
 		g.refuseParked(m, kerr.RebalanceInProgress, m.ID)
