@@ -30,14 +30,32 @@ func (t Topic) Compact(ctx context.Context, c *peer.Client, patience time.Durati
 	partition := 0
 	waited := machine.Await(ctx, "compaction to end", pollInterval, patience, func() bool {
 		for ; partition < t.Partitions; partition++ {
-			marker, failure := c.Batch(ctx, t.Name, partition, t.marker()+1)
-			if err = failure; err != nil || marker.NumRecords > 1 {
+			var done bool
+			if done, err = t.isCompacted(ctx, c, partition); !done {
 				return err != nil
 			}
 		}
 		return true
 	})
 	return errors.Join(waited, err)
+}
+
+func (t Topic) isCompacted(ctx context.Context, c *peer.Client, partition int) (bool, error) {
+	marker, err := c.Batch(ctx, t.Name, partition, t.marker()+1)
+	return err == nil && marker.NumRecords == 1, err
+}
+
+// Progress is the share of the partitions that are compacted.
+func (t Topic) Progress(ctx context.Context, c *peer.Client) (float64, error) {
+	var compacted float64
+	for partition := range t.Partitions {
+		if done, err := t.isCompacted(ctx, c, partition); err != nil {
+			return 0, err
+		} else if done {
+			compacted++
+		}
+	}
+	return compacted / float64(t.Partitions), nil
 }
 
 // Check reads the topic with stock franz-go. It must hold each key's latest record, at

@@ -26,10 +26,17 @@ func TestCheckPassesOnlyAfterCompaction(t *testing.T) {
 		if err := small.Write(t.Context(), c); err != nil {
 			return err
 		}
+		wantProgress := func(want float64) {
+			if got, err := small.Progress(t.Context(), c); got != want || err != nil {
+				t.Errorf("the progress is %v (%v), want %v", got, err, want)
+			}
+		}
+		wantProgress(0)
 		wantError(t, small.Check(t.Context(), broker.Addr), "offset 0 should be gone")
 		if err := small.Compact(t.Context(), c, time.Minute); err != nil {
 			return err
 		}
+		wantProgress(1)
 		return small.Check(t.Context(), broker.Addr)
 	})
 	if err != nil {

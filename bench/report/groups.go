@@ -47,8 +47,13 @@ func (j judge) groups(protocol results.Variant) []target {
 
 func (j judge) compaction() []target {
 	k, name := millrace(results.Compaction, results.Only), "Compacting 10 million keys"
+	o := j.doubling(k)
+	// A cleaner that stands still disturbs nobody, and proves nothing.
+	if o.verdict == met && k.figure(j.run, results.CompactedInWindow).low == 0 {
+		o = outcome{o.measured + ", but in some round no partition was compacted meanwhile", missed}
+	}
 	return []target{
-		{name, "producers' p99 at most doubles", j.onSchedule(k, j.doubling(k))},
+		{name, "producers' p99 at most doubles", j.onSchedule(k, o)},
 		{name, j.budgetText(), j.inBudget(k)},
 	}
 }

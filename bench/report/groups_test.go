@@ -20,6 +20,7 @@ func madeUpGroups() *results.Run {
 	}
 	add(run, compactionCase, results.Metrics{
 		results.Offered: 1e5, results.RecordsPerSecond: 1e5, results.AloneAckP99: 1000, results.AckP99: 2000, results.PeakRSS: 100 << 20,
+		results.CompactedInWindow: 0.5,
 	})
 	return run
 }
@@ -36,8 +37,8 @@ func TestEachPartRewritesOnlyItsOwnSections(t *testing.T) {
 		"<!-- begin groups -->", "| classic | Kafka default | 6.00 (5.76–6.24) |", "<!-- begin compaction -->")
 }
 
-func TestCompactionMayOnlyDoubleTheP99AtTheFullRate(t *testing.T) {
-	for m, value := range map[results.Metric]float64{results.AckP99: 2001, results.RecordsPerSecond: 9e4} {
+func TestP99MayOnlyDoubleAndBothSidesMustBeAtWork(t *testing.T) {
+	for m, value := range map[results.Metric]float64{results.AckP99: 2001, results.RecordsPerSecond: 9e4, results.CompactedInWindow: 0} {
 		run := madeUpGroups()
 		wantVerdict(t, run, "at most doubles", met)
 		set(run, compactionCase, m, value)

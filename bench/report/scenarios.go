@@ -52,7 +52,7 @@ var layouts = []layout{
 		results.SettleSeconds, results.JoinSeconds, results.LeaveSeconds, results.RebalanceCPU,
 		results.CommitsPerSecond, results.CommitP50, results.CommitP99)},
 	{results.Compaction, "Compacting 10 million keys", "", withCPU(
-		results.AloneAckP99, results.AckP99, results.CompactionSeconds, results.PeakRSS)},
+		results.AloneAckP99, results.AckP99, results.CompactedInWindow, results.CompactionSeconds, results.PeakRSS)},
 	{results.Limits, "The machine's limits", "", []results.Metric{
 		results.DurableWriteP50, results.DurableWriteP99, results.DiskBytesPerSecond,
 		results.RoundTripP50, results.LoopbackBytesPerSecond}},

@@ -44,6 +44,8 @@ const (
 
 	// CompactionSeconds runs from turning compaction on until the last superseded record is gone.
 	CompactionSeconds Metric = "compaction_seconds"
+	// CompactedInWindow is the share of the partitions that were done when the load ended.
+	CompactedInWindow Metric = "compacted_in_window"
 
 	StoredBytes Metric = "stored_bytes"          // the values that the topic holds before the window
 	StoredRatio Metric = "stored_bytes_per_byte" // the size of a stored batch for each byte of its values

@@ -82,9 +82,10 @@ const (
 	// has the group metrics, and over the commits the three kinds of cores and PeakRSS.
 	// KafkaFsync has no rebalance figures.
 	Groups Scenario = "groups"
-	// Compaction offers 100,000 records a second, first alone and then for as long as it
-	// takes to compact another topic, of 10 million keys. The load metrics are those beside
-	// the cleaner. It adds AloneAckP50, AloneAckP99 and CompactionSeconds.
+	// Compaction offers 100,000 records a second, first alone and then while another topic,
+	// of 10 million keys, is compacted. The load metrics are those beside the cleaner, but
+	// PeakRSS covers all its work. It adds AloneAckP50, AloneAckP99, CompactedInWindow and
+	// CompactionSeconds. KafkaDefault runs only the last round.
 	Compaction Scenario = "compaction"
 )
 

@@ -14,6 +14,8 @@ import (
 
 const (
 	compactedKeys = 10_000_000
+	// cleanerWindow bounds the run, since a cleaner that yields to producers may take minutes.
+	cleanerWindow = 20 * time.Second
 	// cleanerBackoff has both brokers' cleaners start soon after there is work.
 	cleanerBackoff = "log.cleaner.backoff.ms=100"
 )
@@ -51,35 +53,39 @@ func compaction(ctx context.Context, t *trial) error {
 	return data.Check(ctx, t.broker.Addr)
 }
 
-// besideCleaner measures a load whose window is the whole compaction of data: it turns
-// compaction on when the warm-up ends, and stops the load when all is compacted.
+// besideCleaner turns compaction on when a load's warm-up ends, and waits until all of data
+// is compacted. The load stops with the cleaner, or before, so its window has no idle time.
 func (t *trial) besideCleaner(ctx context.Context, c *peer.Client, data keyed.Topic) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	opened, ended := make(chan struct{}), make(chan struct{})
+	ended := make(chan struct{})
+	var took time.Duration
+	var failure error
 	cfg := t.bystanderConfig(longWindow)
-	cfg.Duration, cfg.Stop = time.Hour, ended
+	cfg.Duration, cfg.Stop = t.scaled(cleanerWindow), ended
 	cfg.OnWindow = func(open bool) {
 		if open {
-			close(opened)
+			go func() {
+				defer close(ended)
+				began := time.Now()
+				failure = data.Compact(ctx, c, trialLimit/2)
+				took = time.Since(began)
+			}()
 		}
 	}
-	loaded := make(chan error, 1)
-	go func() {
-		_, err := t.run(ctx, cfg)
-		cancel()
-		loaded <- err
-	}()
-	select {
-	case <-opened:
-	case err := <-loaded:
-		return err
+	_, err := t.run(ctx, cfg)
+	if err == nil {
+		t.Metrics[results.CompactedInWindow], err = data.Progress(ctx, c)
 	}
-	began := time.Now()
-	err := data.Compact(ctx, c, trialLimit/2)
-	took := time.Since(began)
-	close(ended)
-	err = errors.Join(<-loaded, err)
-	t.Metrics[results.CompactionSeconds] = took.Seconds()
-	return err
+	if err != nil {
+		select {
+		case <-ended: // Its failure may be what cut the load short.
+			return errors.Join(failure, err)
+		default:
+			return err
+		}
+	}
+	<-ended
+	t.Metrics[results.CompactionSeconds], t.Metrics[results.PeakRSS] = took.Seconds(), float64(t.broker.Process().PeakResident())
+	return failure
 }

@@ -16,7 +16,7 @@ const (
 	groupMembers    = 500
 	partitionsEach  = 4
 	offsetsTopic    = "__consumer_offsets"
-	classicInterval = 3 * time.Second // Between heartbeats, as in the Java client.
+	classicInterval = time.Second // Between heartbeats. Most clients' 3 s would only add waiting.
 	// joinPause separates a join from the heartbeats that settled the group. Without it,
 	// the newcomer's next heartbeat would race the others', and lose a whole interval or not.
 	joinPause = 250 * time.Millisecond

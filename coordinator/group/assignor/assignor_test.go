@@ -54,7 +54,7 @@ func randomGroup(r *rand.Rand, members, topics int, size int32, subscribes func(
 	for m := range g.members {
 		g.members[m].Current = Assignment{}
 	}
-	for t, size := range append(sizes, 2) {
+	for t, size := range slices.Concat(sizes, []int32{2}) {
 		for p := int32(-1); p <= size; p++ {
 			if m := r.IntN(1 + r.IntN(len(g.members)+1)); m < len(g.members) {
 				g.members[m].Current[topicID(t)] = append(g.members[m].Current[topicID(t)], p)
