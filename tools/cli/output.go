@@ -110,15 +110,16 @@ func clipped(name string) string {
 // ranges writes sorted numbers as "0-2,5".
 func ranges(numbers []int32) string {
 	var runs []string
-	for first, last := 0, 0; first < len(numbers); first = last + 1 {
-		for last = first; last+1 < len(numbers) && numbers[last+1] == numbers[last]+1; {
-			last++
+	for len(numbers) > 0 {
+		n := 1
+		for n < len(numbers) && numbers[n] == numbers[n-1]+1 {
+			n++
 		}
-		run := decimal(numbers[first])
-		if last > first {
-			run += "-" + decimal(numbers[last])
+		run := decimal(numbers[0])
+		if n > 1 {
+			run += "-" + decimal(numbers[n-1])
 		}
-		runs = append(runs, run)
+		runs, numbers = append(runs, run), numbers[n:]
 	}
 	return strings.Join(runs, ",")
 }

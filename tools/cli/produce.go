@@ -92,7 +92,7 @@ func (o *produceOptions) prepare(ctx context.Context, c *cluster, topic string) 
 	if err != nil {
 		return 0, err
 	}
-	if err := o.placement.fits(topic, count); err != nil {
+	if err := cmp.Or(c.refuseInternal(ctx, topic), o.placement.fits(topic, count)); err != nil {
 		return 0, err
 	}
 	// A client may be allowed to write to a topic but not to read its settings.

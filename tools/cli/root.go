@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -17,6 +18,10 @@ import (
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/serve"
 )
+
+// signalEcho is how soon a repeated signal still counts as the first: timeout(1)
+// sends one to its child, and again to its process group.
+const signalEcho = 100 * time.Millisecond
 
 var errInterrupted = errors.New("interrupted")
 
@@ -41,12 +46,20 @@ func interruptible() context.Context {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	go func() {
-		<-signals
+		first := <-signals
 		cancel(errInterrupted)
-		number, _ := (<-signals).(syscall.Signal)
+		number, _ := nextSignal(signals, first, time.Now().Add(signalEcho)).(syscall.Signal)
 		os.Exit(128 + int(number))
 	}()
 	return ctx
+}
+
+// nextSignal passes over one echo of the first signal.
+func nextSignal(signals <-chan os.Signal, first os.Signal, echoEnds time.Time) os.Signal {
+	if next := <-signals; next != first || time.Now().After(echoEnds) {
+		return next
+	}
+	return <-signals
 }
 
 func newRoot() *cobra.Command {

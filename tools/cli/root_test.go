@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -36,6 +37,17 @@ func TestASecondSignalExitsAtOnce(t *testing.T) {
 	err = cmd.Wait()
 	if status := cmd.ProcessState.ExitCode(); status != 128+int(syscall.SIGTERM) && status != 128+int(syscall.SIGINT) {
 		t.Fatalf("ended with %v", err)
+	}
+}
+
+func TestASignalsEchoIsNotASecondSignal(t *testing.T) {
+	for echo, want := range map[time.Duration]os.Signal{time.Hour: syscall.SIGTERM, -time.Hour: syscall.SIGINT} {
+		signals := make(chan os.Signal, 2)
+		signals <- syscall.SIGINT
+		signals <- syscall.SIGTERM
+		if got := nextSignal(signals, syscall.SIGINT, time.Now().Add(echo)); got != want {
+			t.Errorf("with %v of the echo left: got %v, want %v", echo, got, want)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -43,7 +44,7 @@ func runScripts(t *testing.T, dir, brokers string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": start, "await": await, "send": send, "signal": sendSignal, "hangup": hangUp, "exits": exits,
-			"get": get, "write": write, "occupy": occupy, "reserve": reserve,
+			"get": get, "write": write, "truncate": truncate, "occupy": occupy, "reserve": reserve,
 			"eventually": eventually, "unread": unread, "member": joinAsMember, "backdate": backdate, "commit": commit,
 			"serve": func(ts *testscript.TestScript, _ bool, args []string) {
 				if brokers == "" {
@@ -98,6 +99,15 @@ func write(ts *testscript.TestScript, _ bool, args []string) {
 		text = strings.Repeat(text, n)
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
+}
+
+// truncate PATTERN empties the one file that matches.
+func truncate(ts *testscript.TestScript, _ bool, args []string) {
+	paths, err := filepath.Glob(ts.MkAbs(args[0]))
+	if len(paths) != 1 {
+		ts.Fatalf("matched %q: %v", paths, err)
+	}
+	ts.Check(os.Truncate(paths[0], 0))
 }
 
 // occupy VARIABLE holds a port on which nothing ever answers.

@@ -31,7 +31,7 @@ func groupResource(name string) resource {
 	return resource{kmsg.ConfigResourceTypeGroupConfig, "group", name}
 }
 
-func (r resource) String() string { return fmt.Sprintf("%s %q", r.noun, r.name) }
+func (r resource) String() string { return fmt.Sprintf("%s %q", r.noun, clipped(r.name)) }
 
 func (r resource) refusal(code int16, message *string) error {
 	return refused(r.String(), kerr.ErrorForCode(code), *cmp.Or(message, new("")))

@@ -25,6 +25,15 @@ func checkTopicName(name string) error {
 	return nil
 }
 
+// refuseInternal keeps a command that would write or trim off the broker's own topics.
+func (c *cluster) refuseInternal(ctx context.Context, topic string) error {
+	// The request that follows reports any failure better.
+	if topics, _ := c.admin.ListTopicsWithInternal(ctx, topic); topics[topic].IsInternal {
+		return fmt.Errorf("topic %q holds the broker's own state, and only the broker may change its records", topic)
+	}
+	return nil
+}
+
 // An outcome is what a command that changes topics did to one of them.
 type outcome struct {
 	Topic      string      `json:"topic"`

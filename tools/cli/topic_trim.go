@@ -61,6 +61,9 @@ func (t *topicTrim) trim(ctx context.Context, c *cluster) ([]trimmedPartition, e
 	if err != nil {
 		return nil, err
 	}
+	if err := c.refuseInternal(ctx, t.topic); err != nil {
+		return nil, err
+	}
 	var offsets kadm.Offsets
 	for _, s := range spans {
 		if s.at > s.end {
