@@ -1,0 +1,124 @@
+package differential
+
+import (
+	"fmt"
+	"net"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/ci/node"
+)
+
+const (
+	harnessClient = "harness"
+	// markerTopic exists only in Kafka, and no sequence sees it.
+	markerTopic = namePrefix + "marker"
+)
+
+// A broker is Kafka or Millrace, as the harness itself talks to it. Nothing sent
+// from this file is compared.
+type broker struct {
+	t         *testing.T
+	name      string
+	addr      *net.TCPAddr
+	control   [shards]*conn // Opened one after another, so that each of Millrace's shards has one.
+	versions  map[kmsg.Key]kmsg.ApiVersionsResponseApiKey
+	clusterID string
+	marks     int
+}
+
+func connect(t *testing.T, name, addr string) *broker {
+	tcp, err := net.ResolveTCPAddr("tcp", addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := &broker{t: t, name: name, addr: tcp, versions: map[kmsg.Key]kmsg.ApiVersionsResponseApiKey{}}
+	for i := range b.control {
+		b.control[i] = b.dial()
+		t.Cleanup(b.control[i].close)
+	}
+	for _, api := range b.ask(kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys {
+		b.versions[kmsg.Key(api.ApiKey)] = api
+	}
+	node.Await(t, name+" to list itself", func() bool { return len(b.metadata().Brokers) > 0 })
+	b.clusterID = *b.metadata().ClusterID
+	return b
+}
+
+// dial returns a connection that the broker is already reading.
+func (b *broker) dial() *conn {
+	tcp, err := net.DialTCP("tcp", nil, b.addr)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	c := &conn{tcp: tcp}
+	b.askOn(c, kmsg.NewPtrApiVersionsRequest())
+	return c
+}
+
+func (b *broker) ask(req kmsg.Request) kmsg.Response { return b.askOn(b.control[0], req) }
+
+func (b *broker) askOn(c *conn, req kmsg.Request) kmsg.Response {
+	resp, err := c.roundTrip(harnessClient, req)
+	if err != nil {
+		panic(fmt.Errorf("%s %w, after the harness's own %s", b.name, err, describeRequest(req)))
+	}
+	return resp
+}
+
+func (b *broker) metadata() *kmsg.MetadataResponse {
+	return b.ask(&kmsg.MetadataRequest{Version: 12}).(*kmsg.MetadataResponse)
+}
+
+// awaitCoordinators waits for producer ids, and for each partition of __consumer_offsets.
+func (b *broker) awaitCoordinators() {
+	node.Await(b.t, b.name+"'s producer ids", func() bool {
+		return b.ask(kmsg.NewPtrInitProducerIDRequest()).(*kmsg.InitProducerIDResponse).ErrorCode == 0
+	})
+	for _, group := range []string{"a", "b", "c"} {
+		node.Await(b.t, b.name+"'s group coordinators", func() bool {
+			found := b.ask(&kmsg.FindCoordinatorRequest{CoordinatorKey: group}).(*kmsg.FindCoordinatorResponse)
+			return found.ErrorCode == 0 && b.ask(&kmsg.OffsetFetchRequest{Version: 7, Group: group}).(*kmsg.OffsetFetchResponse).ErrorCode == 0
+		})
+	}
+}
+
+// drain returns once a group's coordinator has dealt with all that was sent to it on
+// any connection, and has sent the answers that are due. A stranger's heartbeat changes
+// nothing, and is answered only once earlier changes are committed. The first round may
+// be read together with an earlier request and overtake it, the second cannot, and the
+// third leaves after the answers that became ready together with the second's.
+func (b *broker) drain(group string) {
+	for range 3 {
+		for _, c := range b.control {
+			b.askOn(c, &kmsg.HeartbeatRequest{Group: group, MemberID: stranger})
+		}
+	}
+}
+
+// awaitMetadata returns once every part of Kafka has applied what its controller has
+// answered. Kafka shows a change before it has applied all of it, but applies one
+// lot of changes at a time: so when a second mark shows, the lot with the first is done.
+func (b *broker) awaitMetadata() {
+	const setting = "retention.bytes"
+	for range 2 {
+		b.marks++
+		mark := fmt.Sprint(b.marks)
+		b.ask(&kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: markerTopic,
+			Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: setting, Value: &mark}},
+		}}})
+		describe := &kmsg.DescribeConfigsRequest{Version: 1, Resources: []kmsg.DescribeConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: markerTopic, ConfigNames: []string{setting},
+		}}}
+		node.Await(b.t, "Kafka to apply its metadata", func() bool {
+			shown := b.ask(describe).(*kmsg.DescribeConfigsResponse).Resources[0].Configs
+			return len(shown) == 1 && *shown[0].Value == mark
+		})
+	}
+}
+
+func (b *broker) createMarker() {
+	b.ask(&kmsg.CreateTopicsRequest{Version: 4, TimeoutMillis: longMillis, Topics: []kmsg.CreateTopicsRequestTopic{newTopic(markerTopic, 1)}})
+}

@@ -1,0 +1,115 @@
+package differential
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"millrace/ci/node"
+)
+
+const (
+	classicGroupLimit  = 5
+	consumerGroupLimit = 4
+)
+
+// sharedSettings are given to both brokers.
+var sharedSettings = []string{
+	// What runs by the clock happens at once, or never.
+	"group.initial.rebalance.delay.ms=0",
+	"group.consumer.assignment.interval.ms=0",
+	"group.consumer.max.session.timeout.ms=1800000",
+	"group.consumer.session.timeout.ms=1800000",
+	"offsets.retention.check.interval.ms=864000000",
+	"log.retention.check.interval.ms=864000000",
+	"log.cleaner.backoff.ms=864000000",
+	// With one thread at each stage, Kafka takes requests in the order of their arrival.
+	"num.network.threads=1",
+	"num.io.threads=1",
+	"group.coordinator.threads=1",
+	"group.coordinator.append.linger.ms=0",
+	"group.consumer.assignor.offload.enable=false",
+	// Range comes first, and so is the default, because its result is specified.
+	"group.consumer.assignors=range,uniform",
+	"min.insync.replicas=1", // Kafka stores it for the cluster unasked, and Millrace if given.
+	"offsets.topic.num.partitions=3",
+	"offsets.topic.replication.factor=1",
+	fmt.Sprint("group.max.size=", classicGroupLimit),
+	fmt.Sprint("group.consumer.max.size=", consumerGroupLimit),
+}
+
+const kafkaSettings = `process.roles=broker,controller
+node.id=1
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@%[2]s
+controller.quorum.append.linger.ms=0
+log.dirs=%[3]s
+log.initial.task.delay.ms=864000000
+broker.session.timeout.ms=864000000
+max.incremental.fetch.session.cache.slots=10000000
+`
+
+// startKafka runs Apache Kafka until the test ends, and returns its address.
+func startKafka(t *testing.T) string {
+	dir, addrs := t.TempDir(), freeAddresses(t, 2)
+	file := filepath.Join(dir, "server.properties")
+	text := fmt.Sprintf(kafkaSettings, addrs[0], addrs[1], filepath.Join(dir, "logs")) + strings.Join(sharedSettings, "\n")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	jvm := []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", strings.TrimSpace(node.Run(t, "../kafka/classpath.sh"))}
+	node.Run(t, "java", slices.Concat(jvm, []string{"kafka.tools.StorageTool", "format", "-t", "ZGlmZmVyZW50aWFsLXRlcw", "-c", file})...)
+
+	var output node.Output
+	cmd := exec.CommandContext(t.Context(), "java", slices.Concat(jvm, []string{"kafka.Kafka", file})...)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait(); close(exited) }()
+	t.Cleanup(func() { <-exited })
+
+	node.Await(t, "Kafka to listen", func() bool {
+		if len(exited) > 0 {
+			t.Fatalf("Kafka ended: %v\n%s", <-exited, &output)
+		}
+		c, err := net.Dial("tcp", addrs[0])
+		if err == nil {
+			c.Close()
+		}
+		return err == nil
+	})
+	return addrs[0]
+}
+
+// freeAddresses has the kernel pick ports, since Kafka must know its own beforehand.
+func freeAddresses(t *testing.T, n int) (addrs []string) {
+	for range n {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer l.Close()
+		addrs = append(addrs, l.Addr().String())
+	}
+	return addrs
+}
+
+const shards = 2
+
+func startMillrace(t *testing.T) string {
+	args := []string{"--shards", fmt.Sprint(shards)}
+	for _, setting := range sharedSettings {
+		args = append(args, "--set", setting)
+	}
+	return node.Start(t, node.Config{DataDir: t.TempDir(), Args: args}).Addr
+}

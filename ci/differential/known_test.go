@@ -1,0 +1,78 @@
+package differential
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A trait is something special about a request, which the scenario that drew it notes.
+type trait string
+
+const (
+	createsTopic       trait = "a topic to create"
+	lateStart          trait = "a first sequence other than 0 for an empty partition"
+	unknownCodec       trait = "an unknown codec"
+	garbled            trait = "records that do not inflate"
+	missingRecord      trait = "a missing record"
+	transactionalID    trait = "a transactional id"
+	shareKey           trait = "a share group's key"
+	dropsMinInSync     trait = "no min.insync.replicas for the cluster"
+	appendTimeFlag     trait = "the append time flag"
+	collision          trait = "names that differ only in . and _"
+	listEdit           trait = "an append or a subtraction"
+	emptyAppend        trait = "nothing to append"
+	unknownEdit        trait = "an unknown operation"
+	unknownSetting     trait = "an unknown setting"
+	nameless           trait = "an epoch and no member id"
+	doubleChange       trait = "a topic change while an assignment is due"
+	hastyDowngrade     trait = "a downgrade while partitions are moving"
+	resent             trait = "its member sending it again"
+	leftWaiting        trait = "a leave while requests wait"
+	cooperativeUpgrade trait = "an upgrade with cooperative members"
+	rebalancing        trait = "a rebalance under way"
+	offsetGap          trait = "a gap in its offsets"
+	partialBatch       trait = "a partial second batch"
+	transactional      trait = "a transactional batch"
+)
+
+// A knownDifference is a row of the table in docs/compatibility.md.
+type knownDifference struct {
+	what, why string
+	matches   []*match
+}
+
+// A match picks out differences. In its patterns * is any text, and | and parentheses give choices.
+type match struct {
+	request                kmsg.Key
+	with                   trait // If set, the request must have it.
+	field, kafka, millrace string
+	beside                 string // If set, the error code that both gave.
+	// parts says that the brokers are left in different states, which ends the sequence.
+	parts bool
+}
+
+func findKnown(e event, d difference) *match {
+	for _, k := range knownDifferences {
+		for _, m := range k.matches {
+			if m.request.Int16() == e.req.Key() && (m.with == "" || slices.Contains(e.traits, m.with)) &&
+				fits(m.field, d.field) && fits(m.kafka, d.kafka) && fits(m.millrace, d.millrace) && (m.beside == "" || fits(m.beside, d.beside)) {
+				return m
+			}
+		}
+	}
+	return nil
+}
+
+var patterns = map[string]*regexp.Regexp{}
+
+// fits keeps a * from passing a closing bracket, so that a key's pattern cannot reach into its element.
+func fits(pattern, text string) bool {
+	if patterns[pattern] == nil {
+		expr := strings.NewReplacer(`\*`, `[^\]]*`, `\|`, `|`, `\(`, `(`, `\)`, `)`).Replace(regexp.QuoteMeta(pattern))
+		patterns[pattern] = regexp.MustCompile("^(?:" + expr + ")$")
+	}
+	return pattern == anything || patterns[pattern].MatchString(text)
+}

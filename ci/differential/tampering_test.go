@@ -1,0 +1,66 @@
+package differential
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func tampering[R kmsg.Response](change func(R)) func(kmsg.Response) {
+	return func(resp kmsg.Response) {
+		if r, ok := resp.(R); ok {
+			change(r)
+		}
+	}
+}
+
+// testTampering shows that a wrong answer fails a sequence, also in a field that is
+// given an alias, sorted, decoded, or beside a known difference.
+func (h *harness) testTampering(t *testing.T) {
+	for _, c := range []struct {
+		scenario, request, field string
+		tamper                   func(kmsg.Response)
+	}{
+		{"records", "Fetch", "RecordBatches[", tampering(func(r *kmsg.FetchResponse) {
+			for _, topic := range r.Topics {
+				for _, p := range topic.Partitions {
+					if n := len(p.RecordBatches); n > 0 {
+						p.RecordBatches[n-1] ^= 1
+					}
+				}
+			}
+		})},
+		{"records", "Produce", "Topics[", tampering(func(r *kmsg.ProduceResponse) { r.Topics = append(r.Topics, r.Topics...) })},
+		{"cluster", "ApiVersions", "ApiKeys[3].MaxVersion", tampering(func(r *kmsg.ApiVersionsResponse) {
+			for i := range r.ApiKeys {
+				r.ApiKeys[i].MaxVersion += 20
+			}
+		})},
+		{"classic", "JoinGroup", "Generation", tampering(func(r *kmsg.JoinGroupResponse) { r.Generation++ })},
+		{"classic", "JoinGroup", "LeaderID", tampering(func(r *kmsg.JoinGroupResponse) {
+			if r.LeaderID != "" {
+				r.LeaderID = r.LeaderID[:len(r.LeaderID)-12] + "000000000000"
+			}
+		})},
+		{"consumer", "ConsumerGroupHeartbeat", "Assignment.Topics[", tampering(func(r *kmsg.ConsumerGroupHeartbeatResponse) {
+			if r.Assignment != nil && len(r.Assignment.Topics) > 0 {
+				r.Assignment.Topics[0].TopicID[0]++
+			}
+		})},
+	} {
+		sc := scenarios[slices.IndexFunc(scenarios, func(sc scenario) bool { return sc.name == c.scenario })]
+		err := h.play(t, sc, 1, c.tamper)
+		if err == nil {
+			t.Errorf("%s passed with a wrong %s in %s", c.scenario, c.field, c.request)
+			continue
+		}
+		report, _, _ := strings.Cut(err.Error(), "earlier")
+		for _, want := range []string{"seed 1", c.request + " v", c.field} {
+			if !strings.Contains(report, want) {
+				t.Errorf("the report lacks %q:\n%s", want, report)
+			}
+		}
+	}
+}
