@@ -33,6 +33,7 @@ func TestClientsReadACompactedTopic(t *testing.T) {
 		newAdmin(t, n).awaitCommits(group, tableTopic, positionsAfter(want))
 		m.leave()
 		mustMatch(t, m.entries(t), want)
+		newAdmin(t, n).mustHaveCommitted(group, tableTopic, positionsAfter(want))
 		n.Stop()
 	})
 }
