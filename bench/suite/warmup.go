@@ -57,7 +57,7 @@ func (t *trial) warmGroupPaths(ctx context.Context) error {
 		if _, err := g.Join(t.groupSize()); err != nil {
 			return err
 		}
-		_, err := g.Commit(t.scaled(longWindow))
+		_, err := g.Commit(t.scaled(2 * longWindow))
 		return err
 	}), <-loaded, t.broker.DeleteTopics(ctx, sharedTopic))
 	if err != nil {
