@@ -178,7 +178,7 @@ func (p *Partition) retentionExplains(log contents) bool {
 	}
 	limit := p.topic.Limit("retention.ms")
 	for offset := p.deleteAsked; limit >= 0 && offset < log.start; offset++ {
-		if r := p.at[offset]; r != nil && p.leader.Now().UnixMilli()-r.time <= limit {
+		if r := p.at[offset]; r != nil && p.leader.Now().UnixMilli()-r.time <= limit && !p.compactable(r) {
 			return false
 		}
 	}

@@ -6,9 +6,7 @@ import (
 	"time"
 )
 
-// skipped checks a fetch that passed over the offsets from one up to another. A
-// record's successor may not have been read yet, so one that was sent will do here.
-// verifyKeys insists on finding it.
+// skipped checks a fetch that passed over the offsets from one up to another.
 func (p *Partition) skipped(from, to int64) {
 	if from < to && !p.topic.compacts {
 		p.cluster.failf("%s served offset %d where %d was due", p, to, from)
@@ -21,12 +19,18 @@ func (p *Partition) skipped(from, to int64) {
 		if age, lag := p.leader.Now().UnixMilli()-r.time, p.topic.Limit("min.compaction.lag.ms"); lag > 0 && age < lag {
 			p.cluster.failf("%s compacted %v at offset %d away when it was only %d ms old", p, r, offset, age)
 		}
-		key, keyed := KeyOf(r.value)
-		mayFollow := func(other *sentRecord) bool { return other.offset > offset || other.unplaced() }
-		if keyed && !p.expired(r) && !slices.ContainsFunc(p.byKey[key], mayFollow) {
+		if !p.compactable(r) {
 			p.cluster.failf("%s lost %s at offset %d, the last of its key", p, r.describe(), offset)
 		}
 	}
+}
+
+// compactable reports whether compaction may have taken r. Its successor may not have
+// been read yet, so one that was sent will do here. verifyKeys insists on finding it.
+func (p *Partition) compactable(r *sentRecord) bool {
+	key, keyed := KeyOf(r.value)
+	mayFollow := func(other *sentRecord) bool { return other.offset > r.offset || other.unplaced() }
+	return p.topic.compacts && (!keyed || p.expired(r) || slices.ContainsFunc(p.byKey[key], mayFollow))
 }
 
 // expired reports whether r is a tombstone that is old enough to be dropped.
@@ -77,7 +81,7 @@ func (p *Partition) stillServes(r *sentRecord) bool {
 // Latest returns what full compaction would leave of the records that clients
 // know of, in order. Tombstones are among them.
 func (p *Partition) Latest() (values []string) {
-	log := contents{start: p.start, end: p.end}
+	log := contents{start: p.Start(), end: p.end}
 	for offset := log.start; offset < log.end; offset++ {
 		if r := p.at[offset]; r != nil {
 			if key, keyed := KeyOf(r.value); keyed && p.latestOf(key, log) == r {

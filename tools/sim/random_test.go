@@ -50,6 +50,17 @@ func (s *storm) run(actions int) {
 	s.end()
 }
 
+// awaitCompaction checks that no fault has left the cleaner with work that it will never do.
+func (s *storm) awaitCompaction() {
+	for _, topic := range s.topics {
+		if topic.Limit("max.compaction.lag.ms") > 0 && topic.Limit("retention.ms") < 0 && topic.Limit("retention.bytes") < 0 {
+			for _, p := range topic.Partitions {
+				awaitCompacted(s.t, s.Cluster, p)
+			}
+		}
+	}
+}
+
 // rage takes random actions, among them the given ones, and waits for the producers.
 func (s *storm) rage(actions int, more ...func()) {
 	choices := slices.Concat(slices.Repeat([]func(){s.produce}, 10), more, []func(){
@@ -70,6 +81,7 @@ func (s *storm) end() {
 	s.broker.PowerCut()
 	s.broker.Start()
 	s.Verify()
+	s.awaitCompaction()
 	s.broker.Stop()
 }
 
