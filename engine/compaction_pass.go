@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -23,7 +22,6 @@ type pass struct {
 	dir          string
 	revision     int32 // Of the segments that it writes.
 	segmentBytes int64
-	maxInflated  int
 	nowMillis    int64
 	newHorizon   int64 // For the tombstones that have none yet.
 	// lastBatches has the NextOffset of each batch that stays even if it is empty: the
@@ -36,6 +34,7 @@ type pass struct {
 	mapping walk
 	end     Offset
 	sieve   batch.Sieve
+	sifted  int   // Inflated bytes, in this step.
 	unread  error // Why a batch's records could not be read.
 
 	segments []*segment // Those that are yet to be rewritten.
@@ -47,8 +46,8 @@ func (l *Log) newPass(dirty []*segment) *pass {
 	store, now := l.store, l.store.nowMillis()
 	p := &pass{
 		home: store.dir, dir: l.dir, revision: l.nextRevision(),
-		segmentBytes: l.Policy.SegmentBytes, maxInflated: store.cfg.MaxInflatedBytes,
-		nowMillis: now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
+		segmentBytes: l.Policy.SegmentBytes,
+		nowMillis:    now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
 		lastBatches: map[Offset]bool{}, memory: netio.NewPool(0),
 		end: l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
 	}
@@ -77,7 +76,7 @@ func (l *Log) nextRevision() int32 {
 }
 
 func (p *pass) walk(segments []*segment) walk {
-	return walk{fs: p.home.fs, dir: p.dir, segments: segments}
+	return walk{fs: p.home.fs, dir: p.dir, segments: segments, tired: p.tired}
 }
 
 // stopAtEnd leaves out the segments that lie wholly at or above end.
@@ -88,11 +87,14 @@ func (p *pass) stopAtEnd() {
 	}
 }
 
+// tired ends a step early when its batches have inflated far.
+func (p *pass) tired() bool { return p.sifted >= 4*walkStep }
+
 func (p *pass) done() bool { return len(p.segments) == 0 }
 
 // step does a bounded part of a pass that is not done, and returns the bytes that it moved.
 func (p *pass) step() (moved int, err error) {
-	if !p.mapping.done() {
+	if p.sifted = 0; !p.mapping.done() {
 		moved, err = p.mapping.step(p.mapKeys)
 	} else {
 		if p.rewrite == nil {
@@ -124,15 +126,12 @@ func (p *pass) mapKeys(b batch.Batch) bool {
 	return room && ok
 }
 
-// An unreadableError is a whole batch whose records cannot be read, because the limit
-// on inflating has been lowered since it was stored. To pass it by could leave a key's
+// sift fails the pass at a batch that it cannot read: to pass that by could leave a key's
 // old value to outlive its tombstone.
-type unreadableError struct{ error }
-
 func (p *pass) sift(b batch.Batch, keep func(batch.Keyed) bool) (kept int32, ok bool) {
-	kept, err := p.sieve.Sift(b, p.maxInflated, keep)
-	if err != nil {
-		p.unread = unreadableError{fmt.Errorf("the batch at offset %d: %w; raise max.inflated.batch.bytes", b.BaseOffset(), err)}
+	kept, err := p.sieve.Sift(b, keep)
+	if p.sifted += p.sieve.Inflated(); err != nil {
+		p.unread = damagef("cannot read the batch at offset %d: %v", b.BaseOffset(), err)
 	}
 	return kept, err == nil
 }

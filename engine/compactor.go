@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -133,7 +132,7 @@ func (c *compactor) pause(moved int, took time.Duration) time.Duration {
 
 func (c *compactor) failed(err error) {
 	l, s := c.log, c.store
-	if errors.As(err, new(unreadableError)) || !l.absorb("compacting a segment", err) {
+	if !l.absorb("compacting a segment", err) {
 		s.cfg.Logger.Warn("compaction postponed", "partition", l.String(), "err", err)
 		l.compaction.retryAt = s.loop.Elapsed() + compactionRetry
 		s.checkpointer.request(l) // It frees the space of what has been replaced.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"time"
 
 	"millrace/netio"
 )
@@ -13,14 +14,19 @@ const (
 	maxStep Position = 32 << 20
 )
 
+// refusalLife is how long the disk is taken to be as full as it was.
+const refusalLife = 10 * time.Second
+
 // A preparer keeps a log's active segment created, open and allocated ahead of
 // its appends. It runs one job at a time.
 type preparer struct {
 	log     *Log
 	step    Position
 	running bool
-	starved bool  // The file cache will say when to try again.
-	refusal error // From the last job, for the batch that waited on it.
+	starved bool // The file cache will say when to try again.
+	// refusal is from the last job, for whoever waited on it, and holds only for a moment.
+	refusal   error
+	refusedAt time.Duration
 
 	job netio.Job
 	// The job's input and output.
@@ -51,7 +57,7 @@ func (p *preparer) room(size int) (bool, error) {
 	case writable && s.file != nil && s.size+Position(size) <= s.allocated:
 		s.file.used = true
 		return true, nil
-	case refusal != nil:
+	case refusal != nil && l.store.loop.Elapsed()-p.refusedAt < refusalLife:
 		return false, refusal
 	case !l.recorded.listed && l.store.checkpointer.backoff:
 		return false, fmt.Errorf("%s cannot be created: %w", l, ErrFull)
@@ -199,5 +205,6 @@ func (p *preparer) failed() {
 	p.step = minStep
 	if !p.log.absorb("preparing a segment", p.err) && p.awaited {
 		p.refusal = fmt.Errorf("%s cannot grow: %w", p.log, p.err)
+		p.refusedAt = p.log.store.loop.Elapsed()
 	}
 }

@@ -17,6 +17,7 @@ type walk struct {
 	fs       netio.FS
 	dir      string
 	segments []*segment // Those that remain.
+	tired    func() bool
 
 	at   *segment
 	scan scanner
@@ -34,7 +35,7 @@ func (w *walk) step(visit func(batch.Batch) bool) (read int, err error) {
 	from := scan.pos
 	err = withFile(w.fs, scan.path, 0, func(f netio.File) error {
 		scan.file, scan.buf, scan.bufPos = f, scan.buf[:0], 0
-		for ; scan.pos < min(scan.size, from+walkStep); scan.skip() {
+		for ; scan.pos < min(scan.size, from+walkStep) && !w.tired(); scan.skip() {
 			if _, err := scan.header(); err != nil {
 				return err
 			}

@@ -151,7 +151,11 @@ func (w *Writer) Committed(then func(*kerr.Error)) {
 }
 
 func (w *Writer) flush() {
-	if w.inFlight || w.idle() || !w.leads() {
+	if w.inFlight || w.idle() {
+		return
+	}
+	if !w.leads() {
+		w.changed() // During a stop, nothing else would tell the Log.
 		return
 	}
 	w.build(w.queue[0])

@@ -203,5 +203,9 @@ func checkRecords(b Batch, records []byte, r *Rules) *Fault {
 		b.putInt64(atMaxTimestamp, newest)
 		b.seal()
 	}
+	if b[atFlags]&deleteHorizonFlag != 0 { // Only compaction may say when tombstones go.
+		b[atFlags] &^= deleteHorizonFlag
+		b.seal()
+	}
 	return nil
 }

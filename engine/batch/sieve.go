@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 )
 
@@ -25,9 +26,10 @@ type Sieve struct {
 }
 
 // Sift asks keep about each record of an intact batch, and counts those that stay.
-// A key is valid until the next Sift.
-func (s *Sieve) Sift(b Batch, maxInflated int, keep func(Keyed) bool) (kept int32, err error) {
-	if s.data, err = s.codecs.inflate(b.Codec(), b[HeaderSize:], maxInflated); err != nil {
+// A key is valid until the next Sift. It sets no limit on inflating: the batch met one
+// when it was produced, and a Rebuild may since have grown it a little.
+func (s *Sieve) Sift(b Batch, keep func(Keyed) bool) (kept int32, err error) {
+	if s.data, err = s.codecs.inflate(b.Codec(), b[HeaderSize:], math.MaxInt32); err != nil {
 		return 0, err
 	}
 	s.kept = s.kept[:0]
@@ -45,6 +47,9 @@ func (s *Sieve) Sift(b Batch, maxInflated int, keep func(Keyed) bool) (kept int3
 	}
 	return kept, nil
 }
+
+// Inflated is the size of the records last sifted.
+func (s *Sieve) Inflated() int { return len(s.data) }
 
 // Rebuild returns a copy of the batch last sifted, with only the records that stay.
 // Those keep their offsets and times, and the batch its span of offsets and its

@@ -22,7 +22,7 @@ func TestSiftedRecordsKeepTheirOffsetsAndTimes(t *testing.T) {
 		want, span, horizon := readWithFranzGo(t, b), b.NextOffset(), int64(NoHorizon)
 		for range 2 { // A batch is met by many passes.
 			var stay []Record
-			kept, err := sieve.Sift(b, 1<<30, func(k Keyed) bool {
+			kept, err := sieve.Sift(b, func(k Keyed) bool {
 				r := want[0]
 				if want = want[1:]; !reflect.DeepEqual(k, Keyed{r.Offset, r.Key, r.Value == nil}) {
 					t.Fatalf("%+v was shown as %+v", r, k)
@@ -64,5 +64,20 @@ func wantHeaderOf(t *rapid.T, b Batch, records []Record, codec Codec, horizon in
 	}
 	if b.Codec() != codec || b.DeleteHorizon() != horizon || b.MaxTimestamp() != slices.Max(times) {
 		t.Fatalf("codec %v, horizon %d, max timestamp %d", b.Codec(), b.DeleteHorizon(), b.MaxTimestamp())
+	}
+}
+
+func TestAProducerCannotSetTheDeleteHorizon(t *testing.T) {
+	records := []Record{{Timestamp: 5, Key: []byte("k")}}
+	for _, appendTime := range []bool{false, true} {
+		b, rules := build(None, records...), lenient()
+		b[atFlags] |= deleteHorizonFlag
+		b.seal()
+		rules.AppendTime = appendTime
+		b, fault := check(new(Checker), b, rules)
+		if fault != nil || !b.Intact() || b.DeleteHorizon() != NoHorizon {
+			t.Fatalf("fault %v, batch %x", fault, b)
+		}
+		wantRecords(t, b, records)
 	}
 }
