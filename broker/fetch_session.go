@@ -68,7 +68,7 @@ func (s *fetchSession) update(req *wire.Fetch, byID bool) *kerr.Error {
 	s.weigh(len(s.entries))
 
 	switch {
-	case s.evicted || len(s.entries) == 0 || req.SessionEpoch == noSession:
+	case s.evicted || len(s.entries) == 0 && !s.full || req.SessionEpoch == noSession:
 		s.id = 0
 	case s.full:
 		var random [4]byte

@@ -56,6 +56,7 @@ func (m *metadataCall) readTopics() bool {
 
 func (m *metadataCall) refuse() {
 	resp := kmsg.NewPtrMetadataResponse()
+	m.req.IncludeTopicAuthorizedOperations = false // Nothing is said of topics that were not looked up.
 	for _, t := range m.req.Topics {
 		if t.Topic == nil {
 			t.Topic = new("")

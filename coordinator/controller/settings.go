@@ -102,6 +102,12 @@ func (a AlterSettings) edit(catalogue *settings.Catalogue, stored settings.Value
 }
 
 func (a AlterSettings) planTopic(p *planner) (metadata.Record, *metadata.Error) {
+	if a.Resource.Name == "" {
+		return nil, metadata.Errorf(kerr.InvalidRequest, "name a topic; the defaults for all topics are broker settings")
+	}
+	if err := metadata.CheckName(a.Resource.Name); err != nil {
+		return nil, err
+	}
 	t := p.Topic(a.Resource.Name)
 	if t == nil {
 		return nil, metadata.UnknownName(a.Resource.Name)
