@@ -51,6 +51,9 @@ func (c *consumer) heartbeat() *kmsg.ConsumerGroupHeartbeatRequest {
 }
 
 func (c *consumer) send(req *kmsg.ConsumerGroupHeartbeatRequest) {
+	if req.MemberEpoch == 0 && c.asClassic.State == "PreparingRebalance" {
+		c.note(rebalancing)
+	}
 	cooperative := slices.ContainsFunc(c.classics, func(m *classic) bool { return slices.Contains(m.offered, "sticky") })
 	c.notingIf(cooperative && req.MemberEpoch == 0 && len(c.asClassic.Members) > 0, cooperativeUpgrade, func() { c.exchange(req) })
 }

@@ -49,7 +49,7 @@ type apiVersion struct {
 // A harness is the two brokers, and a tally of what was tried on them.
 type harness struct {
 	reference, subject *broker
-	played             int
+	played, parted     int
 	sent               map[apiVersion]int
 	met                map[*match]int
 }
@@ -91,7 +91,9 @@ func (h *harness) play(t *testing.T, sc scenario, seed int, tamper func(kmsg.Res
 		case runtime.Error:
 			panic(cause)
 		case error:
-			if !errors.Is(cause, errParted) {
+			if errors.Is(cause, errParted) {
+				h.parted++
+			} else {
 				err = fmt.Errorf("scenario %s, seed %d: %w", sc.name, seed, cause)
 			}
 		default:
@@ -127,7 +129,7 @@ func (h *harness) checkTally(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("compared %d requests in %d sequences", requests, h.played)
+	t.Logf("compared %d requests in %d sequences, of which %d ended early at a known difference", requests, h.played, h.parted)
 	for _, k := range knownDifferences {
 		for _, m := range k.matches {
 			if h.met[m] == 0 && *seeds >= longRun {

@@ -5,7 +5,7 @@
 // from Kafka's answers so far. It writes them with aliases for the ids that each
 // broker makes up (aliases_test.go), so one request serves both. Answers are decoded
 // into trees (tree_test.go), and any field that differs fails the test unless
-// known_test.go lists it.
+// table_test.go lists it.
 //
 // Nothing depends on timing. Every timeout is longer than a run, and before the
 // next request both brokers have finished all that the last one caused

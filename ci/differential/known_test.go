@@ -11,31 +11,39 @@ import (
 // A trait is something special about a request, which the scenario that drew it notes.
 type trait string
 
+// The traits that known differences depend on.
 const (
-	createsTopic       trait = "a topic to create"
-	lateStart          trait = "a first sequence other than 0 for an empty partition"
-	unknownCodec       trait = "an unknown codec"
-	garbled            trait = "records that do not inflate"
-	missingRecord      trait = "a missing record"
-	transactionalID    trait = "a transactional id"
-	shareKey           trait = "a share group's key"
-	dropsMinInSync     trait = "no min.insync.replicas for the cluster"
-	appendTimeFlag     trait = "the append time flag"
-	collision          trait = "names that differ only in . and _"
-	listEdit           trait = "an append or a subtraction"
-	emptyAppend        trait = "nothing to append"
-	unknownEdit        trait = "an unknown operation"
-	unknownSetting     trait = "an unknown setting"
-	nameless           trait = "an epoch and no member id"
-	doubleChange       trait = "a topic change while an assignment is due"
-	hastyDowngrade     trait = "a downgrade while partitions are moving"
 	resent             trait = "its member sending it again"
 	leftWaiting        trait = "a leave while requests wait"
-	cooperativeUpgrade trait = "an upgrade with cooperative members"
 	rebalancing        trait = "a rebalance under way"
-	offsetGap          trait = "a gap in its offsets"
-	partialBatch       trait = "a partial second batch"
-	transactional      trait = "a transactional batch"
+	doubleChange       trait = "a topic change while an assignment is due"
+	cooperativeUpgrade trait = "an upgrade with cooperative members"
+	hastyDowngrade     trait = "a downgrade while partitions are moving"
+	nameless           trait = "an epoch and no member id"
+
+	offsetGap      trait = "a gap in its offsets"
+	partialBatch   trait = "a partial second batch"
+	missingRecord  trait = "a missing record"
+	unknownCodec   trait = "an unknown codec"
+	garbled        trait = "records that do not inflate"
+	appendTimeFlag trait = "the append time flag"
+	transactional  trait = "a transactional batch"
+	lateStart      trait = "a first sequence other than 0 for an empty partition"
+	epochless      trait = "a producer whose last epoch was -1"
+
+	createsTopic    trait = "a topic to create"
+	collision       trait = "names that differ only in . and _"
+	namedTwice      trait = "a topic named twice"
+	transactionalID trait = "a transactional id"
+	shareKey        trait = "a share group's key"
+
+	dropsMinInSync trait = "no min.insync.replicas for the cluster"
+	listEdit       trait = "an append or a subtraction"
+	emptyAppend    trait = "nothing to append"
+	unknownEdit    trait = "an unknown operation"
+	// Each setting that is drawn is noted as name=value.
+	unknownSetting trait = noSuchSetting + "=*"
+	topicRule      trait = "log.retention.ms=(0|-2|-3)|log.cleanup.policy=delete,delete"
 )
 
 // A knownDifference is a row of the table in docs/compatibility.md.
@@ -57,7 +65,7 @@ type match struct {
 func findKnown(e event, d difference) *match {
 	for _, k := range knownDifferences {
 		for _, m := range k.matches {
-			if m.request.Int16() == e.req.Key() && (m.with == "" || slices.Contains(e.traits, m.with)) &&
+			if m.request.Int16() == e.req.Key() && (m.with == "" || slices.ContainsFunc(e.traits, m.with.fits)) &&
 				fits(m.field, d.field) && fits(m.kafka, d.kafka) && fits(m.millrace, d.millrace) && (m.beside == "" || fits(m.beside, d.beside)) {
 				return m
 			}
@@ -65,6 +73,8 @@ func findKnown(e event, d difference) *match {
 	}
 	return nil
 }
+
+func (t trait) fits(noted trait) bool { return fits(string(t), string(noted)) }
 
 var patterns = map[string]*regexp.Regexp{}
 

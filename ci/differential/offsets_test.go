@@ -44,6 +44,10 @@ func (g *group) commitAs(as identity) {
 			}
 		})}
 	})
+	// If a commit makes a group and stores nothing, Kafka shows the group only after some later write.
+	if a := g.topics[g.prefix+"a"]; as.epoch < 0 {
+		req.Topics = append(req.Topics, kmsg.OffsetCommitRequestTopic{Topic: a.name, TopicID: a.id, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: 4}}})
+	}
 	g.ask(req)
 }
 

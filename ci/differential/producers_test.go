@@ -1,6 +1,9 @@
 package differential
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
 // A producer is an idempotent producer's view of one partition.
 type producer struct {
@@ -37,6 +40,10 @@ func (l *logs) produceNext(p *producer) {
 	if _, written := l.ends[p.log]; !written && b.Header.FirstSequence != 0 {
 		l.note(lateStart)
 	}
+	if p.epoch < 0 {
+		l.note(epochless)
+	}
+	l.note(trait(fmt.Sprintf("producer %d, epoch %d, sequence %d", p.id, b.Header.ProducerEpoch, b.Header.FirstSequence)))
 	raw := b.encode()
 	addBatch(req, p.log, raw)
 	if l.write(req) {

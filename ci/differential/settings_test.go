@@ -21,10 +21,10 @@ func playSettings(s *sequence) {
 
 func (s *sequence) anySetting(settings []setting) (name string, value *string) {
 	chosen := pick(s, settings...)
-	if chosen.name == noSuchSetting {
-		s.note(unknownSetting)
+	if value = mostly(s, new(pick(s, chosen.values...)), oddValues...); value != nil {
+		s.note(trait(chosen.name + "=" + *value))
 	}
-	return chosen.name, mostly(s, new(pick(s, chosen.values...)), oddValues...)
+	return chosen.name, value
 }
 
 func (s *sequence) anyResource() resource {
@@ -34,16 +34,14 @@ func (s *sequence) anyResource() resource {
 	return pick(s, topic, topic, broker, group)
 }
 
-// someResources puts an unknown kind or a repeat in a request of its own. Beside others,
-// the first makes Kafka fail them all, and the second can keep it from answering.
+// someResources are distinct. An unknown kind comes alone, or Kafka would fail the others too.
 func (s *sequence) someResources() (distinct []resource) {
 	for _, r := range some(s, s.anyResource) {
 		if !slices.ContainsFunc(distinct, func(other resource) bool { return other.kind == r.kind && other.name == r.name }) {
 			distinct = append(distinct, r)
 		}
 	}
-	r := s.anyResource()
-	return mostly(s, distinct, []resource{r, r}, []resource{{pick[kmsg.ConfigResourceType](s, 0, 64), "a", topicSettings}})
+	return mostly(s, distinct, []resource{{pick[kmsg.ConfigResourceType](s, 0, 64), "a", topicSettings}})
 }
 
 func (s *sequence) alterConfigs() {
@@ -68,6 +66,9 @@ func (s *sequence) incrementalAlterConfigs() {
 	for _, r := range s.someResources() {
 		edits := some(s, func() kmsg.IncrementalAlterConfigsRequestResourceConfig { return s.anyEdit(r) })
 		req.Resources = append(req.Resources, kmsg.IncrementalAlterConfigsRequestResource{ResourceType: r.kind, ResourceName: r.name, Configs: edits})
+	}
+	if s.oneIn(20) { // Not tried with AlterConfigs, which Kafka then never answers.
+		req.Resources = append(req.Resources, req.Resources...)
 	}
 	if len(req.Resources) == 1 && len(req.Resources[0].Configs) == 1 && s.oneIn(15) {
 		s.note(unknownEdit)

@@ -7,65 +7,83 @@ const (
 	perPartition  = "Topics[*].Partitions[*]."
 	brokerSetting = "Resources[BROKER 1(|')].Configs"
 	oddSpelling   = `"(0|1|1e-1|delete, compact|delete,delete|TRUE| 2000000 |+2000000|2000000.0)"`
+	unchanged     = "* IsDefault:false Source:(DEFAULT|STATIC_BROKER)_CONFIG *"
 	anything      = "*"
 	accepted      = "NONE"
 )
 
 // knownDifferences is the one list of the ways in which Millrace may answer differently.
 var knownDifferences = []knownDifference{
+	// Groups.
 	{
-		what: "Fewer requests are listed, and no features.",
-		why:  "Only what works is advertised.",
+		what: "A KIP-848 member that waits for partitions is told to beat ten times as often.",
+		why:  "It takes them over sooner.",
 		matches: []*match{
-			{request: kmsg.ApiVersions, field: "(ApiKeys|SupportedFeatures|FinalizedFeatures)[*]", kafka: anything, millrace: absent},
-			{request: kmsg.ApiVersions, field: "FinalizedFeaturesEpoch", kafka: anything, millrace: "-1"},
+			{request: kmsg.ConsumerGroupHeartbeat, field: "HeartbeatIntervalMillis", kafka: "5000", millrace: "500", beside: accepted},
 		},
 	},
 	{
-		what:    "CreateTopics 0 and 1 and DeleteTopics 0 are served.",
-		why:     "Kafka 4 dropped them, but some clients still send them.",
-		matches: []*match{{request: kmsg.ApiVersions, field: "ApiKeys[(19|20)].MinVersion", kafka: "1|2", millrace: "0"}},
-	},
-	{
-		what: "A request that creates a topic is answered with the topic, not with `UNKNOWN_TOPIC_OR_PARTITION`.",
-		why:  "It saves the client a retry.",
+		what: "A waiting request gets `REBALANCE_IN_PROGRESS` if its member sends it again, and `UNKNOWN_MEMBER_ID` if the member leaves.",
+		why:  "Kafka leaves it unanswered, which blocks its connection.",
 		matches: []*match{
-			{request: kmsg.Metadata, with: createsTopic, field: "Topics[*].ErrorCode", kafka: "UNKNOWN_TOPIC_OR_PARTITION", millrace: accepted},
+			{request: kmsg.JoinGroup, with: resent, field: "answer", kafka: "has not answered", millrace: "*ErrorCode:REBALANCE_IN_PROGRESS*"},
+			{request: kmsg.SyncGroup, with: leftWaiting, field: "answer", kafka: "has not answered", millrace: "*ErrorCode:UNKNOWN_MEMBER_ID*"},
+			{request: kmsg.SyncGroup, with: resent, field: "answer", kafka: "has not answered", millrace: "*ErrorCode:REBALANCE_IN_PROGRESS*"},
 		},
 	},
 	{
-		what: "The list of aborted transactions may be null where Kafka's is empty, or the reverse.",
-		why:  "Both mean none. Millrace goes by the isolation level alone.",
+		what: "A restarted static member is described with its new client id.",
+		why:  "Kafka keeps showing the first one's.",
 		matches: []*match{
-			{request: kmsg.Fetch, field: perPartition + "AbortedTransactions", kafka: "null|{}", millrace: "null|{}"},
+			{request: kmsg.DescribeGroups, field: "Groups[*].Members[host-*].ClientID", kafka: anything, millrace: anything},
+			{request: kmsg.ConsumerGroupDescribe, field: "Groups[*].Members[host-*].ClientID", kafka: anything, millrace: anything},
 		},
 	},
 	{
-		what: "A transactional id or a share group's key gets `COORDINATOR_NOT_AVAILABLE`, and a transactional batch `INVALID_TXN_STATE`.",
-		why:  "There are no transactions or share groups.",
+		what: "A topic that changes while an assignment is already due does not raise the group's epoch again.",
+		why:  "The one assignment covers both changes.",
 		matches: []*match{
-			{request: kmsg.InitProducerID, with: transactionalID, field: "ErrorCode", kafka: "INVALID_TRANSACTION_TIMEOUT|NOT_COORDINATOR", millrace: "COORDINATOR_NOT_AVAILABLE"},
-			{request: kmsg.FindCoordinator, with: shareKey, field: "Coordinators[*].ErrorCode", kafka: "INVALID_REQUEST", millrace: "COORDINATOR_NOT_AVAILABLE"},
-			{request: kmsg.Produce, with: transactional, field: perPartition + "ErrorCode", kafka: "TRANSACTIONAL_ID_AUTHORIZATION_FAILED", millrace: anything},
+			{request: kmsg.ConsumerGroupHeartbeat, with: doubleChange, field: "MemberEpoch", kafka: anything, millrace: anything, parts: true},
+			{request: kmsg.ConsumerGroupDescribe, with: doubleChange, field: "Groups[*].(|Assignment)Epoch", kafka: anything, millrace: anything, parts: true},
 		},
 	},
+	{
+		what: "During a rebalance, offsets are protected by the members' latest subscriptions.",
+		why:  "Kafka goes by those of the last generation.",
+		matches: []*match{
+			{request: kmsg.OffsetDelete, with: rebalancing, field: perPartition + "ErrorCode", kafka: "NONE|GROUP_SUBSCRIBED_TO_TOPIC", millrace: "NONE|GROUP_SUBSCRIBED_TO_TOPIC", parts: true},
+		},
+	},
+	{
+		what: "A classic group can be joined with the consumer protocol before its first generation.",
+		why:  "Kafka fails with `UNKNOWN_SERVER_ERROR`.",
+		matches: []*match{
+			{request: kmsg.ConsumerGroupHeartbeat, with: rebalancing, field: "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: accepted, parts: true},
+		},
+	},
+	{
+		what: "When a group leaves the classic protocol, partitions that a cooperative member still claims count as its own until it gives them up.",
+		why:  "It may still be reading them. Kafka hands them to another at once.",
+		matches: []*match{
+			{request: kmsg.ConsumerGroupHeartbeat, with: cooperativeUpgrade, field: "Assignment(|.Topics[*](|.Partitions[*]))", kafka: anything, millrace: "absent|null", parts: true},
+			{request: kmsg.ConsumerGroupDescribe, with: cooperativeUpgrade, field: "Groups[*].Members[*].Assignment.TopicPartitions[*](|.Partitions[*])", kafka: absent, millrace: anything, parts: true},
+		},
+	},
+	{
+		what: "When a group turns classic while partitions are moving, members keep what they hold, not what they were to get.",
+		why:  "That is what they are reading until the rebalance that follows.",
+		matches: []*match{
+			{request: kmsg.DescribeGroups, with: hastyDowngrade, field: "Groups[*].Members[*].MemberAssignment.Topics[*](|.Partitions[*])", kafka: anything, millrace: anything, parts: true},
+		},
+	},
+
+	// Records.
 	{
 		what: "A partial batch after the first, and a gap in an uncompressed batch's offsets, get `INVALID_RECORD`.",
-		why:  "Kafka drops the former unannounced, and stores the latter with offsets that contradict its header.",
+		why:  "Kafka accepts both, though neither can be stored as the client meant it.",
 		matches: []*match{
 			{request: kmsg.Produce, with: partialBatch, field: perPartition + "ErrorCode", kafka: accepted, millrace: "INVALID_RECORD", parts: true},
 			{request: kmsg.Produce, with: offsetGap, field: perPartition + "ErrorCode", kafka: accepted, millrace: "INVALID_RECORD", parts: true},
-		},
-	},
-	{
-		what: "A malformed batch gets `INVALID_RECORD`, an unknown operation `INVALID_REQUEST`, and an epoch without a member id `UNKNOWN_MEMBER_ID`, not `UNKNOWN_SERVER_ERROR`.",
-		why:  "Kafka's answer comes from an uncaught exception.",
-		matches: []*match{
-			{request: kmsg.Produce, with: unknownCodec, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: anything},
-			{request: kmsg.IncrementalAlterConfigs, with: unknownEdit, field: "Resources[*].ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_*|UNKNOWN_TOPIC_*"},
-			{request: kmsg.Produce, with: offsetGap, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_RECORD"},
-			{request: kmsg.OffsetFetch, with: nameless, field: "Groups[*].ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "UNKNOWN_MEMBER_ID"},
-			{request: kmsg.Produce, with: garbled, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_RECORD"},
 		},
 	},
 	{
@@ -76,8 +94,15 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
+		what: "A producer that goes from epoch -1 to a real one must start at sequence 0.",
+		why:  "So must any new epoch. Kafka takes such a producer for an unknown one.",
+		matches: []*match{
+			{request: kmsg.Produce, with: epochless, field: perPartition + "ErrorCode", kafka: accepted, millrace: "OUT_OF_ORDER_SEQUENCE_NUMBER", parts: true},
+		},
+	},
+	{
 		what: "A refused batch's answer has no log start offset.",
-		why:  "Clients read it only with `UNKNOWN_PRODUCER_ID`, which neither broker sends.",
+		why:  "It is there to explain `UNKNOWN_PRODUCER_ID`, which Millrace never sends.",
 		matches: []*match{
 			{request: kmsg.Produce, field: perPartition + "LogStartOffset", kafka: anything, millrace: "-1", beside: "INVALID_*|OUT_OF_ORDER_SEQUENCE_NUMBER|NOT_ENOUGH_REPLICAS"},
 		},
@@ -90,51 +115,19 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
-		what: "A refusal lists only the first bad record, and also one that is cut short.",
+		what: "A refusal names only the first bad record, also if it is cut short, and none if the header is at fault.",
 		why:  "Checking stops there. The whole batch is refused either way.",
 		matches: []*match{
 			{request: kmsg.Produce, field: perPartition + "ErrorRecords[(1|2|3)]", kafka: anything, millrace: absent},
+			{request: kmsg.Produce, with: appendTimeFlag, field: perPartition + "ErrorRecords[0]", kafka: anything, millrace: absent},
 			{request: kmsg.Produce, with: missingRecord, field: perPartition + "ErrorRecords[0]", kafka: absent, millrace: anything},
 		},
 	},
 	{
-		what: "A partition that is named twice is refused twice, and a topic without partitions is listed.",
-		why:  "The answer mirrors the request.",
+		what: "The list of aborted transactions may be null where Kafka's is empty, or the reverse.",
+		why:  "Both mean none. Millrace goes by the isolation level alone.",
 		matches: []*match{
-			{request: kmsg.ListOffsets, field: "Topics[*].Partitions[*']", kafka: absent, millrace: "*INVALID_REQUEST*"},
-			{request: kmsg.ListOffsets, field: "Topics[*]", kafka: absent, millrace: `{Topic:"*"}`},
-		},
-	},
-	{
-		what: "A KIP-848 member that waits for partitions is told to beat ten times as often.",
-		why:  "It takes them over sooner.",
-		matches: []*match{
-			{request: kmsg.ConsumerGroupHeartbeat, field: "HeartbeatIntervalMillis", kafka: "5000", millrace: "500", beside: accepted},
-		},
-	},
-	{
-		what: "A request with two faults may get the other one's error.",
-		why:  "The checks run in another order.",
-		matches: []*match{
-			{request: kmsg.Produce, field: perPartition + "ErrorCode", kafka: "UNKNOWN_TOPIC_*|UNSUPPORTED_COMPRESSION_TYPE", millrace: "INVALID_REQUIRED_ACKS"},
-			{request: kmsg.AlterConfigs, field: "Resources[TOPIC *missing].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION"},
-			{request: kmsg.IncrementalAlterConfigs, field: "Resources[TOPIC *missing].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION"},
-			{request: kmsg.AlterConfigs, with: dropsMinInSync, field: "Resources[BROKER].ErrorCode", kafka: "INVALID_CONFIG", millrace: "INVALID_REQUEST"},
-		},
-	},
-	{
-		what: "The cluster's stored `min.insync.replicas` may be removed. There is none unless it was given.",
-		why:  "Kafka stores one when it is formatted, and refuses to remove it.",
-		matches: []*match{
-			{request: kmsg.AlterConfigs, with: dropsMinInSync, field: "Resources[BROKER].ErrorCode", kafka: "INVALID_CONFIG", millrace: accepted, parts: true},
-		},
-	},
-	{
-		what: "A restarted static member is described with its new client id.",
-		why:  "Kafka keeps showing the first one's.",
-		matches: []*match{
-			{request: kmsg.DescribeGroups, field: "Groups[*].Members[host-*].ClientID", kafka: anything, millrace: anything},
-			{request: kmsg.ConsumerGroupDescribe, field: "Groups[*].Members[host-*].ClientID", kafka: anything, millrace: anything},
+			{request: kmsg.Fetch, field: perPartition + "AbortedTransactions", kafka: "null|{}", millrace: "null|{}"},
 		},
 	},
 	{
@@ -146,6 +139,23 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
+		what: "A partition that is named twice is refused twice, and a topic without partitions is listed.",
+		why:  "The answer mirrors the request.",
+		matches: []*match{
+			{request: kmsg.ListOffsets, field: "Topics[*].Partitions[*']", kafka: absent, millrace: "*INVALID_REQUEST*"},
+			{request: kmsg.ListOffsets, field: "Topics[*]", kafka: absent, millrace: `{Topic:"*"}`},
+		},
+	},
+
+	// Topics.
+	{
+		what: "A request that creates a topic is answered with the topic, not with `UNKNOWN_TOPIC_OR_PARTITION`.",
+		why:  "It saves the client a retry.",
+		matches: []*match{
+			{request: kmsg.Metadata, with: createsTopic, field: "Topics[*].ErrorCode", kafka: "UNKNOWN_TOPIC_OR_PARTITION", millrace: accepted},
+		},
+	},
+	{
 		what: "Names that differ only in `.` and `_` collide also within one request.",
 		why:  "Kafka checks them only against topics that exist.",
 		matches: []*match{
@@ -153,11 +163,21 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
+		what: "A topic that is named twice is refused with both its name and its id.",
+		why:  "Kafka repeats only the one that it was given.",
+		matches: []*match{
+			{request: kmsg.DeleteTopics, with: namedTwice, field: "Topics[*].TopicID", kafka: "zero", millrace: anything, beside: "INVALID_REQUEST"},
+			{request: kmsg.DeleteTopics, with: namedTwice, field: "Topics[*]", kafka: "{Topic:null * ErrorCode:INVALID_REQUEST}|absent", millrace: "absent|* ErrorCode:INVALID_REQUEST}"},
+		},
+	},
+
+	// Settings.
+	{
 		what: "The broker has other settings, and no loggers. Some that Kafka can change while it runs are read-only, and three have another type or default.",
 		why:  "[settings.md](settings.md) lists those that it has.",
 		matches: []*match{
-			{request: kmsg.DescribeConfigs, field: brokerSetting + "[*]", kafka: anything, millrace: absent},
-			{request: kmsg.DescribeConfigs, field: brokerSetting + "[*]", kafka: absent, millrace: anything},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[*]", kafka: unchanged, millrace: absent},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[*]", kafka: absent, millrace: unchanged},
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(group.|log.cleaner.|max.connections|producer.id.)*].ReadOnly", kafka: "false", millrace: "true"},
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(log.cleaner.io.max.bytes.per.second|max.connections)].(|ConfigSynonyms[0].)Value", kafka: anything, millrace: anything},
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(log.cleaner.io.max.bytes.per.second|offsets.topic.replication.factor)].ConfigType", kafka: "DOUBLE|SHORT", millrace: "LONG|INT"},
@@ -173,6 +193,14 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
+		what: "A broker default takes the same values as its topic setting: `log.retention.ms` may be 0 and not below -1, and a list may repeat an item.",
+		why:  "One rule serves both.",
+		matches: []*match{
+			{request: kmsg.AlterConfigs, with: topicRule, field: "Resources[BROKER*].ErrorCode", kafka: "NONE|INVALID_REQUEST", millrace: "NONE|INVALID_REQUEST", parts: true},
+			{request: kmsg.IncrementalAlterConfigs, with: topicRule, field: "Resources[BROKER*].ErrorCode", kafka: "NONE|INVALID_REQUEST", millrace: "NONE|INVALID_REQUEST", parts: true},
+		},
+	},
+	{
 		what: "Appending to a broker setting that is no list gets `INVALID_REQUEST`, not `INVALID_CONFIG`. Appending nothing to a list is allowed.",
 		why:  "Every bad broker setting gets the same error, and an empty text is an empty list everywhere.",
 		matches: []*match{
@@ -181,10 +209,18 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
+		what: "The cluster's stored `min.insync.replicas` may be removed. There is none unless it was given.",
+		why:  "Kafka stores one when it is formatted, and refuses to remove it.",
+		matches: []*match{
+			{request: kmsg.AlterConfigs, with: dropsMinInSync, field: "Resources[BROKER].ErrorCode", kafka: "INVALID_CONFIG", millrace: accepted, parts: true},
+		},
+	},
+	{
 		what: "Values are always shown in their normal form, such as `1.0` for `1`.",
-		why:  "They are stored so. Kafka shows the text as it was given in synonyms and for the cluster.",
+		why:  "They are stored so. Kafka shows the text as it was given in synonyms, for a new topic and for the cluster.",
 		matches: []*match{
 			{request: kmsg.DescribeConfigs, field: "Resources[*].Configs[*].ConfigSynonyms[*].Value", kafka: oddSpelling, millrace: anything},
+			{request: kmsg.CreateTopics, field: "Topics[*].Configs[*].Value", kafka: oddSpelling, millrace: anything},
 			{request: kmsg.DescribeConfigs, field: "Resources[BROKER*].Configs[*].Value", kafka: oddSpelling, millrace: anything},
 		},
 	},
@@ -199,43 +235,49 @@ var knownDifferences = []knownDifference{
 			{request: kmsg.DescribeConfigs, field: "Resources[GROUP_CONFIG *].Configs[(share|streams|errors).*].ConfigSynonyms[0]", kafka: anything, millrace: absent},
 		},
 	},
+
+	// All others.
 	{
-		what: "A waiting request gets `REBALANCE_IN_PROGRESS` if its member sends it again, and `UNKNOWN_MEMBER_ID` if the member leaves.",
-		why:  "Kafka never answers it, which blocks its connection.",
+		what: "Fewer requests are listed, and no features.",
+		why:  "Only what works is advertised.",
 		matches: []*match{
-			{request: kmsg.JoinGroup, with: resent, field: "answer", kafka: "has not answered", millrace: "*ErrorCode:REBALANCE_IN_PROGRESS*"},
-			{request: kmsg.SyncGroup, with: leftWaiting, field: "answer", kafka: "has not answered", millrace: "*ErrorCode:UNKNOWN_MEMBER_ID*"},
-			{request: kmsg.SyncGroup, with: resent, field: "answer", kafka: "has not answered", millrace: "*ErrorCode:REBALANCE_IN_PROGRESS*"},
+			{request: kmsg.ApiVersions, field: "(ApiKeys|SupportedFeatures|FinalizedFeatures)[*]", kafka: anything, millrace: absent},
+			{request: kmsg.ApiVersions, field: "FinalizedFeaturesEpoch", kafka: anything, millrace: "-1"},
 		},
 	},
 	{
-		what: "A topic that changes while an assignment is already due does not raise the group's epoch again.",
-		why:  "The one assignment covers both changes.",
+		what:    "CreateTopics 0 and 1 and DeleteTopics 0 are served.",
+		why:     "Kafka 4 dropped them, but some clients still send them.",
+		matches: []*match{{request: kmsg.ApiVersions, field: "ApiKeys[(19|20)].MinVersion", kafka: "1|2", millrace: "0"}},
+	},
+	{
+		what: "A transactional id or a share group's key gets `COORDINATOR_NOT_AVAILABLE`, and a transactional batch `INVALID_TXN_STATE`.",
+		why:  "There are no transactions or share groups.",
 		matches: []*match{
-			{request: kmsg.ConsumerGroupHeartbeat, with: doubleChange, field: "MemberEpoch", kafka: anything, millrace: anything, parts: true},
-			{request: kmsg.ConsumerGroupDescribe, with: doubleChange, field: "Groups[*].(|Assignment)Epoch", kafka: anything, millrace: anything, parts: true},
+			{request: kmsg.InitProducerID, with: transactionalID, field: "ErrorCode", kafka: "INVALID_TRANSACTION_TIMEOUT|NOT_COORDINATOR", millrace: "COORDINATOR_NOT_AVAILABLE"},
+			{request: kmsg.FindCoordinator, with: shareKey, field: "Coordinators[*].ErrorCode", kafka: "INVALID_REQUEST", millrace: "COORDINATOR_NOT_AVAILABLE"},
+			{request: kmsg.Produce, with: transactional, field: perPartition + "ErrorCode", kafka: "TRANSACTIONAL_ID_AUTHORIZATION_FAILED", millrace: "INVALID_TXN_STATE|UNSUPPORTED_COMPRESSION_TYPE|NOT_ENOUGH_REPLICAS"},
 		},
 	},
 	{
-		what: "When a group leaves the classic protocol, partitions that a cooperative member still claims count as its own until it gives them up.",
-		why:  "It may still be reading them. Kafka hands them to another at once.",
+		what: "A malformed batch gets `INVALID_RECORD`, an unknown operation `INVALID_REQUEST`, and an epoch without a member id `UNKNOWN_MEMBER_ID`, not `UNKNOWN_SERVER_ERROR`.",
+		why:  "Kafka's answer comes from an uncaught exception.",
 		matches: []*match{
-			{request: kmsg.ConsumerGroupHeartbeat, with: cooperativeUpgrade, field: "Assignment(|.Topics[*](|.Partitions[*]))", kafka: anything, millrace: "absent|null", parts: true},
-			{request: kmsg.ConsumerGroupDescribe, with: cooperativeUpgrade, field: "Groups[*].Members[*].Assignment.TopicPartitions[*](|.Partitions[*])", kafka: absent, millrace: anything, parts: true},
+			{request: kmsg.Produce, with: unknownCodec, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_RECORD"},
+			{request: kmsg.IncrementalAlterConfigs, with: unknownEdit, field: "Resources[*].ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_*|UNKNOWN_TOPIC_*"},
+			{request: kmsg.Produce, with: offsetGap, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_RECORD"},
+			{request: kmsg.OffsetFetch, with: nameless, field: "Groups[*].ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "UNKNOWN_MEMBER_ID"},
+			{request: kmsg.Produce, with: garbled, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_RECORD"},
 		},
 	},
 	{
-		what: "During a rebalance, offsets are protected by the members' latest subscriptions.",
-		why:  "Kafka goes by those of the last generation.",
+		what: "A request with two faults may get the other one's error.",
+		why:  "The checks run in another order.",
 		matches: []*match{
-			{request: kmsg.OffsetDelete, with: rebalancing, field: perPartition + "ErrorCode", kafka: "NONE|GROUP_SUBSCRIBED_TO_TOPIC", millrace: "NONE|GROUP_SUBSCRIBED_TO_TOPIC", parts: true},
-		},
-	},
-	{
-		what: "When a group turns classic while partitions are moving, members keep what they hold, not what they were to get.",
-		why:  "That is what they are reading until the rebalance that follows.",
-		matches: []*match{
-			{request: kmsg.DescribeGroups, with: hastyDowngrade, field: "Groups[*].Members[*].MemberAssignment.Topics[*](|.Partitions[*])", kafka: anything, millrace: anything, parts: true},
+			{request: kmsg.Produce, field: perPartition + "ErrorCode", kafka: "UNKNOWN_TOPIC_*|UNSUPPORTED_COMPRESSION_TYPE", millrace: "INVALID_REQUIRED_ACKS"},
+			{request: kmsg.AlterConfigs, field: "Resources[TOPIC *missing].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION"},
+			{request: kmsg.IncrementalAlterConfigs, field: "Resources[TOPIC *missing].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION"},
+			{request: kmsg.AlterConfigs, with: dropsMinInSync, field: "Resources[BROKER].ErrorCode", kafka: "INVALID_CONFIG", millrace: "INVALID_REQUEST"},
 		},
 	},
 }

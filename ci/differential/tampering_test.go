@@ -40,8 +40,8 @@ func (h *harness) testTampering(t *testing.T) {
 		})},
 		{"classic", "JoinGroup", "Generation", tampering(func(r *kmsg.JoinGroupResponse) { r.Generation++ })},
 		{"classic", "JoinGroup", "LeaderID", tampering(func(r *kmsg.JoinGroupResponse) {
-			if r.LeaderID != "" {
-				r.LeaderID = r.LeaderID[:len(r.LeaderID)-12] + "000000000000"
+			if r.ErrorCode == 0 {
+				r.LeaderID = r.MemberID
 			}
 		})},
 		{"consumer", "ConsumerGroupHeartbeat", "Assignment.Topics[", tampering(func(r *kmsg.ConsumerGroupHeartbeatResponse) {

@@ -116,6 +116,9 @@ func (s *sequence) deleteTopics() {
 	req := &kmsg.DeleteTopicsRequest{Version: s.version(kmsg.DeleteTopics), TimeoutMillis: longMillis}
 	for range s.few() {
 		t := s.anyTopic()
+		if slices.Contains(req.TopicNames, t.name) {
+			s.note(namedTwice)
+		}
 		byName, byID := kmsg.DeleteTopicsRequestTopic{Topic: &t.name}, kmsg.DeleteTopicsRequestTopic{TopicID: t.id}
 		req.TopicNames = append(req.TopicNames, t.name)
 		req.Topics = append(req.Topics, mostly(s, pick(s, byName, byID), kmsg.DeleteTopicsRequestTopic{}, kmsg.DeleteTopicsRequestTopic{Topic: &t.name, TopicID: t.id}))
