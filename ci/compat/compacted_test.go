@@ -25,7 +25,9 @@ func TestClientsReadACompactedTopic(t *testing.T) {
 		m := join(t, c, n, group, tableTopic)
 		m.mustRead(t, want)
 
-		// Only a client that gets past the empty batch can read what follows it.
+		// Only a client that gets past the empty batch can read what follows it. Another
+		// round of compaction would take that batch out of its way.
+		prices.set("cleanup.policy", "delete")
 		for _, p := range prices {
 			want = append(want, p.write(kgo.KeyStringRecord("late", "arrival"))...)
 		}
@@ -102,11 +104,7 @@ func (tb table) fill() {
 // endWithEmptyBatch appends tombstones that expire at once. Their batch stays, without
 // records, to mark the end of the log.
 func (tb table) endWithEmptyBatch() {
-	t, brief := tb[0].t, "1"
-	altered, err := kadm.NewClient(tb[0].producer).AlterTopicConfigs(node.Context(t),
-		[]kadm.AlterConfig{{Name: "delete.retention.ms", Value: &brief}}, tableTopic)
-	check(t, err)
-	check(t, altered[0].Err)
+	tb.set("delete.retention.ms", "1")
 	for _, p := range tb {
 		var batch []*kgo.Record
 		for _, key := range slices.Sorted(maps.Keys(p.latest))[:20] {
@@ -119,6 +117,13 @@ func (tb table) endWithEmptyBatch() {
 	for _, p := range tb {
 		p.mustHaveEveryShape(p.awaitCompaction())
 	}
+}
+
+func (tb table) set(name, value string) {
+	t, change := tb[0].t, []kadm.AlterConfig{{Name: name, Value: &value}}
+	altered, err := kadm.NewClient(tb[0].producer).AlterTopicConfigs(node.Context(t), change, tableTopic)
+	check(t, err)
+	check(t, altered[0].Err)
 }
 
 // survivors is each key's last record, as its producer saw it acknowledged.
