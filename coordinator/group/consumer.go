@@ -2,6 +2,7 @@ package group
 
 import (
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -25,6 +26,8 @@ type consumerGroup struct {
 	sessions map[string]*session // By member id.
 	// hashed is an image in which the subscribed topics are those of the last assignment.
 	hashed *metadata.Image
+	// resolveAgainAt is nonzero while the matches of some pattern could not be stored.
+	resolveAgainAt time.Duration
 }
 
 func resumeConsumer(base *group) *consumerGroup {

@@ -23,7 +23,8 @@ func (g *consumerGroup) updateTargets() {
 		if g.hashed == image {
 			return
 		}
-		if hashTopics(g.existingTopics(image)) == g.Epoch.TopicsHash {
+		// An upgrade may leave epoch zero, which a member could not tell from joining.
+		if g.Epoch.Epoch > 0 && hashTopics(g.existingTopics(image)) == g.Epoch.TopicsHash {
 			g.hashed = image
 			return
 		}

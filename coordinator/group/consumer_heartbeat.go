@@ -1,6 +1,7 @@
 package group
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -108,6 +109,9 @@ func (g *consumerGroup) checkSubscription(was, s *state.Subscription) *metadata.
 			return metadata.Errorf(kerr.InvalidRegularExpression, "%.80q: %.200v", s.Pattern, err)
 		}
 	}
+	if slices.ContainsFunc(s.Topics, func(name string) bool { return !storable(&name) }) {
+		return metadata.Errorf(kerr.InvalidRequest, "a topic's name takes more than %d bytes", state.MaxText)
+	}
 	if !s.SameTopics(was) && s.Size() > maxMemberBytes {
 		return metadata.Errorf(kerr.InvalidRequest, "the subscription takes more than %d bytes", maxMemberBytes)
 	}
@@ -141,6 +145,7 @@ func (g *consumerGroup) heartbeat(b beat) (*beatResponse, *metadata.Error) {
 // advance moves the group, and then a member, as far as each can go. was is the member before its request.
 func (g *consumerGroup) advance(b beat, m *state.Member, was state.Member) (*beatResponse, *metadata.Error) {
 	g.keepAlive(m)
+	g.resolveAgainIfDue()
 	g.updateTargets()
 	if resubscribed := resubscribed(was.Subscription, m.Subscription); resubscribed || !g.settled(m) {
 		if err := g.reconcile(m, b.claim(), resubscribed); err != nil {

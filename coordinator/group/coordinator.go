@@ -25,6 +25,8 @@ type Host interface {
 	// batch (RecordListTooLarge), or if too much is already waiting. If they fail
 	// later, the host closes this Coordinator and loads a new one.
 	Append(records []batch.Record) *kerr.Error
+	// MaxBytes is the size of the largest batch.
+	MaxBytes() int
 	// Committed calls then once all that has been appended is committed, at once if it
 	// is, or with the error that the client should get.
 	Committed(then func(*kerr.Error))

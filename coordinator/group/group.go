@@ -35,7 +35,7 @@ func (g *group) write(records ...state.Record) *kerr.Error {
 	if g.c.closed {
 		return kerr.NotCoordinator
 	}
-	encoded, ok := state.Encode(g.id, records, g.c.now())
+	encoded, ok := state.Encode(g.id, records, g.c.now(), g.c.host.MaxBytes())
 	if !ok {
 		return errTooLarge
 	}
@@ -51,7 +51,11 @@ func (g *group) write(records ...state.Record) *kerr.Error {
 
 // grow is write for what a client adds, which must fit the budget.
 func (g *group) grow(records ...state.Record) *kerr.Error {
-	if !g.hasRoom(g.stored.Growth(records)) {
+	growth := g.stored.Growth(records)
+	if g.stored.Blank() {
+		growth += int64(len(g.id))
+	}
+	if !g.hasRoom(growth) {
 		return errNoRoom
 	}
 	return g.write(records...)
@@ -73,11 +77,11 @@ func (g *group) writeInParts(records []state.Record) *kerr.Error {
 
 // apply changes what is stored, for a write and for loading alike.
 func (g *group) apply(records []state.Record) {
-	c, before := g.c, g.stored.Size()
+	c, before := g.c, g.size()
 	for _, r := range records {
 		g.stored.Apply(r)
 	}
-	c.account.charge(g.stored.Size() - before)
+	c.account.charge(g.size() - before)
 	switch {
 	case g.stored.Blank():
 		delete(c.groups, g.id)
@@ -86,6 +90,14 @@ func (g *group) apply(records []state.Record) {
 		c.groups[g.id] = g
 		c.ids.ReplaceOrInsert(g.id)
 	}
+}
+
+// size is what the stored group takes of the budget.
+func (g *group) size() int64 {
+	if g.stored.Blank() {
+		return 0
+	}
+	return g.stored.Size() + int64(len(g.id))
 }
 
 // follow makes what runs in memory agree with the records that were just applied.

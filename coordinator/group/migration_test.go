@@ -117,3 +117,24 @@ func TestAnEmptyGroupTakesEitherProtocolWhateverThePolicy(t *testing.T) {
 	r.wantGroups("classic Stable")
 	r.wantOffsets(map[part]int64{{"a", 0}: 5})
 }
+
+func TestAJoinThatComesToNothingDoesNotHastenExpiry(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.settings.SessionTimeout = 2 * retention })
+	epoch := r.beat("m", 0).MemberEpoch
+	r.want("the commit", r.commit(a0, 7, by("m", epoch)), nil)
+	r.pass(retention + retentionCheck)
+	r.beat("m", -1)
+	r.takeID()
+	r.pass(2 * retentionCheck)
+	r.wantOffsets(map[part]int64{a0: 7})
+	r.pass(retention)
+	r.wantGroups()
+}
+
+func TestAnUpgradeBeforeTheFirstGenerationGivesAnEpoch(t *testing.T) {
+	r := newRig(t)
+	r.join(r.takeID(), carrying(subscriptionPayload([]string{"later"}, nil))).wantParked()
+	if resp := r.beat("m", 0, subscribing(), matching("none")); resp.ErrorCode != 0 || resp.MemberEpoch < 1 {
+		t.Fatalf("error %d, epoch %d", resp.ErrorCode, resp.MemberEpoch)
+	}
+}

@@ -23,7 +23,7 @@ func (g *group) expiry() *expiry {
 		e.emptiedAt = g.consumer.Epoch.EmptiedAt
 	case g.classic.phase == joining || g.classic.phase == syncing:
 		return nil
-	case g.classic.phase == empty && g.classic.protocolType != "":
+	case g.classic.phase == empty && g.stored.Classic != nil:
 		e.emptiedAt = g.stored.Classic.ChangedAt
 	}
 	e.inUse = g.topicsInUse()

@@ -2,6 +2,7 @@ package group
 
 import (
 	"slices"
+	"time"
 
 	"millrace/coordinator/group/state"
 	"millrace/netio"
@@ -118,9 +119,20 @@ func (g *consumerGroup) resolve(pattern string, topics []string) bool {
 	err := g.grow(records...)
 	if err == errTooLarge || err == errNoRoom {
 		g.c.log.Warn("a pattern matches more topics than can be stored", "group", g.id, "pattern", pattern, "topics", len(topics))
+		g.resolveAgainAt = g.c.loop.Elapsed() + unstoredRetry
 		return true
 	}
 	return err == nil
+}
+
+// unstoredRetry is how long matches that could not be stored wait for another try.
+const unstoredRetry = time.Minute
+
+func (g *consumerGroup) resolveAgainIfDue() {
+	if g.resolveAgainAt != 0 && g.c.loop.Elapsed() >= g.resolveAgainAt {
+		g.resolveAgainAt = 0
+		g.c.resolver.watch(g)
+	}
 }
 
 // hasTargetUnder reports whether a subscriber of a pattern has a target. It may be left over from its last pattern.

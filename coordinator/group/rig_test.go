@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -46,6 +47,7 @@ type rig struct {
 	log      []batch.Record
 	maxBatch int
 	busy     func() bool // Whether to refuse an append.
+	busyErr  *kerr.Error
 	// While holding, nothing commits.
 	holding bool
 	held    []func(*kerr.Error)
@@ -100,11 +102,13 @@ func (r *rig) Append(records []batch.Record) *kerr.Error {
 	case size > r.maxBatch:
 		return kerr.RecordListTooLarge
 	case r.busy != nil && r.busy():
-		return kerr.CoordinatorNotAvailable
+		return cmp.Or(r.busyErr, kerr.CoordinatorNotAvailable)
 	}
 	r.log = append(r.log, records...)
 	return nil
 }
+
+func (r *rig) MaxBytes() int { return r.maxBatch }
 
 func (r *rig) Committed(then func(*kerr.Error)) {
 	if r.holding {

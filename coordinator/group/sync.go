@@ -85,8 +85,11 @@ func (g *classicGroup) storeAssignment(assignments []kmsg.SyncGroupRequestGroupA
 }
 
 func (g *classicGroup) failSync(err *kerr.Error) {
-	if err == errNoRoom { // Clients do not expect it of a sync.
+	switch err { // Clients do not expect these of a sync.
+	case errNoRoom:
 		err = errTooLarge
+	case kerr.CoordinatorLoadInProgress:
+		err = kerr.RebalanceInProgress
 	}
 	if err == errTooLarge {
 		g.c.log.Warn("a group's subscriptions and assignments are too large to store", "group", g.id, "members", len(g.members))

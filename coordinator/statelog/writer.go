@@ -74,6 +74,9 @@ func (w *Writer) Append(records []batch.Record) *kerr.Error {
 	return nil
 }
 
+// MaxBytes is the size of the largest batch, and so a bound on one Append.
+func (w *Writer) MaxBytes() int { return w.replica.MaxBatchBytes() }
+
 // maxSize is the most that r can take in a batch.
 func maxSize(r *batch.Record) int {
 	const framing, headerFraming = 32, 10

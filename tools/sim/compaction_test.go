@@ -222,3 +222,20 @@ func TestDeleteRecordsIntoAGap(t *testing.T) {
 		}
 	})
 }
+
+// A horizon lengthens a batch's records, here past the limit that the batch just met.
+func TestBatchAtTheInflationLimitIsCompactedMoreThanOnce(t *testing.T) {
+	limit := sim.Settings{"max.inflated.batch.bytes": "2000"}
+	c := sim.New(t, sim.Config{Settings: eagerCleaner.With(limit)})
+	p := c.CreatePartition("prices", compacted, promptly, sim.Settings{"delete.retention.ms": "10000"})
+	for n, refused := 300, true; refused; n -= 5 {
+		var tombstones []string
+		for i := range n {
+			tombstones = append(tombstones, c.Tombstone(fmt.Sprint(i)))
+		}
+		_, err := p.TryProduce(sim.AcksAll, sim.Batch{Values: tombstones, Codec: kgo.CodecZstd})
+		refused = err != nil
+	}
+	c.RunFor(time.Minute)
+	p.WantOnEveryReplica()
+}

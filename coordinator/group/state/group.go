@@ -80,7 +80,9 @@ func (g *Group) Growth(records []Record) (n int64) {
 		n = groupSize
 	}
 	for _, r := range records {
-		n += g.growth(r)
+		if growth := g.growth(r); growth > 0 || r.Kind != KindOffset { // A client may name an offset many times, but frees it once.
+			n += growth
+		}
 	}
 	return n
 }

@@ -91,9 +91,10 @@ func (k Kind) newValue() Value {
 	return nil
 }
 
-// Encode returns a group's records as they go in the log. It fails if a string
-// is longer than MaxText.
-func Encode(groupID string, records []Record, timestamp int64) (encoded []batch.Record, ok bool) {
+// Encode returns a group's records as they go in the log. It fails if a string is
+// longer than MaxText, or as soon as they pass maxBytes: every key repeats the group's
+// id, so a small request can stand for gigabytes.
+func Encode(groupID string, records []Record, timestamp int64, maxBytes int) (encoded []batch.Record, ok bool) {
 	const typical = 96
 	c := &codec{out: make([]byte, 0, len(records)*typical)}
 	encoded = make([]batch.Record, len(records))
@@ -103,6 +104,9 @@ func Encode(groupID string, records []Record, timestamp int64) (encoded []batch.
 		if r.Value != nil {
 			r.Value.fields(c)
 			encoded[i].Value = c.cut()
+		}
+		if maxBytes -= len(encoded[i].Key) + len(encoded[i].Value); maxBytes < 0 {
+			return nil, false
 		}
 	}
 	return encoded, c.ok()

@@ -83,7 +83,7 @@ func wantDecoded(t *testing.T, stored batch.Record, want Record) {
 func TestRecordsAreKafkasByteForByte(t *testing.T) {
 	for _, test := range asKafkaWrites {
 		want := unhex(t, test.key, test.value)
-		if got, _ := Encode("g", []Record{test.record}, 0); !reflect.DeepEqual(got[0], want) {
+		if got, _ := Encode("g", []Record{test.record}, 0, 1<<20); !reflect.DeepEqual(got[0], want) {
 			t.Errorf("kind %d is encoded as %x %x, want %s %s", test.record.Kind, got[0].Key, got[0].Value, test.key, test.value)
 		}
 		wantDecoded(t, want, test.record)
@@ -108,7 +108,7 @@ func TestARecordThatIsCutShortIsRefused(t *testing.T) {
 }
 
 func TestAStringThatKafkaCouldNotReadIsNotWritten(t *testing.T) {
-	if _, ok := Encode("g", []Record{Delete(KindTarget, strings.Repeat("m", MaxText+1))}, 0); ok {
+	if _, ok := Encode("g", []Record{Delete(KindTarget, strings.Repeat("m", MaxText+1))}, 0, 1<<20); ok {
 		t.Error("the record was encoded")
 	}
 }
