@@ -13,11 +13,19 @@ func handleDeleteTopics(c *call, req *kmsg.DeleteTopicsRequest) {
 	}
 	var changes controller.Request
 	for _, t := range req.Topics {
-		changes.Changes = append(changes.Changes, controller.DeleteTopic{Name: t.Topic, ID: t.TopicID})
+		changes.Changes = append(changes.Changes, controller.DeleteTopic{Name: t.Topic, ID: t.TopicID, Damaged: c.damaged(t)})
 	}
 	c.node.controller.Submit(c.loop(), changes, func(outcomes []controller.Outcome) {
 		c.respond(deleteTopicsResponse(req, outcomes))
 	})
+}
+
+func (c *call) damaged(asked kmsg.DeleteTopicsRequestTopic) bool {
+	t := c.image().TopicByID(asked.TopicID)
+	if asked.Topic != nil {
+		t = c.image().Topic(*asked.Topic)
+	}
+	return t != nil && c.node.offline.hasAnyOf(t.ID)
 }
 
 func deleteTopicsResponse(req *kmsg.DeleteTopicsRequest, outcomes []controller.Outcome) kmsg.Response {

@@ -13,13 +13,14 @@ import (
 )
 
 // A groupHost runs a group coordinator on each of a shard's replicas of
-// __consumer_offsets. That topic neither grows nor is deleted.
+// __consumer_offsets. That topic never grows, and is deleted only when it is damaged.
 type groupHost struct {
 	shard   *shard
 	runtime *statelog.Runtime
 	budget  group.Budget
 
-	image *metadata.Image                     // The last that the coordinators were told of.
+	image *metadata.Image // The last that the coordinators were told of.
+	topic metadata.TopicID
 	logs  []*statelog.Log[*group.Coordinator] // By partition; nil where the shard has no replica.
 }
 
@@ -35,7 +36,9 @@ func (h *groupHost) follow() {
 	if h.image == h.shard.topics.image {
 		return
 	}
-	h.image = h.shard.topics.image
+	if h.image = h.shard.topics.image; h.image.TopicByID(h.topic) == nil {
+		h.close()
+	}
 	for partition := range h.logs {
 		if c, err := h.loaded(int32(partition)); err == nil {
 			c.TopicsChanged()
@@ -48,13 +51,22 @@ func (h *groupHost) follow() {
 
 func (h *groupHost) open(t *metadata.Topic) {
 	if h.logs == nil {
-		h.logs = make([]*statelog.Log[*group.Coordinator], len(t.Partitions))
+		h.topic, h.logs = t.ID, make([]*statelog.Log[*group.Coordinator], len(t.Partitions))
 	}
 	for i := range int32(len(h.logs)) {
 		if r := h.shard.replicas.Replica(engine.LogID{Topic: t.ID, Partition: i}); r != nil && h.logs[i] == nil {
 			h.logs[i] = statelog.Open(h.runtime, r, i, h.newCoordinator)
 		}
 	}
+}
+
+func (h *groupHost) close() {
+	for _, l := range h.logs {
+		if l != nil {
+			l.Close()
+		}
+	}
+	h.logs = nil
 }
 
 func (h *groupHost) newCoordinator(w *statelog.Writer) *group.Coordinator {
@@ -65,10 +77,12 @@ func (h *groupHost) newCoordinator(w *statelog.Writer) *group.Coordinator {
 }
 
 // coordinator returns a partition's coordinator, up to date and for use in this turn.
-func (h *groupHost) coordinator(partition int32) (*group.Coordinator, *kerr.Error) {
+func (h *groupHost) coordinator(id engine.LogID) (*group.Coordinator, *kerr.Error) {
 	h.shard.refresh()
-	h.follow()
-	return h.loaded(partition)
+	if h.follow(); h.logs == nil || id.Topic != h.topic {
+		return nil, kerr.NotCoordinator
+	}
+	return h.loaded(id.Partition)
 }
 
 func (h *groupHost) loaded(partition int32) (*group.Coordinator, *kerr.Error) {

@@ -35,7 +35,7 @@ func (q question[A]) toPartition(c *call, id engine.LogID, then func(A)) {
 	home, owner := c.loop(), c.node.shards[c.node.shardOf(id)]
 	done := func(answer A) { owner.loop.Send(home, &netio.Task{Run: func() { then(answer) }}) }
 	home.Send(owner.loop, &netio.Task{Run: func() {
-		if g, err := owner.groups.coordinator(id.Partition); err != nil {
+		if g, err := owner.groups.coordinator(id); err != nil {
 			done(q.refusal(err))
 		} else {
 			q.ask(g, done)

@@ -140,6 +140,8 @@ func (a AddPartitions) plan(p *planner) (metadata.Record, *metadata.Error) {
 type DeleteTopic struct {
 	Name *string
 	ID   metadata.TopicID
+	// Damaged says that a partition of it is offline. Only then may an internal topic go.
+	Damaged bool
 }
 
 func (d DeleteTopic) wellFormed() bool { return (d.Name != nil) != (d.ID != metadata.TopicID{}) }
@@ -162,8 +164,8 @@ func (d DeleteTopic) plan(p *planner) (metadata.Record, *metadata.Error) {
 		return nil, metadata.Errorf(kerr.TopicDeletionDisabled, "delete.topic.enable is false")
 	case !d.wellFormed():
 		return nil, metadata.Errorf(kerr.InvalidRequest, "give either a topic's name or its id")
-	case t != nil && metadata.Internal(t.Name):
-		return nil, metadata.Errorf(kerr.InvalidRequest, "%s cannot be deleted: it holds the broker's own state", t.Name)
+	case t != nil && metadata.Internal(t.Name) && !d.Damaged:
+		return nil, metadata.Errorf(kerr.InvalidRequest, "%s holds the broker's own state, and can be deleted only when a partition of it is offline", t.Name)
 	case t != nil:
 		return &metadata.DeleteTopic{ID: t.ID}, nil
 	case d.Name != nil:

@@ -1,6 +1,7 @@
 package statelog
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -33,6 +34,7 @@ type Log[M Machine] struct {
 	writer  *Writer // Nil while there is no machine.
 	loader  *loader // Nil unless the machine is loading.
 
+	closed     bool
 	unreadable bool // The machine refused a stored record, as it would again.
 	pause      netio.Timer
 	reloadAt   time.Duration
@@ -56,14 +58,21 @@ func (p *partition) changed() { p.rt.loop.Defer(&p.stepping) }
 // leads reports whether the newest machine's epoch lasts, and the disk works.
 func (p *partition) leads() bool { return p.replica.CheckLeader(p.epoch) == nil }
 
-// Open follows a replica until the runtime stops. create makes an empty machine.
+// Open follows a replica until Close, or until the runtime stops. create makes an empty machine.
 func Open[M Machine](rt *Runtime, replica *replication.Replica, index int32, create func(*Writer) M) *Log[M] {
 	l := &Log[M]{partition: partition{rt: rt, replica: replica, index: index}, create: create}
 	l.stepping.Run, l.pause.Fire, l.watcher.OnChange = l.step, l.step, l.changed
 	l.watcher.Watch(replica)
-	rt.stops = append(rt.stops, l.step)
+	rt.logs = append(rt.logs, &l.partition)
 	l.step()
 	return l
+}
+
+// Close is for a replica that is gone. Answers that are held get an error.
+func (l *Log[M]) Close() {
+	l.closed = true
+	l.rt.logs = slices.DeleteFunc(l.rt.logs, func(p *partition) bool { return p == &l.partition })
+	l.step()
 }
 
 // Machine returns the machine, for use in this turn, or what a client should hear.
@@ -84,7 +93,7 @@ func (l *Log[M]) step() {
 		l.unload()
 	}
 	switch {
-	case l.rt.stopped:
+	case l.rt.stopped || l.closed:
 		l.watcher.Stop()
 		l.rt.loop.StopTimer(&l.pause)
 	case l.writer == nil:
@@ -98,7 +107,7 @@ func (l *Log[M]) step() {
 
 // spent reports whether the machine must go.
 func (l *Log[M]) spent() bool {
-	return !l.leads() || l.writer.failure != nil || l.loader != nil && l.loader.err != nil || l.rt.stopped && l.writer.idle()
+	return l.closed || !l.leads() || l.writer.failure != nil || l.loader != nil && l.loader.err != nil || l.rt.stopped && l.writer.idle()
 }
 
 func (l *Log[M]) unload() {

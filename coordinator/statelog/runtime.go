@@ -22,7 +22,7 @@ type Runtime struct {
 	buf     []byte
 	checker batch.Checker
 
-	stops   []func()
+	logs    []*partition
 	stopped bool
 	writing int // Batches that replicas hold.
 	onIdle  func()
@@ -40,8 +40,8 @@ func NewRuntime(loop *netio.Loop, maxBacklog int, logger *slog.Logger) *Runtime 
 // answered, and then the machines are closed.
 func (rt *Runtime) Stop() {
 	rt.stopped = true
-	for _, stop := range rt.stops {
-		stop()
+	for _, p := range rt.logs {
+		p.stepping.Run()
 	}
 }
 
