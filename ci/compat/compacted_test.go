@@ -25,17 +25,29 @@ func TestClientsReadACompactedTopic(t *testing.T) {
 		m := join(t, c, n, group, tableTopic)
 		m.mustRead(t, want)
 
-		// Only a client that gets past the empty batch can read what follows it. Another
-		// round of compaction would take that batch out of its way.
-		prices.set("cleanup.policy", "delete")
-		for _, p := range prices {
-			want = append(want, p.write(kgo.KeyStringRecord("late", "arrival"))...)
-		}
+		want = append(want, prices.writePastEmptyBatch()...)
 		m.mustRead(t, want)
 		newAdmin(t, n).awaitCommits(group, tableTopic, positionsAfter(want))
 		m.leave()
 		mustMatch(t, m.entries(t), want)
 		newAdmin(t, n).mustHaveCommitted(group, tableTopic, positionsAfter(want))
+		n.Stop()
+	})
+}
+
+// kafkajs asks for the same offset again if an answer holds nothing but empty batches.
+func TestClientsPassAnEmptyBatchBetweenSegments(t *testing.T) {
+	needFull(t)
+	t.Parallel()
+	eachApp(t, func(t *testing.T, c appCase) {
+		n, prices := startWithTable(t, c.codecs)
+		prices.writePastEmptyBatch()
+		// After a restart, no record comes from memory.
+		n.Stop()
+		n = n.Restart()
+		m := join(t, c, n, "cache", tableTopic)
+		m.mustRead(t, prices.survivors())
+		m.leave()
 		n.Stop()
 	})
 }
@@ -117,6 +129,15 @@ func (tb table) endWithEmptyBatch() {
 	for _, p := range tb {
 		p.mustHaveEveryShape(p.awaitCompaction())
 	}
+}
+
+// writePastEmptyBatch first ends compaction, which would take that batch out of the clients' way.
+func (tb table) writePastEmptyBatch() (written []entry) {
+	tb.set("cleanup.policy", "delete")
+	for _, p := range tb {
+		written = append(written, p.write(kgo.KeyStringRecord("late", "arrival"))...)
+	}
+	return written
 }
 
 func (tb table) set(name, value string) {
