@@ -107,6 +107,7 @@ func encodeSegment(w *format.Writer, s *segment) {
 	w.Int64(int64(s.base))
 	w.Int64(int64(s.next))
 	w.Int64(int64(s.size))
+	w.Int64(int64(s.filled))
 	w.Int64(s.maxTimestamp)
 	w.Int64(s.created)
 	w.Int64(s.touched)
@@ -117,7 +118,7 @@ func encodeSegment(w *format.Writer, s *segment) {
 func decodeSegment(r *format.Reader, sealed bool) *segment {
 	return &segment{
 		id: r.Int32(), revision: r.Int32(), base: Offset(r.Int64()), next: Offset(r.Int64()), size: Position(r.Int64()),
-		maxTimestamp: r.Int64(), created: r.Int64(), touched: r.Int64(),
+		filled: Offset(r.Int64()), maxTimestamp: r.Int64(), created: r.Int64(), touched: r.Int64(),
 		saved: int(r.Int32()), lastIndexed: Position(r.Int64()),
 		sealed: sealed, finished: sealed,
 	}

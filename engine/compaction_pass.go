@@ -24,10 +24,9 @@ type pass struct {
 	segmentBytes int64
 	nowMillis    int64
 	newHorizon   int64 // For the tombstones that have none yet.
-	// lastBatches has the NextOffset of each batch that stays even if it is empty: the
-	// last of the pass, so that a reader in a gap always has a batch to move on to, and
-	// each producer's last, so that its sequence can be told from the log alone.
-	lastBatches map[Offset]bool
+	// The batch that ends at last stays even if it is empty, so that a reader in a gap always
+	// has a batch to move on to. No other does, so only a segment's last batch can be empty.
+	last Offset
 
 	memory  *netio.Pool
 	keys    keyMap
@@ -48,13 +47,8 @@ func (l *Log) newPass(dirty []*segment) *pass {
 		home: store.dir, dir: l.dir, revision: l.nextRevision(),
 		segmentBytes: l.Policy.SegmentBytes,
 		nowMillis:    now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
-		lastBatches: map[Offset]bool{}, memory: netio.NewPool(0),
-		end: l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
-	}
-	for _, producer := range l.producers.all {
-		if n := len(producer.batches); n > 0 {
-			p.lastBatches[producer.batches[n-1].Next] = true
-		}
+		memory: netio.NewPool(0),
+		end:    l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
 	}
 	first := max(l.compacted, l.start)
 	if len(dirty) > 0 {
@@ -83,7 +77,7 @@ func (p *pass) walk(segments []*segment) walk {
 func (p *pass) stopAtEnd() {
 	p.segments = slices.DeleteFunc(p.segments, func(s *segment) bool { return s.base >= p.end })
 	if n := len(p.segments); n > 0 {
-		p.lastBatches[p.segments[n-1].next] = true
+		p.last = p.segments[n-1].next
 	}
 }
 
@@ -162,7 +156,7 @@ func (p *pass) compact(b batch.Batch) (_ batch.Batch, changed bool) {
 		p.horizon = earlier(p.horizon, horizon)
 	}
 	switch {
-	case ok && kept == 0 && !p.lastBatches[b.NextOffset()]:
+	case ok && kept == 0 && b.NextOffset() != p.last:
 		return nil, true
 	case !ok || kept == b.Count() && horizon == b.DeleteHorizon():
 		return b, false

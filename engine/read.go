@@ -82,6 +82,20 @@ func (r *Records) Release(loop *netio.Loop) {
 // Size is the length of both parts.
 func (r *Records) Size() int { return r.Len + len(r.Copied) }
 
+// SkipEmpty returns where a consumer had best read instead of from: past any empty batch that
+// comes first, if records follow it below a limit. Given only such a batch, kafkajs asks for it for ever.
+func (l *Log) SkipEmpty(from, below Offset) Offset {
+	if from >= l.tail.start {
+		return from
+	}
+	for _, s := range l.segmentsFrom(from) {
+		if s.filled > from && s.base < below {
+			return max(from, s.base)
+		}
+	}
+	return from
+}
+
 // Read finds the batches for a request with Start <= From < Below; if From is in a gap,
 // they start with the batch after it. It does no IO, and reports false if that would
 // take a Seek. It finds none if the first is too large, or readers hold too many files open.

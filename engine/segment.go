@@ -23,6 +23,8 @@ type segment struct {
 	base, next Offset   // It holds the offsets in [base, next).
 	size       Position // Counts batches that are still on their way to the file.
 
+	// filled is next, unless compaction has left the last batch empty: then it is where the one before ends.
+	filled           Offset
 	maxTimestamp     int64
 	created, touched int64 // When the first and the last batch were appended.
 
@@ -56,7 +58,7 @@ func (s *segment) record(b batch.Batch, nowMillis int64) {
 	}
 	s.next, s.size, s.touched = e.Next, e.End, nowMillis
 	if b.Count() > 0 {
-		s.maxTimestamp = max(s.maxTimestamp, b.MaxTimestamp())
+		s.filled, s.maxTimestamp = e.Next, max(s.maxTimestamp, b.MaxTimestamp())
 	}
 }
 

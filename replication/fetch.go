@@ -64,7 +64,8 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 	}
 	if f.AtLeastOne || f.MaxBytes >= batch.HeaderSize {
 		var found bool
-		out.Records, found = r.log.Read(c, engine.Request{From: f.Offset, Below: r.highWatermark, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, Scratch: f.Scratch})
+		from := r.log.SkipEmpty(f.Offset, r.highWatermark)
+		out.Records, found = r.log.Read(c, engine.Request{From: from, Below: r.highWatermark, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, Scratch: f.Scratch})
 		out.MustSeek = !found
 	}
 	out.More = out.Records.Next < r.highWatermark
@@ -74,5 +75,5 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 // Seek does the IO that a Fetch in this turn asked for. When done runs, fetch
 // again. If that still asks for a seek the broker is busy; try again later.
 func (r *Replica) Seek(c *engine.Cursor, offset engine.Offset, done func()) {
-	r.log.Seek(c, offset, done)
+	r.log.Seek(c, r.log.SkipEmpty(offset, r.highWatermark), done)
 }

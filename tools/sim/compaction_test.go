@@ -176,7 +176,7 @@ func TestRetryOfABatchThatWasCompactedAwayGetsItsFirstOffset(t *testing.T) {
 	awaitCompacted(t, c, p)
 	at := sim.Position{Partition: p, MaxBytes: 1}
 	f := at.In(c.Broker().Ask(sim.FetchRequest(at)))
-	want(t, "the producer's last batch stays, empty", f.Next == 3 && len(f.Records) == 0, true)
+	want(t, "the producer's batches are gone", f.Next == 4 && len(f.Records) == 1, true)
 
 	for _, ending := range endings {
 		wantStored(t, p, batches[0], 0)
@@ -238,4 +238,18 @@ func TestBatchAtTheInflationLimitIsCompactedMoreThanOnce(t *testing.T) {
 	}
 	c.RunFor(time.Minute)
 	p.WantOnEveryReplica()
+}
+
+func TestFetchAtAnEmptyBatchGetsTheRecordsAfterIt(t *testing.T) {
+	c := sim.New(t, sim.Config{Settings: eagerCleaner})
+	p := c.CreatePartition("prices", compacted, promptly)
+	p.Produce(sim.AcksAll, c.Put("a", 10), c.Tombstone("a"))
+	awaitCompacted(t, c, p)
+	p.WantOnEveryReplica()
+	p.Topic().Set("cleanup.policy", "delete") // Or the next pass would drop the empty batch.
+	p.Produce(sim.AcksAll, c.Put("b", 10))
+	for _, ending := range endings {
+		want(t, "records in the first answer", len(p.Fetch(0).Records), 1)
+		ending.restart(c.Broker())
+	}
 }
