@@ -12,8 +12,8 @@ import (
 
 const (
 	harnessClient = "harness"
-	// markerTopic exists only in Kafka, and no sequence sees it.
-	markerTopic = namePrefix + "marker"
+	// markerGroup has a setting only in Kafka, and no sequence sees it.
+	markerGroup = namePrefix + "marker"
 )
 
 // A broker is Kafka or Millrace, as the harness itself talks to it. Nothing sent
@@ -101,24 +101,20 @@ func (b *broker) drain(group string) {
 // answered. Kafka shows a change before it has applied all of it, but applies one
 // lot of changes at a time: so when a second mark shows, the lot with the first is done.
 func (b *broker) awaitMetadata() {
-	const setting = "retention.bytes"
+	const setting, least, span = "consumer.session.timeout.ms", 45_000, 1_000_000
+	describe := &kmsg.DescribeConfigsRequest{Version: 1, Resources: []kmsg.DescribeConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: markerGroup, ConfigNames: []string{setting},
+	}}}
 	for range 2 {
 		b.marks++
-		mark := fmt.Sprint(b.marks)
+		mark := fmt.Sprint(least + b.marks%span)
 		b.ask(&kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
-			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: markerTopic,
+			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: markerGroup,
 			Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: setting, Value: &mark}},
 		}}})
-		describe := &kmsg.DescribeConfigsRequest{Version: 1, Resources: []kmsg.DescribeConfigsRequestResource{{
-			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: markerTopic, ConfigNames: []string{setting},
-		}}}
 		node.Await(b.t, "Kafka to apply its metadata", func() bool {
 			shown := b.ask(describe).(*kmsg.DescribeConfigsResponse).Resources[0].Configs
 			return len(shown) == 1 && *shown[0].Value == mark
 		})
 	}
-}
-
-func (b *broker) createMarker() {
-	b.ask(&kmsg.CreateTopicsRequest{Version: 4, TimeoutMillis: longMillis, Topics: []kmsg.CreateTopicsRequestTopic{newTopic(markerTopic, 1)}})
 }

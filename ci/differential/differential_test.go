@@ -57,7 +57,6 @@ type harness struct {
 func TestAnswersMatchKafka(t *testing.T) {
 	h := &harness{sent: map[apiVersion]int{}, met: map[*match]int{}}
 	h.subject, h.reference = connect(t, "Millrace", startMillrace(t)), connect(t, "Kafka", startKafka(t))
-	h.reference.createMarker()
 	h.reference.awaitCoordinators()
 	h.subject.awaitCoordinators()
 

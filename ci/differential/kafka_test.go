@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -29,6 +30,7 @@ var sharedSettings = []string{
 	"offsets.retention.check.interval.ms=864000000",
 	"log.retention.check.interval.ms=864000000",
 	"log.cleaner.backoff.ms=864000000",
+	"log.segment.delete.delay.ms=1000",
 	// With one thread at each stage, Kafka takes requests in the order of their arrival.
 	"num.network.threads=1",
 	"num.io.threads=1",
@@ -51,7 +53,7 @@ controller.listener.names=CONTROLLER
 controller.quorum.voters=1@%[2]s
 controller.quorum.append.linger.ms=0
 log.dirs=%[3]s
-log.initial.task.delay.ms=864000000
+log.initial.task.delay.ms=0
 broker.session.timeout.ms=864000000
 max.incremental.fetch.session.cache.slots=10000000
 `
@@ -74,13 +76,13 @@ func startKafka(t *testing.T) string {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait(); close(exited) }()
-	t.Cleanup(func() { <-exited })
+	running, ended := context.WithCancelCause(context.Background())
+	go func() { ended(cmd.Wait()) }()
+	t.Cleanup(func() { <-running.Done() }) // The test's context has killed it.
 
 	node.Await(t, "Kafka to listen", func() bool {
-		if len(exited) > 0 {
-			t.Fatalf("Kafka ended: %v\n%s", <-exited, &output)
+		if running.Err() != nil {
+			t.Fatalf("Kafka ended: %v\n%s", context.Cause(running), &output)
 		}
 		c, err := net.Dial("tcp", addrs[0])
 		if err == nil {

@@ -275,9 +275,10 @@ var knownDifferences = []knownDifference{
 		why:  "The checks run in another order.",
 		matches: []*match{
 			{request: kmsg.Produce, field: perPartition + "ErrorCode", kafka: "UNKNOWN_TOPIC_*|UNSUPPORTED_COMPRESSION_TYPE", millrace: "INVALID_REQUIRED_ACKS"},
-			{request: kmsg.AlterConfigs, field: "Resources[TOPIC *missing].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION"},
-			{request: kmsg.IncrementalAlterConfigs, field: "Resources[TOPIC *missing].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION"},
+			{request: kmsg.AlterConfigs, field: "Resources[TOPIC (*missing|no spaces)*].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC_EXCEPTION"},
+			{request: kmsg.IncrementalAlterConfigs, field: "Resources[TOPIC (*missing|no spaces)*].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC_EXCEPTION"},
 			{request: kmsg.AlterConfigs, with: dropsMinInSync, field: "Resources[BROKER].ErrorCode", kafka: "INVALID_CONFIG", millrace: "INVALID_REQUEST"},
+			{request: kmsg.IncrementalAlterConfigs, with: listEdit, field: "Resources[(TOPIC|GROUP_CONFIG)].ErrorCode", kafka: "INVALID_CONFIG", millrace: "INVALID_REQUEST"},
 		},
 	},
 }

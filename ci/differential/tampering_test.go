@@ -33,7 +33,7 @@ func (h *harness) testTampering(t *testing.T) {
 			}
 		})},
 		{"records", "Produce", "Topics[", tampering(func(r *kmsg.ProduceResponse) { r.Topics = append(r.Topics, r.Topics...) })},
-		{"cluster", "ApiVersions", "ApiKeys[3].MaxVersion", tampering(func(r *kmsg.ApiVersionsResponse) {
+		{"cluster", "ApiVersions", "ApiKeys[19].MaxVersion", tampering(func(r *kmsg.ApiVersionsResponse) {
 			for i := range r.ApiKeys {
 				r.ApiKeys[i].MaxVersion += 20
 			}
