@@ -3,6 +3,7 @@
 import sys
 
 from kafka import KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaConnectionError
 
 import app
 
@@ -17,7 +18,11 @@ def produce(broker, topic, records):
 def consume(broker, topic, group):
     consumer = KafkaConsumer(topic, bootstrap_servers=broker, group_id=group, auto_offset_reset="earliest")
     while not app.leaving.is_set():
-        app.show_polled(consumer.poll(timeout_ms=1000))
+        try:
+            app.show_polled(consumer.poll(timeout_ms=1000))
+        except KafkaConnectionError as error:
+            # poll raises this if it looks for the coordinator while the broker is down.
+            print(repr(error), file=sys.stderr)
     consumer.close()
 
 
