@@ -55,7 +55,8 @@ func (c *consumer) send(req *kmsg.ConsumerGroupHeartbeatRequest) {
 		c.note(rebalancing)
 	}
 	cooperative := slices.ContainsFunc(c.classics, func(m *classic) bool { return slices.Contains(m.offered, "sticky") })
-	c.notingIf(cooperative && req.MemberEpoch == 0 && len(c.asClassic.Members) > 0, cooperativeUpgrade, func() { c.exchange(req) })
+	upgrades := req.MemberEpoch == 0 && len(c.asClassic.Members) > 0
+	c.notingIf(upgrades && (cooperative || c.asClassic.State != "Stable"), hastyUpgrade, func() { c.exchange(req) })
 }
 
 func (c *consumer) exchange(req *kmsg.ConsumerGroupHeartbeatRequest) {

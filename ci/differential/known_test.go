@@ -13,13 +13,13 @@ type trait string
 
 // The traits that known differences depend on.
 const (
-	resent             trait = "its member sending it again"
-	leftWaiting        trait = "a leave while requests wait"
-	rebalancing        trait = "a rebalance under way"
-	doubleChange       trait = "a topic change while an assignment is due"
-	cooperativeUpgrade trait = "an upgrade with cooperative members"
-	hastyDowngrade     trait = "a downgrade while partitions are moving"
-	nameless           trait = "an epoch and no member id"
+	resent         trait = "its member sending it again"
+	leftWaiting    trait = "a leave while requests wait"
+	rebalancing    trait = "a rebalance under way"
+	doubleChange   trait = "a topic change while an assignment is due"
+	hastyUpgrade   trait = "an upgrade while partitions may be moving"
+	hastyDowngrade trait = "a downgrade while partitions are moving"
+	nameless       trait = "an epoch and no member id"
 
 	offsetGap      trait = "a gap in its offsets"
 	partialBatch   trait = "a partial second batch"
@@ -43,6 +43,7 @@ const (
 	unknownEdit    trait = "an unknown operation"
 	// Each setting that is drawn is noted as name=value.
 	unknownSetting trait = noSuchSetting + "=*"
+	leastLag       trait = "min.compaction.lag.ms=(1|4|104857*|214748364*|9223372036854775807)"
 	topicRule      trait = "log.retention.ms=(0|-2|-3)|log.cleanup.policy=delete,delete"
 )
 

@@ -62,11 +62,11 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
-		what: "When a group leaves the classic protocol, partitions that a cooperative member still claims count as its own until it gives them up.",
+		what: "When a group leaves the classic protocol, partitions that a member still claims, or was given before an unfinished rebalance, stay its own until it gives them up.",
 		why:  "It may still be reading them. Kafka hands them to another at once.",
 		matches: []*match{
-			{request: kmsg.ConsumerGroupHeartbeat, with: cooperativeUpgrade, field: "Assignment(|.Topics[*](|.Partitions[*]))", kafka: anything, millrace: "absent|null", parts: true},
-			{request: kmsg.ConsumerGroupDescribe, with: cooperativeUpgrade, field: "Groups[*].Members[*].Assignment.TopicPartitions[*](|.Partitions[*])", kafka: absent, millrace: anything, parts: true},
+			{request: kmsg.ConsumerGroupHeartbeat, with: hastyUpgrade, field: "Assignment(|.Topics[*](|.Partitions[*]))", kafka: anything, millrace: "absent|null", parts: true},
+			{request: kmsg.ConsumerGroupDescribe, with: hastyUpgrade, field: "Groups[*].Members[*].Assignment.TopicPartitions[*](|.Partitions[*])", kafka: absent, millrace: anything, parts: true},
 		},
 	},
 	{
@@ -201,6 +201,13 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
+		what: "A topic's `min.compaction.lag.ms` is checked against its own `max.compaction.lag.ms`, not against the broker's default for it.",
+		why:  "That default can change later anyway.",
+		matches: []*match{
+			{request: kmsg.IncrementalAlterConfigs, with: leastLag, field: "Resources[TOPIC *].ErrorCode", kafka: "INVALID_CONFIG", millrace: accepted, parts: true},
+		},
+	},
+	{
 		what: "Appending to a broker setting that is no list gets `INVALID_REQUEST`, not `INVALID_CONFIG`. Appending nothing to a list is allowed.",
 		why:  "Every bad broker setting gets the same error, and an empty text is an empty list everywhere.",
 		matches: []*match{
@@ -277,7 +284,6 @@ var knownDifferences = []knownDifference{
 			{request: kmsg.Produce, field: perPartition + "ErrorCode", kafka: "UNKNOWN_TOPIC_*|UNSUPPORTED_COMPRESSION_TYPE", millrace: "INVALID_REQUIRED_ACKS"},
 			{request: kmsg.AlterConfigs, field: "Resources[TOPIC (*missing|no spaces)*].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC_EXCEPTION"},
 			{request: kmsg.IncrementalAlterConfigs, field: "Resources[TOPIC (*missing|no spaces)*].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC_EXCEPTION"},
-			{request: kmsg.AlterConfigs, with: dropsMinInSync, field: "Resources[BROKER].ErrorCode", kafka: "INVALID_CONFIG", millrace: "INVALID_REQUEST"},
 			{request: kmsg.IncrementalAlterConfigs, with: listEdit, field: "Resources[(TOPIC|GROUP_CONFIG)].ErrorCode", kafka: "INVALID_CONFIG", millrace: "INVALID_REQUEST"},
 		},
 	},
