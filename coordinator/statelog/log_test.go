@@ -159,3 +159,18 @@ func TestDamagedBatchIsNeverLoaded(t *testing.T) {
 		t.Errorf("%d records were loaded, by %d machines", r.loaded, r.machines)
 	}
 }
+
+func TestStopEndsWhenTheEpochEndsInTheSameTurn(t *testing.T) {
+	r := newRig(t, 1)
+	r.boot()
+	c, idle := r.counter(), false
+	var outcomes []*kerr.Error
+	r.do(func() {
+		c.add(1, func(err *kerr.Error) { outcomes = append(outcomes, err) })
+		r.runtime.Stop()
+		r.newEpoch()
+		r.runtime.WhenIdle(func() { idle = true })
+	})
+	r.until("stop", func() bool { return idle && c.closed })
+	r.want(outcomes, kerr.NotCoordinator)
+}

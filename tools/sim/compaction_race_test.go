@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/netio/simio"
@@ -228,4 +229,19 @@ func TestHistoryCheckFailsWhenAKeyLosesItsLatestRecord(t *testing.T) {
 		c.RunFor(time.Second)
 		wantMessage(t, errors.New(c.Catch(c.Verify)), symptom)
 	}
+}
+
+// Each step syncs what it wrote, so the syncs count the steps.
+func TestSmallBatchesThatInflateFarTakeAStepEach(t *testing.T) {
+	const batches = 4
+	c := sim.New(t, sim.Config{Settings: eagerCleaner})
+	p := c.CreatePartition("prices", compacted, promptly, largeSegments, sim.Settings{"cleanup.policy": "delete"})
+	for i := range batches {
+		bulky := c.Put("bulky", 0) + strings.Repeat("a", 1<<20)
+		wantStored(t, p, sim.Batch{Values: []string{bulky, c.Put(fmt.Sprint(i), 10)}, Codec: kgo.CodecZstd}, p.End())
+	}
+	steps := c.Broker().Inject(simio.Fault{Ops: simio.Sync, Path: "-0000-1.log", Delay: time.Microsecond})
+	p.Topic().Set("cleanup.policy", "compact")
+	awaitCompacted(t, c, p)
+	want(t, "steps", steps.Hits(), batches)
 }

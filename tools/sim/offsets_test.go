@@ -157,3 +157,21 @@ func TestOffsetsExpireOnlyOnceTheirGroupIsEmpty(t *testing.T) {
 		})
 	}
 }
+
+func TestFirstCommitLongAfterAFullDiskSucceeds(t *testing.T) {
+	c, g, ps := newGroup(t, 0)
+	compactOffsets(c, g)
+	g.Commit(ps[0].At(0))
+	c.Broker().LeaveFree(0)
+	for offset, refusals := int64(1), 0; refusals < 5; offset++ {
+		want(t, "the disk never filled", offset == 1000, false)
+		if g.Await(g.StartCommit(ps[0].At(offset))) != nil {
+			refusals++
+			c.RunFor(2 * time.Second)
+		}
+	}
+	c.Broker().SetCapacity(1 << 30)
+	c.RunFor(2 * time.Minute)
+	g.Offsets()
+	wantErr(t, "the commit", g.Await(g.StartCommit(ps[1].At(7))), nil)
+}
