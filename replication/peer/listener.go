@@ -1,0 +1,164 @@
+package peer
+
+import (
+	"errors"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"time"
+
+	"millrace/netio"
+)
+
+const (
+	// MaxHandshakes bounds the connections that have yet to prove themselves. The oldest
+	// makes room for a new one, so strangers that say nothing cannot lock the cluster out.
+	MaxHandshakes = 16
+	acceptRetry   = 100 * time.Millisecond
+	// complaintInterval is the least time between two log lines about refusals.
+	complaintInterval = 10 * time.Second
+)
+
+// ListenerConfig describes a Listener.
+type ListenerConfig struct {
+	Sys  netio.System
+	Loop *netio.Loop
+	Sock netio.Socket
+	// Self is asked at each handshake, since a node learns its cluster late.
+	Self   func() Identity
+	Logger *slog.Logger
+	// Accept takes over each connection that passes.
+	Accept func(netio.Socket, Hello)
+}
+
+// A Listener takes connections from peers.
+type Listener struct {
+	cfg     ListenerConfig
+	op      netio.Op
+	retry   netio.Timer
+	callers []*caller // Oldest first.
+
+	complainAt time.Duration
+	stopped    func() // Set by Stop.
+}
+
+// A caller is the listener's side of one handshake.
+type caller struct {
+	exchange
+	listener *Listener
+	from     netip.AddrPort
+	greeting greeting
+}
+
+// Listen starts to accept connections.
+func Listen(cfg ListenerConfig) *Listener {
+	l := &Listener{cfg: cfg}
+	l.op = netio.Op{Kind: netio.Accept, Sock: cfg.Sock, Done: l.accepted}
+	l.retry.Fire = func() { cfg.Loop.Submit(&l.op) }
+	l.retry.Fire()
+	return l
+}
+
+// Stop calls done once no more connections can be accepted. The socket may be closed then.
+func (l *Listener) Stop(done func()) {
+	l.stopped = done
+	l.cfg.Loop.StopTimer(&l.retry)
+	l.cfg.Loop.Cancel(&l.op)
+	for _, c := range l.callers {
+		c.abort(netio.ErrCanceled)
+	}
+	l.reportIfStopped()
+}
+
+func (l *Listener) reportIfStopped() {
+	if l.stopped != nil && !l.op.InFlight() && len(l.callers) == 0 {
+		l.stopped()
+	}
+}
+
+func (l *Listener) accepted(n int, err error) {
+	switch sock := netio.Socket(n); {
+	case err == nil && l.stopped != nil:
+		l.cfg.Sys.CloseSocket(sock)
+	case err == nil:
+		l.greet(sock)
+	case l.stopped != nil:
+		l.reportIfStopped()
+	default:
+		l.complain(netip.AddrPort{}, err)
+		l.cfg.Loop.After(&l.retry, acceptRetry)
+	}
+}
+
+func (l *Listener) greet(sock netio.Socket) {
+	if over := len(l.callers) - MaxHandshakes; over >= 0 {
+		l.callers[over].abort(netio.ErrCanceled)
+	}
+	c := &caller{listener: l}
+	c.from, _ = l.cfg.Sys.PeerAddr(sock) // If it has gone already, so will the first read say.
+	l.callers = append(l.callers, c)
+	c.begin(l.cfg.Sys, l.cfg.Loop, c.ended)
+	c.adopt(sock)
+	c.receive(c.greeted)
+}
+
+func (l *Listener) complain(from netip.AddrPort, cause error) {
+	if now := l.cfg.Loop.Elapsed(); now >= l.complainAt {
+		l.complainAt = now + complaintInterval
+		l.cfg.Logger.Warn("refused a connection to the peer listener", "from", from, "cause", cause)
+	}
+}
+
+func (c *caller) greeted(message []byte) {
+	var err error
+	if c.greeting, err = decodeGreeting(message); err != nil {
+		c.refuse(err)
+		return
+	}
+	c.transcript = append(c.transcript, message...)
+	var n nonce
+	c.sys.Random(n[:])
+	w := answer("")
+	w.Int32(min(c.greeting.newest, newestVersion))
+	w.UUID(n)
+	c.ask(w, c.proved)
+}
+
+func (c *caller) proved(proof []byte) {
+	self := c.listener.cfg.Self()
+	if !signed(string(proof), self.Secret, callerRole, c.transcript) {
+		c.refuse(errWrongSecret)
+		return
+	}
+	if err := self.admit(&c.greeting); err != nil {
+		c.refuse(err)
+		return
+	}
+	w := appendIDs(answer(""), self.Cluster, self.Node)
+	w.Text(sign(self.Secret, listenerRole, appendIDs(append(c.transcript, proof...), self.Cluster, self.Node)))
+	c.send(w, c.welcomed)
+}
+
+func (c *caller) welcomed() {
+	c.listener.cfg.Accept(c.finish(), c.greeting.Hello)
+	c.ended(nil)
+}
+
+// refuse tells the caller only of a cause that will last.
+func (c *caller) refuse(err error) {
+	if !errors.As(err, new(Refusal)) {
+		c.fail(err)
+		return
+	}
+	cause := err.Error()
+	c.send(answer(cause[:min(len(cause), maxMessage/2)]), func() { c.fail(err) })
+}
+
+func (c *caller) ended(err error) {
+	l := c.listener
+	if errors.As(err, new(Refusal)) {
+		l.complain(c.from, err)
+	}
+	l.callers = slices.DeleteFunc(l.callers, func(other *caller) bool { return other == c })
+	l.reportIfStopped()
+}
