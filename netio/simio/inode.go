@@ -1,6 +1,7 @@
 package simio
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 )
@@ -115,6 +116,25 @@ func (n *inode) truncate(size int64) {
 		}
 	}
 	n.change(version{index: sizeIndex, size: size})
+}
+
+func (n *inode) rot(pos int64, mask byte) {
+	index := int(pos / sectorSize)
+	rotten := func(s *sector) version {
+		changed := *cmp.Or(s, &zeroSector)
+		changed[pos%sectorSize] ^= mask
+		return version{index: index, sector: &changed}
+	}
+	for _, im := range []*image{&n.cached, &n.durable} {
+		if pos < im.size {
+			im.apply(rotten(im.at(index)))
+		}
+	}
+	for i, v := range n.dirty {
+		if v.index == index {
+			n.dirty[i].sector = rotten(v.sector).sector
+		}
+	}
 }
 
 func sectorsIn(size int64) int { return int((size + sectorSize - 1) / sectorSize) }

@@ -19,6 +19,7 @@ type Machine struct {
 	disk    *disk
 	process *Process // Nil while none is running.
 	skew    time.Duration
+	dark    bool // Its power was cut, and it has not booted since.
 
 	nextPort uint16
 	orphans  []*endpoint // Peers that have not yet learnt of a power cut.
@@ -59,7 +60,7 @@ func (m *Machine) Boot() *Process {
 	for _, e := range m.orphans {
 		e.resetSoon()
 	}
-	m.orphans = nil
+	m.orphans, m.dark = nil, false
 	m.process = &Process{world: m.world, machine: m, born: m.world.now}
 	return m.process
 }
@@ -77,7 +78,8 @@ func (m *Machine) Kill() {
 }
 
 // PowerCut ends the process, if there is one, and loses an arbitrary part of what
-// is not durable. Peers hear nothing until the next Boot resets their connections.
+// is not durable. Peers hear nothing, not even a refusal, until the next Boot resets
+// their connections.
 func (m *Machine) PowerCut() {
 	m.world.trace(m, "power cut", "")
 	if p := m.process; p != nil {
@@ -88,7 +90,48 @@ func (m *Machine) PowerCut() {
 		}
 		p.exit()
 	}
+	m.dark = true
 	m.disk.losePower(m.world.rand)
+}
+
+// Wipe cuts the power and puts in an empty disk.
+func (m *Machine) Wipe() {
+	m.PowerCut()
+	m.world.trace(m, "wipe", "")
+	m.disk = newDisk()
+}
+
+// Pause is SIGSTOP: the process does nothing until Resume, while its clocks run and
+// the kernel goes on taking connections and bytes for it.
+func (m *Machine) Pause() {
+	if m.process != nil {
+		m.world.trace(m, "pause", "")
+		m.process.paused = true
+	}
+}
+
+// Resume is SIGCONT.
+func (m *Machine) Resume() {
+	p := m.process
+	if p == nil || !p.paused {
+		return
+	}
+	m.world.trace(m, "resume", "")
+	for _, run := range p.held {
+		m.world.schedule(p, m.world.latency(5*time.Microsecond), run)
+	}
+	p.paused, p.held = false, nil
+}
+
+// Rot inverts the bits of mask in one byte of a file, on the disk and in the cache. It
+// makes nothing durable, and the process may have the file open.
+func (m *Machine) Rot(path string, pos int64, mask byte) error {
+	at, err := m.disk.find(path)
+	if err == nil {
+		m.world.trace(m, "rot", path)
+		at.node().rot(pos, mask)
+	}
+	return pathError(Write, path, err)
 }
 
 // FS reaches the disk at once: no job, no delay, no faults and no steps. As with

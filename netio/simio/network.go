@@ -16,9 +16,25 @@ type route struct{ from, to *Machine }
 // but new connections need both.
 func (w *World) Cut(from, to *Machine) { w.cuts[route{from, to}] = true }
 
-// Heal ends every cut. What was held back arrives.
+// Delay adds d to each delivery from one machine to another, until Heal. A connection
+// has one delivery under way at a time, so the route gets narrower too.
+func (w *World) Delay(from, to *Machine, d time.Duration) { w.delays[route{from, to}] = d }
+
+// Mend ends the cut and the delay of one route.
+func (w *World) Mend(from, to *Machine) {
+	delete(w.cuts, route{from, to})
+	delete(w.delays, route{from, to})
+	w.unblock()
+}
+
+// Heal ends every cut and delay. What was held back arrives.
 func (w *World) Heal() {
 	clear(w.cuts)
+	clear(w.delays)
+	w.unblock()
+}
+
+func (w *World) unblock() {
 	blocked := w.blocked
 	w.blocked = nil
 	for _, e := range blocked {
@@ -115,7 +131,8 @@ func (e *endpoint) pump() {
 	hasEOF := e.unsent == 0 && e.closed && !e.peer.eof
 	if !e.pumping && !e.broken && !e.peer.vanished && (hasBytes || hasEOF) {
 		e.pumping = true
-		e.machine.world.schedule(nil, e.machine.world.latency(hop), e.deliver)
+		w := e.machine.world
+		w.schedule(nil, w.delays[route{e.machine, e.peer.machine}]+w.latency(hop), e.deliver)
 	}
 }
 

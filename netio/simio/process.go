@@ -13,6 +13,8 @@ type Process struct {
 	machine *Machine
 	born    time.Duration
 	dead    bool
+	paused  bool
+	held    []func() // The events that fell due while it was paused.
 
 	drivers []*driver
 	jobs    []*job

@@ -175,7 +175,7 @@ func (d *driver) transfer(a *attempt) (lent []byte) {
 	return nil
 }
 
-// connect tries to reach a listener after a pause, and keeps trying across a cut.
+// connect tries to reach a listener after a pause, and keeps trying while nothing answers.
 func (d *driver) connect(a *attempt, pause time.Duration) {
 	w, from := d.world, d.process.machine
 	w.schedule(d.process, pause+w.latency(2*hop), func() {
@@ -186,7 +186,7 @@ func (d *driver) connect(a *attempt, pause time.Duration) {
 		if to == nil && a.op.Addr.Addr().IsLoopback() {
 			to = from
 		}
-		if w.cuts[route{from, to}] || w.cuts[route{to, from}] {
+		if w.cuts[route{from, to}] || w.cuts[route{to, from}] || to != nil && to.dark {
 			d.connect(a, 200*time.Millisecond)
 			return
 		}

@@ -1,7 +1,6 @@
 package simio
 
 import (
-	"container/heap"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -29,6 +28,7 @@ type World struct {
 
 	machines []*Machine
 	cuts     map[route]bool
+	delays   map[route]time.Duration
 	blocked  []*endpoint // Senders that wait for Heal.
 
 	running bool
@@ -40,7 +40,10 @@ func NewWorld(cfg Config) *World {
 	if cfg.SocketBuffer == 0 {
 		cfg.SocketBuffer = 64 << 10
 	}
-	return &World{cfg: cfg, rand: rand.New(rand.NewPCG(cfg.Seed, 0x6d696c6c72616365)), cuts: map[route]bool{}}
+	return &World{
+		cfg: cfg, rand: rand.New(rand.NewPCG(cfg.Seed, 0x6d696c6c72616365)),
+		cuts: map[route]bool{}, delays: map[route]time.Duration{},
+	}
 }
 
 // RunUntil runs the world until cond holds, and reports whether that happened
@@ -58,8 +61,11 @@ func (w *World) RunUntil(cond func() bool, limit time.Duration) bool {
 			w.now = deadline
 			return cond()
 		}
-		e := heap.Pop(&w.events).(*event)
-		if e.owner == nil || !e.owner.dead {
+		switch e := w.events.pop(); {
+		case e.owner != nil && e.owner.dead:
+		case e.owner != nil && e.owner.paused:
+			e.owner.held = append(e.owner.held, e.run)
+		default:
 			w.now = e.at
 			w.mix(uint64(e.at) ^ e.seq<<40)
 			e.run()
@@ -94,7 +100,7 @@ func (w *World) Close() {
 // schedule runs an event after d, unless its owner has died by then.
 func (w *World) schedule(owner *Process, d time.Duration, run func()) {
 	w.seq++
-	heap.Push(&w.events, &event{at: w.now + d, seq: w.seq, owner: owner, run: run})
+	w.events.push(event{at: w.now + d, seq: w.seq, owner: owner, run: run})
 }
 
 // latency draws a delay around typical. The long tail is what lets a late
@@ -127,29 +133,4 @@ func (w *World) trace(m *Machine, what, path string) {
 	if w.cfg.Trace != nil {
 		fmt.Fprintf(w.cfg.Trace, "%v %v step %d: %s %s\n", w.now, m.addr, m.steps, what, path)
 	}
-}
-
-type event struct {
-	at    time.Duration
-	seq   uint64
-	owner *Process
-	run   func()
-}
-
-// eventHeap implements heap.Interface, by time and then by order of scheduling.
-type eventHeap []*event
-
-func (h eventHeap) Len() int      { return len(h) }
-func (h eventHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *eventHeap) Push(x any)   { *h = append(*h, x.(*event)) }
-
-func (h eventHeap) Less(i, j int) bool {
-	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].seq < h[j].seq
-}
-
-func (h *eventHeap) Pop() any {
-	last := len(*h) - 1
-	e := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return e
 }
