@@ -37,6 +37,8 @@ type checkpointer struct {
 type recordedState struct {
 	listed, deleted bool
 	start           Offset
+	// demands counts the changes that someone waits to see recorded, and met those that are.
+	demands, met int
 
 	encoded []byte // The ledger, as of the last checkpoint to begin.
 	stale   bool   // The log is in checkpointer.changed.
@@ -54,6 +56,7 @@ type checkpointedLog struct {
 	log     *Log
 	start   Offset
 	deleted bool
+	demands int
 	dropped []*segment
 }
 
@@ -88,6 +91,12 @@ func (c *checkpointer) request(l *Log) {
 	c.start()
 }
 
+// demand is request for a change that Log.Recorded waits for.
+func (c *checkpointer) demand(l *Log) {
+	l.recorded.demands++
+	c.request(l)
+}
+
 // last asks for the checkpoint that marks a clean stop.
 func (c *checkpointer) last() {
 	c.final, c.backoff = true, false
@@ -119,7 +128,7 @@ func (c *checkpointer) begin() {
 	run := &checkpointRun{unsynced: 1} // That one is counted at the end of this method.
 	for _, l := range c.changed {
 		l.recorded.stale, l.recorded.encoded = false, encodeLedger(&l.ledger)
-		run.logs = append(run.logs, checkpointedLog{l, l.start, l.deleted, l.removal.dropped})
+		run.logs = append(run.logs, checkpointedLog{l, l.start, l.deleted, l.recorded.demands, l.removal.dropped})
 		run.indexes = appendIndexUpdates(run.indexes, &l.ledger, l.dir)
 		l.removal.dropped = nil
 	}
@@ -129,7 +138,7 @@ func (c *checkpointer) begin() {
 			run.unsynced++
 			f.checkpointEnd = f.seg.size
 			s.writeback.consider(f)
-			f.log.tail.schedule(f.seg.next)
+			f.log.tail.schedule(f.log.end)
 			f.log.tail.consider()
 		}
 	}
@@ -198,6 +207,7 @@ func (c *checkpointer) succeeded(run *checkpointRun) {
 	for _, entry := range run.logs {
 		l := entry.log
 		l.recorded.listed, l.recorded.deleted, l.recorded.start = true, entry.deleted, entry.start
+		l.recorded.met = entry.demands
 		if len(entry.dropped) > 0 {
 			l.removeSegments(entry.dropped)
 		}

@@ -54,7 +54,7 @@ func decodeCheckpoint(file []byte) (h checkpointHeader, ledgers []ledger, err er
 }
 
 func encodeLedger(l *ledger) []byte {
-	w := make(format.Writer, 0, 128+len(l.topic)+80*len(l.segments)+176*len(l.producers.all))
+	w := make(format.Writer, 0, 144+len(l.topic)+80*len(l.segments)+168*len(l.producers.all))
 	w.UUID(l.id.Topic)
 	w.Int32(l.id.Partition)
 	w.Text(l.topic)
@@ -62,7 +62,9 @@ func encodeLedger(l *ledger) []byte {
 	w.Int64(int64(l.start))
 	w.Int64(int64(l.end))
 	w.Int64(int64(l.promised))
+	w.Int64(int64(l.committed))
 	w.Int64(int64(l.compacted))
+	w.Int64(int64(l.overdue))
 	w.Int64(l.horizon)
 	w.Int32(l.nextSegment)
 	w.Count(len(l.segments))
@@ -74,9 +76,11 @@ func encodeLedger(l *ledger) []byte {
 		w.Int32(int32(e.epoch))
 		w.Int64(int64(e.start))
 	}
-	w.Count(len(l.producers.all))
+	w.Count(len(l.producers.all) - l.producers.postponed)
 	for _, p := range l.producers.all {
-		encodeProducer(&w, p)
+		if !p.postponed {
+			encodeProducer(&w, p)
+		}
 	}
 	return w
 }
@@ -84,19 +88,17 @@ func encodeLedger(l *ledger) []byte {
 func decodeLedger(r *format.Reader) ledger {
 	l := ledger{
 		id: LogID{Topic: r.UUID(), Partition: r.Int32()}, topic: r.Text(), deleted: r.Bool(),
-		start: Offset(r.Int64()), end: Offset(r.Int64()), promised: Offset(r.Int64()),
-		compacted: Offset(r.Int64()), horizon: r.Int64(), nextSegment: r.Int32(),
+		start: Offset(r.Int64()), end: Offset(r.Int64()), promised: Offset(r.Int64()), committed: Offset(r.Int64()),
+		compacted: Offset(r.Int64()), overdue: Offset(r.Int64()), horizon: r.Int64(), nextSegment: r.Int32(),
 	}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
-		l.segments = append(l.segments, decodeSegment(r, n > 1))
+		l.segments = append(l.segments, decodeSegment(r))
 	}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
 		l.epochs = append(l.epochs, epochStart{batch.Epoch(r.Int32()), Offset(r.Int64())})
 	}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
-		if p := decodeProducer(r); len(p.batches) > 0 {
-			l.producers.add(p)
-		}
+		l.producers.add(decodeProducer(r))
 	}
 	return l
 }
@@ -113,21 +115,27 @@ func encodeSegment(w *format.Writer, s *segment) {
 	w.Int64(s.touched)
 	w.Int32(int32(s.saved + len(s.unsaved)))
 	w.Int64(int64(s.lastIndexed))
+	w.Bool(s.sealed)
+	w.Bool(s.gaps)
+	w.Bool(s.surplus)
 }
 
-func decodeSegment(r *format.Reader, sealed bool) *segment {
-	return &segment{
+func decodeSegment(r *format.Reader) *segment {
+	s := &segment{
 		id: r.Int32(), revision: r.Int32(), base: Offset(r.Int64()), next: Offset(r.Int64()), size: Position(r.Int64()),
 		filled: Offset(r.Int64()), maxTimestamp: r.Int64(), created: r.Int64(), touched: r.Int64(),
 		saved: int(r.Int32()), lastIndexed: Position(r.Int64()),
-		sealed: sealed, finished: sealed,
+		sealed: r.Bool(), gaps: r.Bool(), surplus: r.Bool(),
 	}
+	s.finished = s.sealed
+	return s
 }
 
 func encodeProducer(w *format.Writer, p *producer) {
 	w.Int64(p.id)
 	w.Int32(int32(p.epoch))
 	w.Int64(p.seen)
+	w.Int32(p.due)
 	w.Count(len(p.batches))
 	for _, b := range p.batches {
 		w.Int32(b.sequence)
@@ -138,7 +146,7 @@ func encodeProducer(w *format.Writer, p *producer) {
 }
 
 func decodeProducer(r *format.Reader) *producer {
-	p := &producer{id: r.Int64(), epoch: int16(r.Int32()), seen: r.Int64(), batches: make([]sentBatch, 0, rememberedBatches)}
+	p := &producer{id: r.Int64(), epoch: int16(r.Int32()), seen: r.Int64(), due: r.Int32(), batches: make([]sentBatch, 0, rememberedBatches)}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
 		p.batches = append(p.batches, sentBatch{sequence: r.Int32(), Stored: Stored{Offset(r.Int64()), Offset(r.Int64()), r.Int64()}})
 	}

@@ -17,8 +17,11 @@ type commitBuffer struct {
 type tenant struct {
 	tail *tail
 	next Offset
+	end  int64 // What the tail will have retired once the part is written.
 	at   int64 // Of the commit.
 }
+
+func (t tenant) gone() bool { return t.tail.retired >= t.end }
 
 func (b *commitBuffer) init(memory []byte, maxCommit int) {
 	b.memory, b.maxCommit = memory, min(maxCommit, len(memory)/4)
@@ -36,7 +39,9 @@ func (b *commitBuffer) next() []byte {
 }
 
 // let notes that t has just taken a piece of the commit that is being built.
-func (b *commitBuffer) let(t *tail) { b.tenants.push(tenant{t, t.log.end, b.head}) }
+func (b *commitBuffer) let(t *tail) {
+	b.tenants.push(tenant{t, t.log.end, t.retired + int64(t.bytes), b.head})
+}
 
 // advance moves past a commit of n bytes. Tenants get notice half a lap ahead.
 func (b *commitBuffer) advance(n int) {
@@ -46,15 +51,16 @@ func (b *commitBuffer) advance(n int) {
 		b.head += left
 	}
 	for ; b.noticed < b.tenants.len() && b.head-b.tenants.at(b.noticed).at > size/2; b.noticed++ {
-		t := b.tenants.at(b.noticed)
-		t.tail.schedule(t.next)
-		t.tail.consider()
+		if t := b.tenants.at(b.noticed); !t.gone() {
+			t.tail.schedule(t.next)
+			t.tail.consider()
+		}
 	}
 }
 
 // reclaim frees the oldest commits, as far as their tenants have been written.
 func (b *commitBuffer) reclaim() {
-	for b.tenants.len() > 0 && b.tenants.at(0).next <= b.tenants.at(0).tail.start {
+	for b.tenants.len() > 0 && b.tenants.at(0).gone() {
 		b.tenants.pop()
 		b.noticed = max(0, b.noticed-1)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -23,7 +24,8 @@ type pass struct {
 	revision     int32 // Of the segments that it writes.
 	segmentBytes int64
 	nowMillis    int64
-	newHorizon   int64 // For the tombstones that have none yet.
+	newHorizon   int64  // For the tombstones that have none yet.
+	settled      Offset // No tombstone at or above it expires.
 	// The batch that ends at last stays even if it is empty, so that a reader in a gap always
 	// has a batch to move on to. No other does, so only a segment's last batch can be empty.
 	last Offset
@@ -38,15 +40,16 @@ type pass struct {
 
 	segments []*segment // Those that are yet to be rewritten.
 	rewrite  *rewrite   // Of the first of them.
-	horizon  int64      // The earliest of the tombstones that stay.
+	horizon  int64      // The earliest of the tombstones that stay, and have not expired.
+	overdue  Offset     // The offset after the first that stays although it has, or zero.
 }
 
 func (l *Log) newPass(dirty []*segment) *pass {
 	store, now := l.store, l.store.nowMillis()
 	p := &pass{
 		home: store.dir, dir: l.dir, revision: l.nextRevision(),
-		segmentBytes: l.Policy.SegmentBytes,
-		nowMillis:    now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
+		segmentBytes: l.Policy.SegmentBytes, settled: l.compaction.settled,
+		nowMillis: now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
 		memory: netio.NewPool(0),
 		end:    l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
 	}
@@ -134,7 +137,8 @@ func (p *pass) sift(b batch.Batch, keep func(batch.Keyed) bool) (kept int32, ok 
 //
 // A tombstone stays until a horizon that is stored in its batch (KIP-534). It gets one only
 // when the key's earlier records are gone, so a reader who saw one of those has until then
-// to see the tombstone too.
+// to see the tombstone too. It also stays until it is settled, since a replica that
+// missed it would keep the key for ever.
 func (p *pass) compact(b batch.Batch) (_ batch.Batch, changed bool) {
 	if b.Control() || b.BaseOffset() >= p.end {
 		return b, false
@@ -145,8 +149,11 @@ func (p *pass) compact(b batch.Batch) (_ batch.Batch, changed bool) {
 		if r.Offset >= p.end {
 			return true
 		}
-		stays := r.Key != nil && (!r.Tombstone || !expired) && !p.keys.hasLater(r.Key, r.Offset)
-		tombstones = tombstones || stays && r.Tombstone
+		stays := r.Key != nil && (!r.Tombstone || !expired || r.Offset >= p.settled) && !p.keys.hasLater(r.Key, r.Offset)
+		if stays && r.Tombstone && expired {
+			p.overdue = cmp.Or(p.overdue, r.Offset+1)
+		}
+		tombstones = tombstones || stays && r.Tombstone && !expired
 		return stays
 	})
 	if tombstones && horizon == batch.NoHorizon && b.NextOffset() <= p.end {

@@ -22,7 +22,7 @@ type backlog struct {
 }
 
 // backlog considers only sealed segments that end at or below limit.
-func (l *ledger) backlog(c *Compaction, limit Offset, nowMillis int64) (b backlog) {
+func (l *ledger) backlog(c *Compaction, limit, settled Offset, nowMillis int64) (b backlog) {
 	var clean, dirty Position
 	for _, s := range l.segments[:max(0, len(l.segments)-1)] {
 		if s.next <= l.compacted {
@@ -38,7 +38,7 @@ func (l *ledger) backlog(c *Compaction, limit Offset, nowMillis int64) (b backlo
 		b.ratio = float64(dirty) / float64(clean+dirty)
 		b.due = b.ratio > c.DirtyRatio || nowMillis-b.dirty[0].created >= c.MaxLagMillis
 	}
-	b.due = b.due || l.horizon != batch.NoHorizon && l.horizon <= nowMillis
+	b.due = b.due || l.horizon != batch.NoHorizon && l.horizon <= nowMillis || l.overdue > 0 && l.overdue <= settled
 	return b
 }
 

@@ -66,7 +66,7 @@ func TestWhenCompactionIsDue(t *testing.T) {
 		for i := range int64(5) {
 			l.segments = append(l.segments, &segment{base: Offset(10 * i), next: Offset(10*i + 10), size: 100, created: 100 * i, touched: 100*i + 50})
 		}
-		if b := l.backlog(&c.policy, c.limit, now); len(b.dirty) != c.dirty || b.due != c.due {
+		if b := l.backlog(&c.policy, c.limit, 0, now); len(b.dirty) != c.dirty || b.due != c.due {
 			t.Errorf("%s: %d segments, due %v", name, len(b.dirty), b.due)
 		}
 	}

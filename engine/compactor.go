@@ -19,21 +19,25 @@ const (
 
 // compactionState is what a log keeps, for this run only, about its compaction.
 type compactionState struct {
-	limit    Offset // From AllowCompaction.
-	revision int32  // The last one used.
-	retryAt  time.Duration
+	limit, settled Offset // From AllowCompaction.
+	revision       int32  // The last one used.
+	retryAt        time.Duration
 }
 
 // AllowCompaction says that the records below limit will never be taken back, so that
-// they may stand in for earlier ones. It also rolls a segment that has waited too long
-// to be compacted.
-func (l *Log) AllowCompaction(limit Offset) {
-	l.compaction.limit = limit
+// they may stand in for earlier ones, and that every replica has compacted below
+// settled, so that tombstones there may expire. It also rolls a segment that has waited
+// too long to be compacted.
+func (l *Log) AllowCompaction(limit, settled Offset) {
+	l.compaction.limit, l.compaction.settled = limit, settled
 	s, c := l.active(), &l.Policy.Compaction
-	if c.Enabled && l.Err() == nil && s != nil && s.size > 0 && l.store.nowMillis()-s.created >= c.MaxLagMillis {
+	if c.Enabled && l.Err() == nil && !l.Truncating() && s != nil && s.size > 0 && l.store.nowMillis()-s.created >= c.MaxLagMillis {
 		l.preparer.roll()
 	}
 }
+
+// Compacted is the offset below which no key is in the log twice.
+func (l *Log) Compacted() Offset { return max(l.start, l.compacted) }
 
 // Compact compacts the logs that are due, in the background, until none is.
 func (s *Store) Compact() {
@@ -59,7 +63,7 @@ func (c *compactor) begin() {
 		if !c.wanted(l) || c.store.loop.Elapsed() < l.compaction.retryAt {
 			continue
 		}
-		if b := l.backlog(&l.Policy.Compaction, l.compaction.limit, c.store.nowMillis()); b.due && (c.log == nil || b.ratio > worst.ratio) {
+		if b := l.backlog(&l.Policy.Compaction, l.compaction.limit, l.compaction.settled, c.store.nowMillis()); b.due && (c.log == nil || b.ratio > worst.ratio) {
 			c.log, worst = l, b
 		}
 	}
@@ -70,7 +74,7 @@ func (c *compactor) begin() {
 }
 
 func (c *compactor) wanted(l *Log) bool {
-	return l.Policy.Compaction.Enabled && l.Err() == nil && c.store.onClosed == nil && !c.store.closed
+	return l.Policy.Compaction.Enabled && l.Err() == nil && !l.Truncating() && !c.store.closing()
 }
 
 // interrupt cuts a rest short if the pass is no longer wanted.
@@ -87,7 +91,7 @@ func (c *compactor) step() {
 	case !c.wanted(l):
 		c.end()
 	case p.done():
-		l.compacted, l.horizon = p.end, p.horizon
+		l.compacted, l.horizon, l.overdue = p.end, p.horizon, p.overdue
 		c.store.checkpointer.noteChange(l)
 		c.end()
 	default:

@@ -10,6 +10,7 @@ import (
 
 // Delete takes the log out of service and removes its files. done runs once they
 // are durably gone. If that fails it never runs, and the next start finishes the job.
+// Once done has run, Create may use the same id.
 func (l *Log) Delete(done func()) {
 	l.deleted, l.err, l.removal.done = true, ErrDeleted, done
 	l.store.compactor.interrupt()
@@ -20,11 +21,12 @@ func (l *Log) Delete(done func()) {
 // so that replay passes its journal entries by, and its last IO has ended.
 func (l *Log) removeIfReady() {
 	done := l.removal.done
-	if done == nil || !l.recorded.deleted || !l.writer.idle() || !l.tail.empty() || l.preparer.running || l.store.compactor.log == l {
+	if done == nil || !l.recorded.deleted || !l.still() || l.jobs > 0 {
 		return
 	}
 	l.removal.done = nil
 	store := l.store
+	store.commits.forget(&l.writer)
 	for _, s := range l.segments {
 		store.files.drop(s)
 	}

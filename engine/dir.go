@@ -15,12 +15,22 @@ type Dir struct {
 	fs       netio.FS
 	logger   *slog.Logger
 	lock     netio.File
+	id       [16]byte // Of the identity, which a job may be rewriting.
 	identity identity
 	stores   []*Store // By shard.
 
 	failure atomic.Pointer[error]
 	reserve reserve
 }
+
+// ID is random, and made when the directory is formatted.
+func (d *Dir) ID() [16]byte { return d.id }
+
+// Path is the directory as it was configured.
+func (d *Dir) Path() string { return d.path }
+
+// Space is the free and total bytes of the directory's filesystem. It belongs in a job.
+func (d *Dir) Space() (free, total int64, err error) { return d.fs.Space(d.path) }
 
 // Err is the failure that took the directory offline, or nil.
 func (d *Dir) Err() error {

@@ -37,6 +37,11 @@ func (h *epochHistory) trim(start Offset) {
 	}
 }
 
+// truncate forgets the epochs that begin at or above end.
+func (h *epochHistory) truncate(end Offset) {
+	*h = (*h)[:sort.Search(len(*h), func(i int) bool { return (*h)[i].start >= end })]
+}
+
 // LatestEpoch is the last leader epoch that wrote to the log, or NoEpoch. No
 // earlier one may append.
 func (l *Log) LatestEpoch() batch.Epoch { return l.epochs.latest() }

@@ -41,7 +41,7 @@ func (l *Log) absorb(doing string, err error) bool {
 	case isShortage(err):
 		return false
 	case isDamage(err):
-		l.damaged(err)
+		l.MarkDamaged(err)
 	default:
 		l.store.dir.fail(doing+" of "+l.String(), err)
 	}

@@ -101,7 +101,7 @@ func (s *Store) adopt(recovered *logRecovery) {
 	l := newLog(s, recovered.ledger)
 	l.recorded = recordedState{listed: true, start: l.start, encoded: encodeLedger(&l.ledger)}
 	if recovered.damage != nil {
-		l.damaged(recovered.damage)
+		l.MarkDamaged(recovered.damage)
 	}
 	s.logs = append(s.logs, l)
 }

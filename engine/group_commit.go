@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"millrace/engine/journal"
@@ -31,6 +32,7 @@ type groupCommit struct {
 
 	unnoted   []*writer
 	noteTimer netio.Timer
+	unvouched []*writer
 
 	commit journal.Commit
 	buffer commitBuffer
@@ -48,7 +50,7 @@ func (g *groupCommit) schedule() { g.store.loop.Defer(&g.closing) }
 
 // resume schedules a round if anything waits for one.
 func (g *groupCommit) resume() {
-	if len(g.open) > 0 || len(g.unnoted) > 0 {
+	if len(g.open) > 0 || len(g.unnoted) > 0 || len(g.unvouched) > 0 {
 		g.schedule()
 	}
 }
@@ -64,6 +66,21 @@ func (g *groupCommit) owesNote(w *writer) {
 	}
 	if !w.noteDue {
 		w.noteDue, g.unnoted = true, append(g.unnoted, w)
+	}
+}
+
+func (g *groupCommit) owesVoucher(w *writer) {
+	if !w.voucherDue {
+		w.voucherDue, g.unvouched = true, append(g.unvouched, w)
+		g.schedule()
+	}
+}
+
+// forget drops the note that is owed for an idle log whose offsets are about to mean
+// something else. Written after the checkpoint that says so, it would pass for news.
+func (g *groupCommit) forget(w *writer) {
+	if w.noteDue {
+		w.noteDue, g.unnoted = false, slices.DeleteFunc(g.unnoted, func(other *writer) bool { return other == w })
 	}
 }
 
@@ -86,14 +103,18 @@ func (g *groupCommit) closeRound() {
 	g.closed = append(g.closed[:0], g.open[:taken]...)
 	g.open = append(g.open[:0], g.open[taken:]...)
 
+	g.addVouchers()
 	if !g.commit.Empty() || !g.noteTimer.Pending() {
 		g.addNotes()
 	}
 	if !g.commit.Empty() {
 		g.submit()
 	}
-	for _, w := range g.closed {
+	for _, w := range g.closed[:taken] {
 		w.log.tail.consider()
+	}
+	for _, w := range g.closed[:taken] {
+		w.log.OnStaged()
 	}
 }
 
@@ -115,6 +136,16 @@ func (g *groupCommit) take(w *writer) bool {
 	return true
 }
 
+func (g *groupCommit) addVouchers() {
+	added := 0
+	for ; added < len(g.unvouched) && g.commit.Fits(0); added++ {
+		w := g.unvouched[added]
+		g.commit.Add(w.voucher(g.head.Seq), nil)
+		w.voucherDue, g.closed = false, append(g.closed, w)
+	}
+	g.unvouched = slices.Delete(g.unvouched, 0, added)
+}
+
 func (g *groupCommit) addNotes() {
 	for last := len(g.unnoted) - 1; last >= 0 && g.commit.Fits(0); last-- {
 		w := g.unnoted[last]
@@ -129,6 +160,7 @@ func (g *groupCommit) submit() {
 	g.op.Pos, g.op.Bufs = g.head.Pos(), g.blocks[:]
 	g.lastSize = len(g.blocks[0])
 	g.head = g.head.Advance(g.lastSize)
+	g.store.syncs.begin(&g.op, g.store.loop.Elapsed())
 	g.store.loop.Submit(&g.op)
 	g.buffer.advance(g.lastSize)
 	if g.halfFull() {
@@ -137,6 +169,7 @@ func (g *groupCommit) submit() {
 }
 
 func (g *groupCommit) committed(_ int, err error) {
+	g.store.syncs.end(&g.op, g.store.loop.Elapsed())
 	if err != nil {
 		g.store.dir.fail("writing the journal", err)
 	} else {

@@ -69,14 +69,21 @@ func (d *Dir) identify() error {
 	if err := d.takeLock(); err != nil {
 		return err
 	}
-	file, err := netio.ReadFile(d.fs, d.join(identityName))
+	d.identity, err = readIdentity(d.fs, d.path)
+	return err
+}
+
+func readIdentity(fsys netio.FS, dir string) (identity, error) {
+	path := filepath.Join(dir, identityName)
+	file, err := netio.ReadFile(fsys, path)
 	if err != nil {
-		return err
+		return identity{}, err
 	}
-	if d.identity, err = decodeIdentity(file); err != nil {
-		return fmt.Errorf("%s is %w", d.join(identityName), err)
+	id, err := decodeIdentity(file)
+	if err != nil {
+		return identity{}, fmt.Errorf("%s is %w", path, err)
 	}
-	return nil
+	return id, nil
 }
 
 func (d *Dir) takeLock() (err error) {

@@ -26,9 +26,12 @@ type ledger struct {
 	// promised is nonzero only for a log that recovery found damaged. It is the
 	// durable end that a journal, since retired, vouched for.
 	promised Offset
+	// committed is the last high watermark that the log was told of.
+	committed Offset
 	// Below compacted, no key is there twice. horizon is when the first tombstone there expires.
-	compacted Offset
-	horizon   int64
+	// overdue is the offset after the first that has expired but was not settled, or zero.
+	compacted, overdue Offset
+	horizon            int64
 
 	segments    []*segment // Oldest first. A log that holds nothing may have none.
 	nextSegment int32      // The id of the next segment; lower ids are never used again.
@@ -64,6 +67,9 @@ func (l *ledger) record(b batch.Batch, nowMillis int64) {
 	l.epochs.record(b)
 	l.producers.record(b, nowMillis)
 	l.end = b.NextOffset()
+	if b.Count() == 0 { // SkipEmpty counts on an empty batch being the last of its segment.
+		l.active().sealed = true
+	}
 }
 
 // segmentsFrom returns the segments that hold offsets at or above from.

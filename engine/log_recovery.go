@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +30,7 @@ type logRecovery struct {
 	durable  Offset
 	damage   error
 	unplaced []journal.Found
+	vouched  vouchedGaps
 }
 
 func newLogRecovery(d *Dir, state ledger, clean bool, now time.Time) (*logRecovery, error) {
@@ -78,7 +78,10 @@ func (l *logRecovery) sortFiles(names []string) {
 
 // tail is the segments that may hold more than the checkpoint knows.
 func (l *logRecovery) tail() []*segment {
-	return slices.Concat(l.segments[max(0, len(l.segments)-1):], l.newer)
+	if s := l.active(); s != nil && !s.sealed {
+		return slices.Concat([]*segment{s}, l.newer)
+	}
+	return l.newer
 }
 
 // replay writes one journal entry back into its segment. It never creates one.
@@ -91,6 +94,9 @@ func (l *logRecovery) replay(e journal.Found, files *replayFiles) error {
 	if e.Base <= l.durable {
 		l.durable = max(l.durable, e.Next)
 	}
+	if e.Gaps {
+		l.vouched.add(e.Base, e.Next)
+	}
 	path, ok := l.replayable[e.Segment]
 	if !ok && l.damage == nil {
 		l.damage = damagef("the segment that holds offset %d is missing", e.Base)
@@ -100,7 +106,7 @@ func (l *logRecovery) replay(e journal.Found, files *replayFiles) error {
 		return nil
 	}
 	f, err := files.get(path)
-	if err == nil && !e.Damaged { // If it is, the segment's own copy may still be whole.
+	if err == nil && len(e.Payload) > 0 { // If it is damaged, the segment's own copy may still be whole.
 		_, err = f.WriteAt(e.Payload, e.Position)
 	}
 	return l.keepDamage(err)
@@ -194,7 +200,7 @@ func (l *logRecovery) scan(s *segment) (fault, err error) {
 	path := s.stem(l.dir) + segmentSuffix
 	err = withFile(l.home.fs, path, 0, func(f netio.File) error {
 		size, err := f.Size()
-		scan := &scanner{file: f, path: path, size: Position(size), limit: math.MaxInt64, pos: s.size, next: l.end}
+		scan := &scanner{file: f, path: path, size: Position(size), pos: s.size, next: l.end}
 		for err == nil && scan.pos < scan.size {
 			err = l.adopt(f, scan)
 		}
@@ -207,6 +213,7 @@ func (l *logRecovery) scan(s *segment) (fault, err error) {
 }
 
 func (l *logRecovery) adopt(f netio.File, scan *scanner) error {
+	scan.limit, scan.gaps = l.vouched.around(l.end)
 	if _, err := scan.header(); err != nil {
 		return err
 	}
@@ -260,6 +267,12 @@ func (l *logRecovery) tidy() error {
 	for _, path := range l.garbage {
 		if err := netio.RemoveFile(fsys, path); err != nil {
 			return err
+		}
+	}
+	for _, s := range l.segments {
+		if s.surplus {
+			// If this fails, the bytes only take up space until the next try.
+			s.surplus = shorten(fsys, s.stem(l.dir)+segmentSuffix, s.size) != nil
 		}
 	}
 	for _, u := range appendIndexUpdates(nil, &l.ledger, l.dir) {

@@ -30,6 +30,12 @@ type LogID struct {
 
 func encodeUUID(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
 
+func decodeUUID(text string) (id [16]byte, ok bool) {
+	raw, _ := base64.RawURLEncoding.DecodeString(text) // What does not parse will not be spelt the same.
+	copy(id[:], raw)
+	return id, text == encodeUUID(id)
+}
+
 // logDirName starts with the topic's name only for people to read, so the name
 // may be cut to fit, and anything that could lead out of the directory replaced.
 func logDirName(id LogID, topic string) string {

@@ -27,6 +27,8 @@ type preparer struct {
 	// refusal is from the last job, for whoever waited on it, and holds only for a moment.
 	refusal   error
 	refusedAt time.Duration
+	// leftover is the segment that a failed job may have left an empty file for.
+	leftover *segment
 
 	job netio.Job
 	// The job's input and output.
@@ -93,7 +95,7 @@ func (p *preparer) startNext(need Position, awaited bool) {
 // stayAhead allocates the next step while half of this one remains.
 func (p *preparer) stayAhead() {
 	s := p.log.active()
-	if !p.running && s.allocated-s.size < p.step/4 && int64(s.allocated) < p.log.Policy.SegmentBytes {
+	if !p.running && !s.sealed && s.allocated-s.size < p.step/4 && int64(s.allocated) < p.log.Policy.SegmentBytes {
 		p.start(s, s.allocated+1, false)
 	}
 }
@@ -193,6 +195,7 @@ func (p *preparer) done() {
 
 func (p *preparer) succeeded() {
 	if p.create {
+		p.leftover = nil
 		p.log.push(p.seg)
 		p.log.store.checkpointer.noteChange(p.log)
 	}
@@ -202,7 +205,9 @@ func (p *preparer) succeeded() {
 }
 
 func (p *preparer) failed() {
-	p.step = minStep
+	if p.step = minStep; p.create {
+		p.leftover = p.seg
+	}
 	if !p.log.absorb("preparing a segment", p.err) && p.awaited {
 		p.refusal = fmt.Errorf("%s cannot grow: %w", p.log, p.err)
 		p.refusedAt = p.log.store.loop.Elapsed()

@@ -27,8 +27,9 @@ type Stored struct {
 // producerTable holds each idempotent producer's latest batches (KIP-98). It is
 // kept apart from the segments, so retention does not make a retry look new.
 type producerTable struct {
-	byID map[int64]*producer
-	all  []*producer // In a repeatable order.
+	byID      map[int64]*producer
+	all       []*producer // In a repeatable order.
+	postponed int         // How many are.
 }
 
 type producer struct {
@@ -37,8 +38,10 @@ type producer struct {
 	seen    int64       // When it last appended.
 	batches []sentBatch // Oldest first.
 	// due is the next sequence of a producer with no batches: one whose first was
-	// postponed. Such a producer is not recovered.
+	// postponed, or whose last were truncated away.
 	due int32
+	// postponed marks the first kind, which is neither recovered nor kept by a follower.
+	postponed bool
 }
 
 type sentBatch struct {
@@ -71,18 +74,30 @@ func (t *producerTable) record(b batch.Batch, nowMillis int64) {
 	case len(p.batches) == rememberedBatches:
 		p.batches = append(p.batches[:0], p.batches[1:]...)
 	}
+	if p.postponed {
+		p.postponed = false
+		t.postponed--
+	}
 	p.epoch, p.seen = b.ProducerEpoch(), nowMillis
 	p.batches = append(p.batches, sentBatch{Stored{b.BaseOffset(), b.NextOffset(), b.MaxTimestamp()}, b.BaseSequence()})
 }
 
 // expire forgets the producers last seen before a time, and reports whether there were any.
 func (t *producerTable) expire(beforeMillis int64) bool {
+	return t.forget(func(p *producer) bool { return p.seen < beforeMillis })
+}
+
+// forget drops the producers that match, and reports whether there were any.
+func (t *producerTable) forget(matches func(*producer) bool) bool {
 	had := len(t.all)
 	t.all = slices.DeleteFunc(t.all, func(p *producer) bool {
-		if p.seen < beforeMillis {
-			delete(t.byID, p.id)
+		if !matches(p) {
+			return false
 		}
-		return p.seen < beforeMillis
+		if delete(t.byID, p.id); p.postponed {
+			t.postponed--
+		}
+		return true
 	})
 	return len(t.all) < had
 }
@@ -116,7 +131,8 @@ func (l *Log) CheckSequence(b batch.Batch) (first *Stored, fault *batch.Fault) {
 // producer will retry. The batches behind it must not be admitted meanwhile.
 func (l *Log) Postpone(b batch.Batch) {
 	if id := b.ProducerID(); id >= 0 && l.producers.byID[id] == nil {
-		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: b.BaseSequence()})
+		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: b.BaseSequence(), postponed: true})
+		l.producers.postponed++
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 const recentlyWritten = time.Minute
 
 // A Range is whole batches in a segment's file. The bytes never change, and the
-// file stays open until Release, even if the segment is deleted.
+// file stays open until Release, even if the segment is deleted or truncated.
 type Range struct {
 	File   netio.File
 	Pos    int64
@@ -35,14 +35,17 @@ func (r *Range) Release(loop *netio.Loop) {
 }
 
 // Failed reports that reading or sending the range went wrong. If the file was the
-// cause, its log goes offline. It may be called on any loop.
+// cause, its log goes offline, unless it has given that segment up. It may be called on any loop.
 func (r *Range) Failed(loop *netio.Loop, err error) {
 	if !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, syscall.EIO) {
 		return
 	}
 	l, s, pos := r.held.log, r.held.seg, r.Pos
 	loop.Send(l.store.loop, &netio.Task{Run: func() {
-		l.damaged(damagef("cannot read %s from byte %d: %v", s.name().String()+segmentSuffix, pos, err))
+		if !l.holds(s) {
+			return
+		}
+		l.MarkDamaged(damagef("cannot read %s from byte %d: %v", s.name().String()+segmentSuffix, pos, err))
 		l.changed()
 	}})
 }
@@ -57,7 +60,7 @@ type Cursor struct {
 
 // A Request is what a reader wants of a log.
 type Request struct {
-	From, Below Offset // Below is at most DurableEnd, and at the start of a batch.
+	From, Below Offset // Below is at most Staged, and at the start of a batch.
 	MaxBytes    int
 	// AtLeastOne lets the first batch exceed MaxBytes.
 	AtLeastOne bool
@@ -115,6 +118,14 @@ func (l *Log) Read(c *Cursor, req Request) (_ Records, found bool) {
 	return r, !cramped || r.Size() > 0 || !req.AtLeastOne
 }
 
+// CopyUnwritten appends to dst whole batches from [from, Staged), where from is at least
+// Written, and returns the offset after them. It adds at most limit bytes, or one batch if
+// atLeastOne is set, and never grows dst.
+func (l *Log) CopyUnwritten(dst []byte, from Offset, limit int, atLeastOne bool) (_ []byte, next Offset) {
+	added, next, _ := l.tail.copyTo(dst[len(dst):], from, l.writer.staged, limit, atLeastOne)
+	return dst[:len(dst)+len(added)], next
+}
+
 // readSegment ends its range where a known batch starts, if it can, so the read
 // that follows needs no seek either.
 func (l *Log) readSegment(c *Cursor, req Request) (Records, bool) {
@@ -140,6 +151,7 @@ func (l *Log) readSegment(c *Cursor, req Request) (Records, bool) {
 		end, next = stop.Start, stop.Base
 	}
 	s.file.hold()
+	s.lent = max(s.lent, end)
 	recent := len(s.recent) > 0 && first.Start >= s.recent[0].Start &&
 		l.store.nowMillis()-s.touched < recentlyWritten.Milliseconds()
 	return Records{Range: Range{File: s.file.file, Pos: int64(first.Start), Len: int(end - first.Start), Recent: recent, held: s.file}, Next: next}, true

@@ -60,14 +60,18 @@ func (l *Log) RecordedStart() Offset { return l.recorded.start }
 // removeSegments deletes segments that a checkpoint has synced and left out.
 // Recovery deletes any that a crash or a shortage leaves behind.
 func (l *Log) removeSegments(segments []*segment) {
+	var stems []string
 	for _, s := range segments {
-		l.store.files.drop(s)
+		if l.store.files.drop(s); s.remnant != nil {
+			l.freeSurplus(s.remnant)
+		} else {
+			stems = append(stems, s.stem(l.dir))
+		}
 	}
 	var err error
 	fsys := l.store.dir.fs
-	l.store.background(netio.Reclaim, func() {
-		for _, s := range segments {
-			stem := s.stem(l.dir)
+	l.background(netio.Reclaim, func() {
+		for _, stem := range stems {
 			err = errors.Join(err, netio.RemoveFile(fsys, stem+indexSuffix), netio.RemoveFile(fsys, stem+segmentSuffix))
 		}
 	}, func() {

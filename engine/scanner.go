@@ -19,7 +19,7 @@ type scanner struct {
 	path  string
 	size  Position
 	limit Offset // No batch may end above it.
-	gaps  bool   // Offsets may be missing before a batch.
+	gaps  bool   // Offsets may be missing before a batch, and the first may start early.
 
 	pos  Position // Where the current batch starts.
 	next Offset   // Where the one before it ended.
@@ -38,12 +38,16 @@ func (s *scanner) header() (batch.Batch, error) {
 		return nil, err
 	case !batch.Plausible(h) || h.NextOffset() > s.limit || h.NextOffset() <= h.BaseOffset():
 		return nil, s.damage("bad batch header")
-	case h.BaseOffset() < s.next || h.BaseOffset() > s.next && !s.gaps:
+	case h.BaseOffset() != s.next && !s.mayJumpTo(h):
 		return nil, s.damage("batch out of sequence")
 	case s.pos+Position(h.Size()) > s.size:
 		return nil, s.damage("incomplete batch")
 	}
 	return h, nil
+}
+
+func (s *scanner) mayJumpTo(h batch.Batch) bool {
+	return s.gaps && (h.BaseOffset() > s.next || s.pos == 0 && h.NextOffset() > s.next)
 }
 
 // whole returns the batch whose header was just read, if its CRC holds.

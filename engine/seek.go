@@ -18,7 +18,7 @@ type Match struct {
 	Timestamp int64
 }
 
-// Seek opens the segment that holds an offset in [Start, DurableEnd), and teaches
+// Seek opens the segment that holds an offset in [Start, Staged), and teaches
 // c where that batch and some after it are. Then done runs, never before Seek has
 // returned. A Read made at once will succeed, unless the log is offline by then,
 // no longer holds the offset, or lacked a descriptor.
@@ -53,7 +53,7 @@ func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, er
 		done(nil, err)
 		return
 	}
-	if below > l.tail.start {
+	if below = min(below, l.end); below > l.tail.start { // A truncation may have lowered the end.
 		l.tail.whenWritten(below, func() { l.SeekTime(timestamp, from, below, done) })
 		return
 	}
@@ -65,17 +65,17 @@ func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, er
 	}
 	s := candidates[i]
 	search := l.newSearch(s, func(e index.Entry) bool { return e.Base < below && (e.Earlier < timestamp || e.Base <= from) })
-	next := s.next
+	next, truncations := s.next, l.truncations
 	var match *Match
 	l.runSearch(s, search, func() (err error) {
 		match, err = search.firstAtTime(timestamp, from, below)
 		return err
 	}, func(err error) {
-		if err != nil || match != nil {
+		if err != nil || match != nil && l.truncations == truncations {
 			done(match, err)
 			return
 		}
-		if l.holds(s) { // The records that were late enough lay below from.
+		if match == nil && l.holds(s) { // The records that were late enough lay below from.
 			from = next
 		}
 		l.SeekTime(timestamp, from, below, done)
@@ -93,7 +93,7 @@ func (l *Log) newSearch(s *segment, before func(index.Entry) bool) *segmentSearc
 		search.start.size = s.file.written
 	}
 	if n := sort.Search(len(s.unsaved), func(i int) bool { return !before(s.unsaved[i]) }); n > 0 {
-		search.indexed = []index.Entry{s.unsaved[n-1]}
+		search.indexed, search.number = []index.Entry{s.unsaved[n-1]}, s.saved+n-1
 	}
 	return search
 }
@@ -110,7 +110,7 @@ func (l *Log) runSearch(s *segment, search *segmentSearch, work func() error, do
 		store.background(netio.Lookup, func() {}, func() { done(ErrBusy) })
 		return
 	}
-	store.background(netio.Lookup, func() {
+	l.background(netio.Lookup, func() {
 		if err = search.open(); err == nil {
 			err = work()
 		}
@@ -135,7 +135,7 @@ func (l *Log) searchOutcome(err error, segmentGone bool) error {
 	case isShortage(err):
 		return ErrBusy
 	}
-	l.damaged(err) // A bad sector in old data is no reason to stop the other logs.
+	l.MarkDamaged(err) // A bad sector in old data is no reason to stop the other logs.
 	l.changed()
 	return l.Err()
 }

@@ -16,14 +16,17 @@ const maxRecent = 128
 
 // A segment is one file of a log: batches, exactly as they go on the wire.
 type segment struct {
-	id int32
-	// revision is zero unless compaction wrote the segment. Only then may offsets be
-	// missing before a batch of it.
-	revision   int32
+	id         int32
+	revision   int32    // Zero unless compaction wrote the segment.
 	base, next Offset   // It holds the offsets in [base, next).
 	size       Position // Counts batches that are still on their way to the file.
+	// gaps is set once a batch has not started where the one before it ended. Until then
+	// that is a check on base offsets, which the CRC omits.
+	gaps bool
+	// surplus says that the file may go on past size, with batches that a truncation dropped.
+	surplus bool
 
-	// filled is next, unless compaction has left the last batch empty: then it is where the one before ends.
+	// filled is next, unless the last batch is empty: then it is where the one before ends.
 	filled           Offset
 	maxTimestamp     int64
 	created, touched int64 // When the first and the last batch were appended.
@@ -36,7 +39,9 @@ type segment struct {
 	sealed    bool // It takes no more batches.
 	finished  bool // It is sealed, its index is synced and its spare space is freed.
 	allocated Position
+	lent      Position     // The end of the furthest Range in this run.
 	file      *segmentFile // Nil while it is closed.
+	remnant   *segment     // What a truncation has left of it, in the same file.
 }
 
 func (s *segment) record(b batch.Batch, nowMillis int64) {
@@ -56,6 +61,7 @@ func (s *segment) record(b batch.Batch, nowMillis int64) {
 	if s.size == 0 {
 		s.created = nowMillis
 	}
+	s.gaps = s.gaps || b.BaseOffset() != s.next
 	s.next, s.size, s.touched = e.Next, e.End, nowMillis
 	if b.Count() > 0 {
 		s.filled, s.maxTimestamp = e.Next, max(s.maxTimestamp, b.MaxTimestamp())
@@ -82,7 +88,7 @@ func (s *segment) name() segmentName { return segmentName{s.base, s.id, s.revisi
 
 // scanner is ready to read all of s, once it is given the open file.
 func (s *segment) scanner(dir string) scanner {
-	return scanner{path: s.stem(dir) + segmentSuffix, size: s.size, next: s.base, limit: s.next, gaps: s.revision > 0}
+	return scanner{path: s.stem(dir) + segmentSuffix, size: s.size, next: s.base, limit: s.next, gaps: s.gaps}
 }
 
 // checkSize reports a segment's file that is too short as damage.

@@ -51,6 +51,7 @@ func (f *segmentFile) owesCheckpoint() bool {
 // pump starts the sync that a bypassed append waits for, ahead of any pacing.
 func (f *segmentFile) pump() {
 	if f.synced < min(f.bypassEnd, f.written) && !f.op.InFlight() && f.log.store.dir.Err() == nil {
+		f.log.store.syncs.begin(&f.op, f.log.store.loop.Elapsed())
 		f.sync()
 	}
 }
@@ -67,6 +68,7 @@ func (f *segmentFile) flush(end Position) {
 
 func (f *segmentFile) done(_ int, err error) {
 	store, owed := f.log.store, f.synced < f.checkpointEnd
+	store.syncs.end(&f.op, store.loop.Elapsed())
 	switch {
 	case err != nil:
 		store.dir.fail("syncing a segment of "+f.log.String(), err)

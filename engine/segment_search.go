@@ -27,6 +27,7 @@ type segmentSearch struct {
 
 	before  func(index.Entry) bool
 	indexed []index.Entry // The entry to start from, and some after it.
+	number  int           // Of that entry.
 }
 
 // open opens the segment and consults the index file, unless those are given.
@@ -42,35 +43,35 @@ func (s *segmentSearch) open() (err error) {
 	if s.indexed != nil || s.saved == 0 {
 		return nil
 	}
-	if s.indexed, err = s.searchIndex(); err != nil && !isShortage(err) {
-		s.indexed, err = s.rebuildIndex()
+	if s.indexed, s.number, err = s.searchIndex(); err != nil && !isShortage(err) {
+		s.indexed, s.number, err = s.rebuildIndex()
 	}
 	return err
 }
 
-func (s *segmentSearch) searchIndex() (_ []index.Entry, err error) {
+func (s *segmentSearch) searchIndex() (_ []index.Entry, first int, err error) {
 	f, err := s.dir.fs.Open(s.stem+indexSuffix, 0)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
 	return index.Search(f, s.saved, cursorSparse, s.before)
 }
 
 // rebuildIndex makes the index again from the segment, and answers as searchIndex would.
-func (s *segmentSearch) rebuildIndex() ([]index.Entry, error) {
+func (s *segmentSearch) rebuildIndex() (_ []index.Entry, first int, err error) {
 	rebuilt := segment{next: s.start.next, maxTimestamp: noTimestamp}
 	for scan := s.scan(); len(rebuilt.unsaved) < s.saved; scan.skip() {
 		header, err := scan.header()
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		rebuilt.record(header, 0)
 	}
 	entries := rebuilt.unsaved
 	indexUpdate{stem: s.stem, entries: entries}.apply(s.dir)
-	first := max(0, sort.Search(len(entries), func(i int) bool { return !s.before(entries[i]) })-1)
-	return entries[first:min(first+cursorSparse, len(entries))], nil
+	first = max(0, sort.Search(len(entries), func(i int) bool { return !s.before(entries[i]) })-1)
+	return entries[first:min(first+cursorSparse, len(entries))], first, nil
 }
 
 func (s *segmentSearch) scan() *scanner {

@@ -3,7 +3,9 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"strings"
 
 	"millrace/netio"
 )
@@ -31,6 +33,21 @@ func Open(sys netio.System, cfg Config) (*Storage, error) {
 	return s, nil
 }
 
+// Owner is the id of the node that has run in the data directories. It changes nothing
+// in them, and takes no lock. It blocks, and belongs in a job.
+func Owner(sys netio.System, dirs []string) (node int32, err error) {
+	for _, path := range dirs {
+		id, err := readIdentity(sys.FS(), path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return 0, err
+		}
+		if id.started {
+			return id.node, nil
+		}
+	}
+	return 0, fmt.Errorf("no node has run in %s. Name its directories with --data-dir", strings.Join(dirs, ", "))
+}
+
 func (s *Storage) open(sys netio.System, cfg *Config) error {
 	for _, d := range s.dirs {
 		if err := d.identify(); err != nil {
@@ -52,7 +69,7 @@ func (s *Storage) open(sys netio.System, cfg *Config) error {
 		}
 	}
 	for _, d := range s.dirs {
-		if d.identity.self == node.dirs[0] {
+		if d.id = d.identity.self; d.id == node.dirs[0] {
 			s.metadataHome = d
 		}
 		if err := d.withRoom(func() error { return recoverDir(sys, cfg, d, s.fresh) }); err != nil {
@@ -100,17 +117,33 @@ func (s *Storage) checkIdentities(node identity, nodeID int32) ([][16]byte, erro
 }
 
 // ClusterID is the cluster's id, as Kafka spells one.
-func (s *Storage) ClusterID() string { return encodeUUID(s.dirs[0].identity.cluster) }
+// While the node is Fresh it is only a proposal.
+func (s *Storage) ClusterID() string {
+	started := slices.IndexFunc(s.dirs, func(d *Dir) bool { return d.identity.started })
+	return encodeUUID(s.dirs[max(0, started)].identity.cluster)
+}
+
+// Dirs returns the data directories, in the order of Config.Dirs.
+func (s *Storage) Dirs() []*Dir { return slices.Clone(s.dirs) }
 
 // Fresh reports whether the node had never been ready for clients before this start.
 func (s *Storage) Fresh() bool { return s.fresh }
 
-// MarkStarted records that the node is about to take clients. From then on, a
-// missing file is damage. It belongs in a job.
-func (s *Storage) MarkStarted() error {
+// MarkStarted records that the node is about to take clients, as a member of the cluster
+// that it has founded or joined. From then on, a missing file is damage. It belongs in a job.
+func (s *Storage) MarkStarted(clusterID string) error {
+	cluster, ok := decodeUUID(clusterID)
+	if !ok {
+		return fmt.Errorf("%q is not a cluster id", clusterID)
+	}
+	for _, d := range s.dirs {
+		if d.identity.started && d.identity.cluster != cluster {
+			return fmt.Errorf("data directory %s belongs to cluster %s, not %s. Pick another --data-dir", d.path, encodeUUID(d.identity.cluster), clusterID)
+		}
+	}
 	for _, d := range s.dirs {
 		if id := d.identity; !id.started {
-			id.started = true
+			id.cluster, id.started = cluster, true
 			if err := d.writeIdentity(id); err != nil {
 				return err
 			}

@@ -26,7 +26,9 @@ type Store struct {
 	checkpointer checkpointer
 	compactor    compactor
 	files        fileCache
+	syncs        syncMeter
 	jobs         int // In flight.
+	truncating   int // Logs.
 
 	// running is the loop again, for whichever thread finds that the disk has failed.
 	running atomic.Pointer[netio.Loop]
@@ -121,3 +123,6 @@ func (s *Store) jobDone() {
 }
 
 func (s *Store) nowMillis() int64 { return s.loop.Now().UnixMilli() }
+
+// closing reports whether Close has been called.
+func (s *Store) closing() bool { return s.onClosed != nil || s.closed }

@@ -20,6 +20,8 @@ type tail struct {
 	start  Offset  // Everything below is in the file.
 	pieces []piece // Oldest first.
 	bytes  int
+	// retired counts the bytes written in this run. Unlike start, it never falls.
+	retired int64
 
 	// What is below due is written when the write queue gets to it, and what is
 	// below urgent at once.
@@ -44,6 +46,9 @@ type tailWaiter struct {
 }
 
 func (t *tail) init(l *Log) { t.log, t.start, t.op.Done = l, l.end, t.written }
+
+// moveTo follows a truncation. The tail is empty.
+func (t *tail) moveTo(end Offset) { t.start, t.due, t.urgent, t.file = end, 0, 0, nil }
 
 func (t *tail) empty() bool { return t.start == t.log.end }
 
@@ -84,7 +89,7 @@ func (t *tail) written(n int, err error) {
 	if err != nil {
 		store.dir.fail("writing a segment of "+l.String(), err)
 	} else {
-		t.start, t.bytes = t.pieces[count-1].next, t.bytes-n
+		t.start, t.bytes, t.retired = t.pieces[count-1].next, t.bytes-n, t.retired+int64(n)
 		t.pieces = slices.Delete(t.pieces, 0, count)
 		t.file.written += Position(n)
 		t.file.pump()

@@ -9,6 +9,8 @@ const (
 	// minWritebackCost is what a sync of few bytes counts for in the window, so that
 	// several can share one commit of the filesystem's.
 	minWritebackCost = 32 << 10
+	// hurriedWindow is the least window while a truncation, and so a failover, waits for a checkpoint.
+	hurriedWindow = 16 << 20
 )
 
 // writeback paces the IO that no producer waits for: it sends journaled bytes from
@@ -40,7 +42,11 @@ func (w *writeback) consider(f *segmentFile) {
 func (w *writeback) window() Position {
 	g := &w.store.commits
 	eighths := 8 * (g.head.At - g.tail.At) / g.head.Capacity()
-	return max(writebackChunk, Position(g.lastSize)) << (2 * max(0, eighths-4))
+	window := max(writebackChunk, Position(g.lastSize)) << (2 * max(0, eighths-4))
+	if w.store.truncating > 0 {
+		return max(window, hurriedWindow)
+	}
+	return window
 }
 
 func (w *writeback) advance() {

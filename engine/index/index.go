@@ -99,15 +99,15 @@ func parse(p []byte, number int) (e Entry, ok bool) {
 
 // Search finds, among the first n entries of the file, the last for which before
 // holds (or the first entry, if it holds for none). It returns that one and those
-// after it, up to limit in all. before must hold for a prefix of the entries.
-func Search(file io.ReaderAt, n, limit int, before func(Entry) bool) ([]Entry, error) {
+// after it, up to limit in all, and its number. before must hold for a prefix of the entries.
+func Search(file io.ReaderAt, n, limit int, before func(Entry) bool) (_ []Entry, first int, err error) {
 	entries := make([]Entry, 0, limit)
 	low, high := 0, n // The answer is in [low, high).
 	for high-low > 1 {
 		middle := (low + high) / 2
 		probe, err := Read(entries, file, middle, 1)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if before(probe[0]) {
 			low = middle
@@ -115,9 +115,9 @@ func Search(file io.ReaderAt, n, limit int, before func(Entry) bool) ([]Entry, e
 			high = middle
 		}
 	}
-	entries, err := Read(entries, file, low, min(limit, n-low))
+	entries, err = Read(entries, file, low, min(limit, n-low))
 	if err != nil {
-		return nil, err // Not the entries before the bad one, which could pass for an answer.
+		return nil, 0, err // Not the entries before the bad one, which could pass for an answer.
 	}
-	return entries, nil
+	return entries, low, nil
 }

@@ -35,7 +35,7 @@ func TestSearchStartsAtTheLastEntryNotPastTheTarget(t *testing.T) {
 	for n := 1; n < 20; n++ {
 		entries, file := sample(t, n)
 		for offset := batch.Offset(-50); offset < batch.Offset(100*n+100); offset += 50 {
-			got, err := Search(bytes.NewReader(file), n, limit, func(e Entry) bool { return e.Base <= offset })
+			got, first, err := Search(bytes.NewReader(file), n, limit, func(e Entry) bool { return e.Base <= offset })
 			first := min(int(max(0, offset)/100), n-1)
 			if want := entries[first:min(first+limit, n)]; err != nil || !slices.Equal(got, want) {
 				t.Fatalf("%d entries, offset %d: got %v, %v; want %v", n, offset, got, err, want)
@@ -70,7 +70,7 @@ func FuzzIndex(f *testing.F) {
 			e := file[(i+1)*entrySize:][:entrySize]
 			binary.BigEndian.PutUint32(e[entrySize-4:], format.Checksum(uint32(i), e[:entrySize-4]))
 		}
-		found, err := Search(bytes.NewReader(file), int(n), 8, func(e Entry) bool { return e.Base <= batch.Offset(offset) })
+		found, _, err := Search(bytes.NewReader(file), int(n), 8, func(e Entry) bool { return e.Base <= batch.Offset(offset) })
 		if err != nil && !errors.Is(err, format.ErrDamaged) {
 			t.Fatalf("an error that is not damage: %v", err)
 		}

@@ -14,8 +14,8 @@ import (
 //
 // An entry is a header, then its payload:
 //
-//	0     4             8        12      28          32        36         44     52     60            68
-//	| crc | payload crc | length | topic | partition | segment | position | base | next | durable end |
+//	0     4             8        12      28          32        36         44     52     60            68     69
+//	| crc | payload crc | length | topic | partition | segment | position | base | next | durable end | gaps |
 //
 // Header and payload have their own checksums, so damage to a payload, which is
 // most of the file, can be laid to one partition.
@@ -25,7 +25,7 @@ const (
 	seqAt            = 16
 	durableAt        = 24
 	commitHeaderSize = 32
-	entryHeaderSize  = 68
+	entryHeaderSize  = 69
 )
 
 // An Entry says that a partition's log is durable below DurableEnd and, if it
@@ -35,8 +35,11 @@ type Entry struct {
 	Partition  int32
 	Segment    int32
 	Position   int64
-	Base, Next batch.Offset // The payload holds the offsets in [Base, Next).
+	Base, Next batch.Offset // The log ended at Base before the payload, and at Next after it.
 	DurableEnd batch.Offset
+	// Gaps says that the batches in [Base, Next) need not be consecutive. Without a
+	// payload, it also says that they are synced in the segment.
+	Gaps bool
 }
 
 // A Commit gathers the entries of one journal write.
@@ -83,6 +86,7 @@ func (c *Commit) Add(e Entry, payload [][]byte) []byte {
 	header.Int64(int64(e.Base))
 	header.Int64(int64(e.Next))
 	header.Int64(int64(e.DurableEnd))
+	header.Bool(e.Gaps)
 	putChecksum(header, c.seed)
 	return copied
 }
@@ -133,7 +137,7 @@ func parseEntries(found []Found, commit []byte) (_ []Found, ok bool) {
 		checksum, length := uint32(r.Int32()), int(r.Int32())
 		f := Found{Entry: Entry{
 			Topic: r.UUID(), Partition: r.Int32(), Segment: r.Int32(), Position: r.Int64(),
-			Base: batch.Offset(r.Int64()), Next: batch.Offset(r.Int64()), DurableEnd: batch.Offset(r.Int64()),
+			Base: batch.Offset(r.Int64()), Next: batch.Offset(r.Int64()), DurableEnd: batch.Offset(r.Int64()), Gaps: r.Bool(),
 		}}
 		rest = rest[entryHeaderSize:]
 		if length < 0 || length > len(rest) {

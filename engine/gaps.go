@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"math"
+	"sort"
+)
+
+// vouchedGaps is the stretches of a log, past its checkpoint, in which the journal says
+// that offsets may be missing. The bytes there were replayed, or synced before it said
+// so. Anywhere else a base offset that jumps is torn, since the CRC does not cover it.
+type vouchedGaps []stretch
+
+// A stretch is the offsets in [base, next). They are in order, and do not touch.
+type stretch struct{ base, next Offset }
+
+// add takes the stretches in the journal's order, in which a voucher may reach back.
+func (v *vouchedGaps) add(base, next Offset) {
+	rest := *v
+	for len(rest) > 0 && rest[len(rest)-1].next >= base {
+		last := rest[len(rest)-1]
+		base, next, rest = min(base, last.base), max(next, last.next), rest[:len(rest)-1]
+	}
+	*v = append(rest, stretch{base, next})
+}
+
+// around reports whether a gap may follow end, and where the batch after it must end at the latest.
+func (v vouchedGaps) around(end Offset) (limit Offset, gaps bool) {
+	if i := sort.Search(len(v), func(i int) bool { return v[i].next > end }); i < len(v) && v[i].base <= end {
+		return v[i].next, true
+	}
+	return math.MaxInt64, false
+}

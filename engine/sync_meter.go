@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"millrace/netio"
+)
+
+// A syncMeter remembers meterTicks periods of meterTick, the current one included.
+const (
+	meterTick  = 250 * time.Millisecond
+	meterTicks = 5
+)
+
+// A syncMeter times the syncs that appends wait for: commits, and those of bypassed segments.
+type syncMeter struct {
+	inFlight []timedSync // Oldest first.
+	ticks    [meterTicks]syncSums
+}
+
+type timedSync struct {
+	op    *netio.Op
+	began time.Duration
+}
+
+// syncSums covers the syncs that ended in one tick.
+type syncSums struct {
+	tick         int64
+	sum, squares float64
+}
+
+// SyncDelay is how long a sync of the log's store has taken in about the last second, or
+// the age of one in flight if that is more. It is zero for a store that has been idle.
+//
+// Each sync is weighted by its length, as an append that arrives at random meets it. So
+// a disk that stalls now and then counts as slow, however many quick syncs lie between.
+func (l *Log) SyncDelay() time.Duration { return l.store.syncs.delay(l.store.loop.Elapsed()) }
+
+func (m *syncMeter) begin(op *netio.Op, now time.Duration) {
+	m.inFlight = append(m.inFlight, timedSync{op, now})
+}
+
+// end ignores an operation that begin was not told of.
+func (m *syncMeter) end(op *netio.Op, now time.Duration) {
+	i := slices.IndexFunc(m.inFlight, func(s timedSync) bool { return s.op == op })
+	if i < 0 {
+		return
+	}
+	took, tick := float64(now-m.inFlight[i].began), int64(now/meterTick)
+	m.inFlight = slices.Delete(m.inFlight, i, i+1)
+	sums := &m.ticks[tick%meterTicks]
+	if sums.tick != tick {
+		*sums = syncSums{tick: tick}
+	}
+	sums.sum += took
+	sums.squares += took * took
+}
+
+func (m *syncMeter) delay(now time.Duration) (delay time.Duration) {
+	var sum, squares float64
+	for _, sums := range m.ticks {
+		if int64(now/meterTick)-sums.tick < meterTicks {
+			sum, squares = sum+sums.sum, squares+sums.squares
+		}
+	}
+	if sum > 0 {
+		delay = time.Duration(squares / sum)
+	}
+	if len(m.inFlight) > 0 {
+		delay = max(delay, now-m.inFlight[0].began)
+	}
+	return delay
+}
