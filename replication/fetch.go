@@ -17,6 +17,8 @@ type Fetch struct {
 	AtLeastOne bool
 	// Scratch has room for copies of the newest batches, which are only in memory.
 	Scratch []byte
+	// FromFollower lets an in-sync follower answer (KIP-392).
+	FromFollower bool
 }
 
 // Fetched is the answer to a Fetch. Its owner must release Records.
@@ -38,7 +40,7 @@ func Refused(code *kerr.Error) Fetched { return Fetched{Err: code, HighWatermark
 
 // Fetch finds committed batches without any IO. The cursor is the consumer's own.
 func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
-	if code := r.CheckLeader(f.LeaderEpoch); code != nil {
+	if code := r.checkReader(&f); code != nil {
 		return Refused(code)
 	}
 	if f.Offset < r.log.Start() {
@@ -70,6 +72,23 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 	}
 	out.More = out.Records.Next < r.highWatermark
 	return out
+}
+
+// checkReader leaves it to the leader to say that an offset is out of range.
+func (r *Replica) checkReader(f *Fetch) *kerr.Error {
+	if !f.FromFollower || !r.servesAsFollower() {
+		return r.CheckLeader(f.LeaderEpoch)
+	}
+	code := r.checkEpoch(f.LeaderEpoch)
+	if code == nil && (f.Offset < r.log.Start() || f.Offset > r.log.End()) {
+		code = kerr.OffsetNotAvailable
+	}
+	return code
+}
+
+// servesAsFollower is false for one that has lost touch, whose consumers would wait for nothing.
+func (r *Replica) servesAsFollower() bool {
+	return r.follower != nil && r.follower.agreed && r.self.InSync
 }
 
 // Seek does the IO that a Fetch in this turn asked for. When done runs, fetch

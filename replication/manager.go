@@ -1,40 +1,39 @@
 package replication
 
 import (
+	"iter"
+	"log/slog"
 	"slices"
 	"time"
 
 	"millrace/engine"
-	"millrace/engine/batch"
 	"millrace/netio"
+	"millrace/replication/peer"
 )
 
 // ManagerConfig is what all of a shard's replicas have in common.
 type ManagerConfig struct {
-	Node int32
+	Node       int32
+	Sys        netio.System
+	Self       peer.Identity
+	Controller Controller
+	Logger     *slog.Logger
+
 	// How often retention is applied, and how often logs are checked for compaction.
 	RetentionCheck, CompactionCheck time.Duration
 	// MaxRewrittenBytes bounds the recompressed batches that wait for the disk.
 	MaxRewrittenBytes int
-	// Offline is called when a replica's log is found damaged, or its disk failed.
-	Offline func(engine.LogID)
-}
+	// Offline is called when a replica's log is found damaged or its disk fails, and
+	// again when that log is given up.
+	Offline func(id engine.LogID, offline bool)
 
-// An Assignment is what the cluster has decided about one replica on this node.
-type Assignment struct {
-	ID    engine.LogID
-	Topic string
-
-	Leader        int32
-	LeaderEpoch   batch.Epoch
-	Replicas, ISR []int32
-
-	MinInSync int
-	Policy    engine.Policy
-	// Deletable says that the topic's cleanup policy allows DeleteRecords.
-	Deletable bool
-	// Rules are for produced batches. Now and AllowZstd are set for each batch.
-	Rules batch.Rules
+	// MaxLag is how long a follower may be behind or silent, and stay in sync.
+	MaxLag time.Duration
+	// SlowSync is the time below which no disk counts as slow. Zero means that none does.
+	SlowSync time.Duration
+	// A link has up to Fetches fetches of FetchBytes outstanding, as far as Memory,
+	// which is for all of the shard's links, allows.
+	FetchBytes, Fetches, Memory int
 }
 
 // A Manager holds one shard's replicas.
@@ -44,55 +43,74 @@ type Manager struct {
 	stores []*engine.Store
 
 	logs     map[engine.LogID]*engine.Log // With or without a replica.
+	deleting map[engine.LogID][]func()    // Who waits for a log's files to go.
 	replicas map[engine.LogID]*Replica
-	checks   checkPool
+	ordered  []*Replica // In a repeatable order.
 
-	retention, compaction netio.Timer
-	closed                bool
+	checks checkPool
+	links  links
+	upkeep upkeep
+
+	resigned, closed bool
 }
 
 // NewManager starts a shard's stores, one per data directory. A log that is never
-// assigned or removed is left as it is.
+// assigned, unassigned or removed is left as it is.
 func NewManager(loop *netio.Loop, stores []*engine.Store, cfg ManagerConfig) *Manager {
-	m := &Manager{cfg: cfg, loop: loop, stores: stores, logs: map[engine.LogID]*engine.Log{}, replicas: map[engine.LogID]*Replica{}}
+	m := &Manager{
+		cfg: cfg, loop: loop, stores: stores,
+		logs: map[engine.LogID]*engine.Log{}, deleting: map[engine.LogID][]func(){}, replicas: map[engine.LogID]*Replica{},
+	}
 	m.checks.init(loop, cfg.MaxRewrittenBytes)
+	m.links.init(m)
+	m.upkeep.start(m)
 	for _, s := range stores {
 		s.Start(loop)
 		for l := range s.Logs() {
 			m.logs[l.ID()] = l
 		}
 	}
-	m.retention.Fire, m.compaction.Fire = m.applyRetention, m.compact
-	loop.After(&m.retention, cfg.RetentionCheck)
-	loop.After(&m.compaction, cfg.CompactionCheck)
 	return m
 }
 
-// Replica returns the replica of a partition, or nil if this shard has none.
-func (m *Manager) Replica(id engine.LogID) *Replica { return m.replicas[id] }
+// Replica returns the replica of a partition, or nil if this shard has no log of it.
+func (m *Manager) Replica(id engine.LogID) *Replica {
+	if r := m.replicas[id]; r != nil && r.log != nil {
+		return r
+	}
+	return nil
+}
+
+// Replicas yields the replicas that have a log.
+func (m *Manager) Replicas() iter.Seq[*Replica] {
+	return func(yield func(*Replica) bool) {
+		for _, r := range m.ordered {
+			if r.log != nil && !yield(r) {
+				return
+			}
+		}
+	}
+}
 
 // Assign creates a replica or updates it.
 func (m *Manager) Assign(a Assignment) {
 	if m.closed {
 		return
 	}
-	if m.logs[a.ID] == nil {
-		m.logs[a.ID] = m.emptiestStore().Create(a.ID, a.Topic)
+	r := m.replicas[a.ID]
+	if r == nil {
+		r = &Replica{manager: m, index: len(m.ordered)}
+		m.replicas[a.ID], m.ordered = r, append(m.ordered, r)
+		r.adopt(m.logs[a.ID])
 	}
-	if m.replicas[a.ID] == nil {
-		m.replicas[a.ID] = newReplica(m, m.logs[a.ID])
-	}
-	m.replicas[a.ID].assign(a)
+	r.assign(a)
 }
 
-func (m *Manager) emptiestStore() *engine.Store {
-	best := m.stores[0]
-	for _, s := range m.stores[1:] {
-		if s.Err() == nil && (best.Err() != nil || s.Len() < best.Len()) {
-			best = s
-		}
+// Unassign deletes the shard's log, if it has one, of a partition that has moved away.
+func (m *Manager) Unassign(id engine.LogID) {
+	if !m.closed {
+		m.drop(id, moved, func() {})
 	}
-	return best
 }
 
 // Remove deletes the shard's logs of a topic. done runs once their files are gone.
@@ -100,63 +118,98 @@ func (m *Manager) Remove(topic [16]byte, done func()) {
 	if m.closed {
 		return
 	}
+	var ids []engine.LogID
+	for _, r := range m.ordered {
+		ids = append(ids, r.assignment.ID)
+	}
+	for _, s := range m.stores {
+		for l := range s.Logs() {
+			ids = append(ids, l.ID())
+		}
+	}
 	pending := newCountdown(done)
-	for _, l := range m.allLogs() {
-		if id := l.ID(); id.Topic == topic {
-			r := m.replicas[id]
-			delete(m.replicas, id)
-			delete(m.logs, id)
-			l.Delete(pending.add())
-			if r != nil {
-				r.update()
-			}
+	for _, id := range ids {
+		if id.Topic == topic {
+			m.drop(id, deleted, pending.add())
 		}
 	}
 	pending.finish()
 }
 
-// Close closes the stores. Every produce must be done and every range released.
+func (m *Manager) drop(id engine.LogID, why fate, done func()) {
+	r := m.replicas[id]
+	if r != nil {
+		last := m.ordered[len(m.ordered)-1]
+		last.index, m.ordered[r.index] = r.index, last
+		m.ordered = slices.Delete(m.ordered, len(m.ordered)-1, len(m.ordered))
+		delete(m.replicas, id)
+		r.fate = why
+	}
+	m.deleteLog(id, done)
+	if r != nil {
+		r.update()
+	}
+}
+
+// deleteLog also waits for a deletion that is under way.
+func (m *Manager) deleteLog(id engine.LogID, done func()) {
+	l := m.logs[id]
+	if l == nil && m.deleting[id] == nil {
+		done()
+		return
+	}
+	if m.deleting[id] = append(m.deleting[id], done); l != nil {
+		delete(m.logs, id)
+		l.Delete(func() { m.logDeleted(id) })
+	}
+}
+
+func (m *Manager) logDeleted(id engine.LogID) {
+	waiting := m.deleting[id]
+	delete(m.deleting, id)
+	for _, done := range waiting {
+		done()
+	}
+	if r := m.replicas[id]; r != nil {
+		r.update()
+	}
+}
+
+func (m *Manager) createLog(a *Assignment) *engine.Log {
+	best := m.stores[0]
+	for _, s := range m.stores[1:] {
+		if s.Err() == nil && (best.Err() != nil || s.Len() < best.Len()) {
+			best = s
+		}
+	}
+	m.logs[a.ID] = best.Create(a.ID, a.Topic)
+	return m.logs[a.ID]
+}
+
+// Resign is for a node that is stopping. It ends every role that involves another
+// node, so that no request waits for one.
+func (m *Manager) Resign() {
+	m.resigned = true
+	for _, r := range m.ordered {
+		r.update()
+	}
+}
+
+// Close closes the links and then the stores. Every produce must be done and every
+// range released.
 func (m *Manager) Close(done func()) {
 	m.closed = true
-	m.loop.StopTimer(&m.retention)
-	m.loop.StopTimer(&m.compaction)
+	m.Resign()
+	m.upkeep.stop()
+	m.links.close(func() { m.closeStores(done) })
+}
+
+func (m *Manager) closeStores(done func()) {
 	pending := newCountdown(done)
 	for _, s := range m.stores {
 		s.Close(pending.add())
 	}
 	pending.finish()
-}
-
-// applyRetention runs on a timer, so it reaches logs that get no writes too.
-func (m *Manager) applyRetention() {
-	for _, l := range m.allLogs() {
-		if r := m.replicas[l.ID()]; r != nil {
-			l.Expire(r.highWatermark)
-			r.update()
-		}
-	}
-	m.loop.After(&m.retention, m.cfg.RetentionCheck)
-}
-
-// compact lets no record go for the sake of one that is not committed.
-func (m *Manager) compact() {
-	for _, s := range m.stores {
-		for l := range s.Logs() {
-			if r := m.replicas[l.ID()]; r != nil {
-				l.AllowCompaction(r.highWatermark)
-			}
-		}
-		s.Compact()
-	}
-	m.loop.After(&m.compaction, m.cfg.CompactionCheck)
-}
-
-// allLogs lists the logs in a repeatable order.
-func (m *Manager) allLogs() (logs []*engine.Log) {
-	for _, s := range m.stores {
-		logs = slices.AppendSeq(logs, s.Logs())
-	}
-	return logs
 }
 
 // A countdown calls done once finish has been called once more than add.

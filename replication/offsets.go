@@ -33,8 +33,22 @@ var NotFound = Listed{undefined, -1}
 func (r *Replica) Earliest() Listed { return r.listed(r.log.Start(), -1) }
 
 // Latest is the high watermark.
-func (r *Replica) Latest() Listed {
-	return Listed{EpochOffset{r.assignment.LeaderEpoch, r.highWatermark}, -1}
+func (r *Replica) Latest() (Listed, *kerr.Error) {
+	if code := r.checkHighWatermark(); code != nil {
+		return NotFound, code
+	}
+	return Listed{EpochOffset{r.assignment.LeaderEpoch, r.highWatermark}, -1}, nil
+}
+
+// checkHighWatermark fails while a new leader's may be below its predecessor's (KIP-207).
+func (r *Replica) checkHighWatermark() *kerr.Error {
+	switch {
+	case r.leader == nil:
+		return r.CheckLeader(engine.NoEpoch)
+	case r.highWatermark < r.leader.epochStart:
+		return kerr.OffsetNotAvailable
+	}
+	return nil
 }
 
 func (r *Replica) listed(offset engine.Offset, timestamp int64) Listed {
@@ -51,14 +65,17 @@ func (r *Replica) AtTime(timestamp int64, done func(Listed, *kerr.Error)) {
 }
 
 func (r *Replica) atTime(timestamp int64, from engine.Offset, done func(Listed, *kerr.Error)) {
+	epoch, unsure := r.assignment.LeaderEpoch, r.checkHighWatermark()
 	r.log.SeekTime(timestamp, from, r.highWatermark, func(m *engine.Match, err error) {
 		switch {
+		case epoch != r.assignment.LeaderEpoch:
+			done(NotFound, kerr.NotLeaderForPartition)
 		case errors.Is(err, engine.ErrBusy):
 			done(NotFound, kerr.RequestTimedOut) // Clients retry this.
 		case err != nil:
-			done(NotFound, storageError(err))
+			done(NotFound, r.storageError())
 		case m == nil:
-			done(NotFound, nil)
+			done(NotFound, unsure)
 		default:
 			done(r.listed(m.Offset, m.Timestamp), nil)
 		}
@@ -91,17 +108,19 @@ func (r *Replica) EpochEnd(epoch batch.Epoch) EpochOffset {
 }
 
 // DeleteBefore raises the log start to offset, or to the high watermark if offset
-// is -1. done gets the new start once that is durable, or -1 and an error.
+// is -1. done gets the new start once that is durable on every in-sync replica, or -1 and an error.
 func (r *Replica) DeleteBefore(offset engine.Offset, timeout time.Duration, done func(engine.Offset, *kerr.Error)) {
-	if offset == -1 {
-		offset = r.highWatermark
-	}
 	code := r.CheckLeader(engine.NoEpoch)
 	switch {
 	case code != nil:
 	case !r.assignment.Deletable:
 		code = kerr.PolicyViolation
-	case offset < 0 || offset > r.highWatermark:
+	case offset == -1 || offset > r.highWatermark:
+		if code = r.checkHighWatermark(); code == nil && offset != -1 {
+			code = kerr.OffsetOutOfRange
+		}
+		offset = r.highWatermark
+	case offset < 0:
 		code = kerr.OffsetOutOfRange
 	}
 	if code != nil {
@@ -111,7 +130,7 @@ func (r *Replica) DeleteBefore(offset engine.Offset, timeout time.Duration, done
 	r.log.Trim(offset)
 	r.update()
 	start := r.log.Start()
-	r.await(func() bool { return r.log.RecordedStart() >= start }, timeout, func(code *kerr.Error) {
+	r.await(func() bool { return r.agreedStart() >= start }, timeout, func(code *kerr.Error) {
 		if code != nil {
 			start = -1
 		}

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -16,6 +17,8 @@ type Produce struct {
 	// AcksAll waits for every in-sync replica's disk, and not only the leader's.
 	AcksAll   bool
 	AllowZstd bool
+	// Timeout bounds the wait for other nodes. Zero is no bound.
+	Timeout time.Duration
 	// Done may run before Replica.Produce returns.
 	Done func()
 
@@ -30,6 +33,7 @@ type Produce struct {
 	nextCheck *Produce // In the check pool's queue.
 	checked   bool
 	rewritten int // The size of Batch, if the check pool allocated it.
+	arrival   time.Duration
 	epoch     batch.Epoch
 	end       engine.Offset
 }
@@ -37,8 +41,9 @@ type Produce struct {
 // Produce checks a batch, appends it behind those that arrived before it, and
 // calls p.Done when it is acknowledged or refused.
 func (r *Replica) Produce(p *Produce) {
-	p.replica, p.Fault, p.rewritten = r, nil, 0
+	p.replica, p.Fault, p.rewritten, p.arrival = r, nil, 0, r.manager.loop.Elapsed()
 	if code := r.CheckLeader(engine.NoEpoch); code != nil {
+		r.turnedAway.note(p.Batch, p.arrival)
 		p.fail(fault(code))
 		return
 	}
@@ -82,10 +87,9 @@ func (r *Replica) tryAppend(p *Produce) bool {
 		r.place(p, *first)
 		return true
 	}
-	room, err := r.log.Room(len(p.Batch))
-	if err != nil {
+	room, refusal := r.roomFor(p)
+	if p.Fault = refusal; refusal != nil {
 		r.log.Postpone(p.Batch)
-		p.Fault = faultf(storageError(err), "%v", err)
 		return true
 	}
 	if !room {
@@ -98,18 +102,57 @@ func (r *Replica) tryAppend(p *Produce) bool {
 	return true
 }
 
+// roomFor reports whether p can be appended now. A fault is one that its producer will retry.
+func (r *Replica) roomFor(p *Produce) (bool, *batch.Fault) {
+	if code := r.cannotCommit(kerr.NotEnoughReplicas); code != nil && p.AcksAll {
+		return false, r.replicationFault(code)
+	}
+	switch room, err := r.log.Room(len(p.Batch)); {
+	case err != nil:
+		return false, faultf(kerr.KafkaStorageError, "%v", err)
+	case r.self.recorded():
+		return room, nil
+	case p.overdue():
+		return false, faultf(kerr.RequestTimedOut, "the controller has yet to record the creation of %s", r.log)
+	}
+	return false, nil
+}
+
+// cannotCommit says why it is no use to wait for the high watermark, or nil.
+func (r *Replica) cannotCommit(tooFew *kerr.Error) *kerr.Error {
+	switch {
+	case r.belowMinInSync():
+		return tooFew
+	case r.leader.stranded():
+		return kerr.NotLeaderForPartition
+	}
+	return nil
+}
+
+func (r *Replica) replicationFault(code *kerr.Error) *batch.Fault {
+	if a := &r.assignment; r.belowMinInSync() {
+		return faultf(code, "%s has %d in-sync replicas, and min.insync.replicas is %d", r.log, a.inSync(), a.MinInSync)
+	}
+	return fault(code)
+}
+
+func (p *Produce) overdue() bool {
+	return p.Timeout > 0 && p.replica.manager.loop.Elapsed()-p.arrival >= p.Timeout
+}
+
 func (r *Replica) admit(p *Produce) *batch.Fault {
 	switch code := r.CheckLeader(engine.NoEpoch); {
 	case code != nil:
+		r.turnedAway.note(p.Batch, p.arrival)
 		return fault(code)
-	case p.AcksAll && r.belowMinInSync():
-		return fault(kerr.NotEnoughReplicas)
 	case r.assignment.LeaderEpoch < r.log.LatestEpoch():
 		return faultf(kerr.KafkaStorageError, "%s has records of leader epoch %d, so the metadata, at epoch %d, is older than the data", r.log, r.log.LatestEpoch(), r.assignment.LeaderEpoch)
 	case p.Batch.Transactional():
 		return faultf(kerr.InvalidTxnState, "producer %d has no open transaction on %s", p.Batch.ProducerID(), r.log)
 	case int64(len(p.Batch)) > r.log.Policy.SegmentBytes:
 		return faultf(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(p.Batch), r.log.Policy.SegmentBytes)
+	case len(p.Batch) > maxBatchBytes:
+		return faultf(kerr.MessageTooLarge, "the batch has %d bytes, and none may have more than %d", len(p.Batch), maxBatchBytes)
 	}
 	return nil
 }
@@ -120,34 +163,6 @@ func (r *Replica) place(p *Produce, at engine.Stored) {
 	p.BaseOffset, p.end, p.epoch, p.AppendTime = at.Base, at.Next, r.assignment.LeaderEpoch, -1
 	if r.assignment.Rules.AppendTime {
 		p.AppendTime = at.MaxTimestamp
-	}
-}
-
-// answerAppended answers, in order, the batches whose fate is known. None is
-// answered while the log may still read its bytes.
-func (r *Replica) answerAppended() {
-	for p := r.appended.head; p != nil; p = r.appended.head {
-		var refusal *kerr.Error
-		switch {
-		case p.end > r.log.DurableEnd():
-			if r.log.Busy() {
-				return
-			}
-			refusal = kerr.KafkaStorageError
-		case p.epoch != r.assignment.LeaderEpoch:
-			refusal = kerr.NotLeaderForPartition
-		case p.AcksAll && p.end > r.highWatermark:
-			if refusal = r.CheckLeader(engine.NoEpoch); refusal == nil {
-				return
-			}
-		}
-		r.appended.pop()
-		if refusal != nil {
-			p.fail(fault(refusal))
-			continue
-		}
-		p.LogStart = r.log.Start()
-		p.finish()
 	}
 }
 

@@ -1,8 +1,6 @@
 package replication
 
 import (
-	"errors"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/engine"
@@ -11,50 +9,161 @@ import (
 
 // A Replica is this node's copy of one partition.
 type Replica struct {
-	manager    *Manager
-	log        *engine.Log
-	assignment Assignment
+	manager *Manager
+	index   int // In manager.ordered.
 
-	// highWatermark is the offset below which records are committed. It never falls.
+	assignment Assignment
+	self       Member
+	fate       fate
+	standing   standing
+
+	log   *engine.Log // Nil if it is missing.
+	dir   [16]byte
+	wiped bool // The log is deleted, and another will take its place.
+
+	// It has at most one role, which lasts for one leader epoch.
+	leader   *leader
+	follower *follower
+
+	// highWatermark is the offset below which records are committed. It falls only when
+	// the log is replaced, or is truncated after a forced election.
 	highWatermark engine.Offset
 
-	arrived  produceQueue // In order of arrival, and not yet in the log.
-	appended produceQueue // In the log, and not yet answered.
+	// A produced batch passes through these in turn.
+	arrived     produceQueue // In order of arrival, and not yet in the log.
+	appended    produceQueue // In the log, and not yet durable.
+	replicating produceQueue // Durable here, and not yet committed.
+	turnedAway  turnedAway
+	// copied are the frames that hold a follower's batches until they are durable.
+	copied []copiedPart
 
 	watchers []*Watcher
 	told     visibleState // What the watchers last heard.
 }
 
+// A fate is whether a replica is still wanted.
+type fate uint8
+
+const (
+	assigned fate = iota
+	moved         // To other nodes.
+	deleted       // With its topic.
+)
+
 // visibleState is what a Watcher may be waiting for.
 type visibleState struct {
-	highWatermark, start, recordedStart engine.Offset
-	epoch                               batch.Epoch
-	refusal                             *kerr.Error
+	highWatermark, start, agreedStart engine.Offset
+	epoch                             batch.Epoch
+	refusal                           *kerr.Error
+	servesAsFollower                  bool
 }
 
-func newReplica(m *Manager, log *engine.Log) *Replica {
-	r := &Replica{manager: m, log: log}
-	log.OnChange = r.update
-	return r
+func (r *Replica) adopt(log *engine.Log) {
+	if log == nil {
+		return
+	}
+	r.log, r.dir, r.wiped, r.highWatermark = log, log.Dir().ID(), false, log.Committed()
+	log.Policy, log.OnChange, log.OnStaged = r.assignment.Policy, r.update, r.staged
 }
 
 func (r *Replica) assign(a Assignment) {
-	r.assignment, r.log.Policy = a, a.Policy
+	r.assignment, r.self = a, a.member(r.manager.cfg.Node)
+	if r.log != nil {
+		r.log.Policy = a.Policy
+	}
+	if l := r.leader; l != nil && l.epoch == a.LeaderEpoch {
+		l.reassigned()
+	}
 	r.update()
 }
 
-// update acts on whatever has changed in the log, the queue or the assignment.
+// update acts on whatever has changed in the log, the queues, the links or the assignment.
 func (r *Replica) update() {
-	r.appendArrived()
-	r.highWatermark = max(r.highWatermark, r.committedEnd())
-	r.answerAppended()
-
-	now := visibleState{r.highWatermark, r.log.Start(), r.log.RecordedStart(), r.assignment.LeaderEpoch, r.CheckLeader(engine.NoEpoch)}
-	if now == r.told {
+	r.keepStanding()
+	if r.log == nil {
 		return
 	}
-	if now.refusal == kerr.KafkaStorageError && r.told.refusal != now.refusal {
-		r.manager.cfg.Offline(r.log.ID())
+	r.assumeRole()
+	r.appendArrived()
+	if r.follower != nil {
+		r.follower.step()
+	}
+	r.releaseCopied()
+	r.moveHighWatermark()
+	if r.leader != nil {
+		r.leader.tellFollowers()
+	} else if r.follower != nil {
+		r.follower.tellLeader()
+	}
+	r.answerAppended()
+	r.tellWatchers()
+}
+
+// assumeRole ends a role whose time is over, and takes up the one that is due.
+func (r *Replica) assumeRole() {
+	a := &r.assignment
+	free := !r.manager.resigned || len(a.Replicas) == 1
+	// A new partition's leader answers for it at once, but holds batches back until it is recorded.
+	fresh := !r.self.recorded() && r.hasLog() && r.log.Err() == nil
+	lead := free && a.Leader == r.self.Node && (fresh || r.intact())
+	follow := free && r.anotherLeads() && r.whole() && !r.self.Lost
+
+	if l := r.leader; l != nil && (!lead || l.epoch != a.LeaderEpoch) {
+		r.leader = nil
+		l.stop()
+	}
+	if f := r.follower; f != nil && (!follow || !f.current()) {
+		r.follower = nil
+		f.stop()
+	}
+	if lead && r.leader == nil {
+		r.leader = newLeader(r)
+		r.awaitTurnedAway()
+	}
+	if follow && r.follower == nil {
+		r.follower = newFollower(r)
+	}
+}
+
+func (r *Replica) moveHighWatermark() {
+	if r.log.Truncating() {
+		return
+	}
+	switch {
+	case r.leader != nil:
+		r.highWatermark = max(r.highWatermark, r.leader.committedEnd())
+	case r.follower != nil:
+		r.highWatermark = max(r.highWatermark, r.follower.marks.highWatermark)
+	}
+	r.highWatermark = max(min(r.highWatermark, r.log.DurableEnd()), r.log.Start())
+	// A lone replica's follows from its log, and is not worth a checkpoint.
+	if len(r.assignment.Replicas) > 1 && r.whole() {
+		r.log.NoteCommitted(r.highWatermark)
+	}
+}
+
+func (r *Replica) staged() {
+	if r.leader != nil {
+		r.leader.feedFollowers()
+	}
+}
+
+func (r *Replica) tick() {
+	r.repeatReport()
+	if r.leader != nil {
+		r.leader.tick()
+		r.expireProduces()
+	}
+}
+
+func (r *Replica) tellWatchers() {
+	if len(r.watchers) == 0 {
+		r.told = visibleState{start: -1}
+		return
+	}
+	now := visibleState{r.highWatermark, r.log.Start(), r.agreedStart(), r.assignment.LeaderEpoch, r.CheckLeader(engine.NoEpoch), r.servesAsFollower()}
+	if now == r.told {
+		return
 	}
 	r.told = now
 	// Backwards, because a watcher may stop itself.
@@ -63,40 +172,74 @@ func (r *Replica) update() {
 	}
 }
 
-// committedEnd is the offset below which every in-sync replica is known to have
-// the log on disk. Nothing is known of any replica but this one.
-func (r *Replica) committedEnd() engine.Offset {
-	if len(r.assignment.ISR) != 1 || r.assignment.ISR[0] != r.manager.cfg.Node || r.belowMinInSync() {
-		return r.log.Start()
+func (r *Replica) belowMinInSync() bool { return r.assignment.inSync() < r.assignment.MinInSync }
+
+// compactedElsewhere is the offset below which every other replica is known to have compacted.
+func (r *Replica) compactedElsewhere() engine.Offset {
+	switch {
+	case r.leader != nil:
+		return r.leader.compactedElsewhere()
+	case r.follower != nil:
+		return r.follower.marks.compacted
 	}
-	return r.log.DurableEnd()
+	return 0
 }
 
-func (r *Replica) belowMinInSync() bool {
-	a := &r.assignment
-	return len(a.ISR) < min(a.MinInSync, len(a.Replicas))
+// Leads reports whether r leads its partition, and in which epoch.
+func (r *Replica) Leads() (batch.Epoch, bool) {
+	return r.assignment.LeaderEpoch, r.CheckLeader(engine.NoEpoch) == nil
 }
 
 // CheckLeader says why r cannot serve a client that believes in the given leader
 // epoch (KIP-320), or nil. A client that names no epoch passes a negative one.
 func (r *Replica) CheckLeader(epoch batch.Epoch) *kerr.Error {
-	if err := r.log.Err(); err != nil {
-		return storageError(err)
+	if code := r.checkEpoch(epoch); code != nil {
+		return code
 	}
-	switch a := &r.assignment; {
-	case epoch >= 0 && epoch < a.LeaderEpoch:
-		return kerr.FencedLeaderEpoch
-	case epoch > a.LeaderEpoch:
-		return kerr.UnknownLeaderEpoch
-	case a.Leader != r.manager.cfg.Node:
+	if r.leader == nil {
 		return kerr.NotLeaderForPartition
 	}
 	return nil
 }
 
-func storageError(err error) *kerr.Error {
-	if errors.Is(err, engine.ErrDeleted) {
+func (r *Replica) checkEpoch(epoch batch.Epoch) *kerr.Error {
+	switch current := r.assignment.LeaderEpoch; {
+	case r.log.Err() != nil:
+		return r.storageError()
+	case epoch >= 0 && epoch < current:
+		return kerr.FencedLeaderEpoch
+	case epoch > current:
+		return kerr.UnknownLeaderEpoch
+	}
+	return nil
+}
+
+// storageError is what a client hears when the log has failed it.
+func (r *Replica) storageError() *kerr.Error {
+	switch {
+	case r.fate == deleted:
 		return kerr.UnknownTopicOrPartition
+	case r.fate == moved || r.wiped:
+		return kerr.NotLeaderForPartition
 	}
 	return kerr.KafkaStorageError
+}
+
+// Usage is what a replica takes of a disk.
+type Usage struct {
+	Dir   *engine.Dir
+	Bytes int64
+	Lag   int64 // The committed offsets that it is known to lack.
+}
+
+// ID names the replica's partition.
+func (r *Replica) ID() engine.LogID { return r.assignment.ID }
+
+// Usage describes the replica's log.
+func (r *Replica) Usage() Usage {
+	u := Usage{Dir: r.log.Dir(), Bytes: r.log.Size()}
+	if r.follower != nil {
+		u.Lag = int64(max(0, r.follower.marks.highWatermark-r.log.End()))
+	}
+	return u
 }

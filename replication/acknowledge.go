@@ -1,0 +1,80 @@
+package replication
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/engine"
+)
+
+// answerAppended answers the batches whose fate is known, and passes those that need
+// the followers on to replicating. None leaves while the log may still read its bytes.
+func (r *Replica) answerAppended() {
+	for p := r.appended.head; p != nil; p = r.appended.head {
+		durable := p.end <= r.log.DurableEnd()
+		if !durable && r.log.Busy() {
+			break
+		}
+		r.appended.pop()
+		switch {
+		case !durable:
+			p.fail(fault(r.storageError()))
+		case p.epoch != r.assignment.LeaderEpoch:
+			p.fail(fault(kerr.NotLeaderForPartition))
+		case p.AcksAll:
+			r.replicating.push(p)
+		default:
+			p.acknowledge()
+		}
+	}
+	r.answerReplicating()
+}
+
+// answerReplicating acknowledges only within the leader epoch that took a batch. In a
+// later one, the high watermark may pass the same offsets with other records in them.
+func (r *Replica) answerReplicating() {
+	for p := r.replicating.head; p != nil; p = r.replicating.head {
+		var code *kerr.Error
+		switch {
+		case p.epoch != r.assignment.LeaderEpoch:
+			code = kerr.NotLeaderForPartition
+		case p.end <= r.highWatermark:
+		case r.leader == nil:
+			code = r.CheckLeader(engine.NoEpoch)
+		default:
+			if code = r.cannotCommit(kerr.NotEnoughReplicasAfterAppend); code == nil {
+				return
+			}
+		}
+		if r.replicating.pop(); code != nil {
+			p.fail(r.replicationFault(code))
+		} else {
+			p.acknowledge()
+		}
+	}
+}
+
+func (p *Produce) acknowledge() {
+	p.LogStart = p.replica.log.Start()
+	p.finish()
+}
+
+// expireProduces fails the batches that have waited too long for other nodes. One that is
+// in the log may still be committed.
+func (r *Replica) expireProduces() {
+	var waiting, overdue produceQueue
+	for p := r.replicating.head; p != nil; p = r.replicating.head {
+		if r.replicating.pop(); p.overdue() {
+			overdue.push(p)
+		} else {
+			waiting.push(p)
+		}
+	}
+	r.replicating = waiting
+	for p := overdue.head; p != nil; p = overdue.head {
+		overdue.pop()
+		p.fail(faultf(kerr.RequestTimedOut, "a replica of %s did not store the batch in time", r.log))
+	}
+	if !r.self.recorded() {
+		r.update()
+	}
+}

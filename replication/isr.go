@@ -1,0 +1,162 @@
+package replication
+
+import (
+	"slices"
+	"time"
+
+	"millrace/engine"
+)
+
+// strandedTicks is how long a leader waits in vain to be rid of a follower before it
+// supposes that it is the one cut off.
+const strandedTicks = 5
+
+// pace is how well a follower keeps up.
+type pace struct {
+	target engine.Offset // What there was to have when it last had all.
+	behind int           // Ticks since then.
+
+	// closing holds the high watermark for a follower that is nearly there. Otherwise one
+	// that is always a round trip behind a busy leader would never reach it.
+	closing bool
+	joining bool // It is in the proposal.
+}
+
+// A proposal is outstanding until the partition epoch moves. No answer could end it
+// sooner: an earlier copy might still be on its way to the controller.
+type proposal struct {
+	ISRChange
+	outstanding bool
+	age         int // In ticks.
+}
+
+func (l *leader) tick() {
+	r := l.replica
+	if len(l.followers) == 0 {
+		return
+	}
+	r.manager.upkeep.keepTicking()
+	wasClosing := false
+	for _, f := range l.followers {
+		wasClosing = wasClosing || f.closing
+		keptUp := f.measure(r.log.Staged())
+		f.closing = keptUp && !f.InSync && l.admissible(f)
+	}
+	if p := &l.proposal; p.outstanding {
+		if p.age++; p.age%repeatTicks == 0 {
+			r.manager.cfg.Controller.AlterISR(p.ISRChange)
+		}
+	}
+	if l.considerISR(); wasClosing || l.stranded() {
+		r.update()
+	}
+}
+
+// measure reports whether the follower got, within this tick, all that there was at the last.
+func (f *progress) measure(end engine.Offset) (keptUp bool) {
+	switch {
+	case f.stream != nil && f.durableEnd >= f.target:
+		keptUp = f.behind == 0
+		f.target, f.behind = end, 0
+	case f.stream != nil && f.stream.waitsForOurDisk():
+		f.behind = max(f.behind, 1)
+	default:
+		f.behind++
+	}
+	return keptUp
+}
+
+func (l *leader) late(f *progress) bool {
+	return time.Duration(f.behind)*tick > l.replica.manager.cfg.MaxLag
+}
+
+// stranded reports whether the leader can reach neither a follower nor the controller.
+// It has probably been deposed, and its producers had better look for its successor.
+func (l *leader) stranded() bool {
+	p := &l.proposal
+	if !p.outstanding || p.age < strandedTicks {
+		return false
+	}
+	for _, f := range l.followers {
+		if (f.InSync || f.joining) && l.late(f) {
+			return true
+		}
+	}
+	return false
+}
+
+// admissible reports whether only its durable end keeps a follower out of the ISR.
+func (l *leader) admissible(f *progress) bool {
+	s, r := f.stream, l.replica
+	if s == nil || !s.primed() || f.recordedStart < s.leastStart {
+		return false
+	}
+	p := r.manager.links.peers[f.Node]
+	return !p.Fenced && p.Epoch == s.brokerEpoch && (s.feed.disks.fit() || r.belowMinInSync())
+}
+
+// considerISR proposes the ISR that there should be, if it is not the one that there is.
+func (l *leader) considerISR() {
+	if l.proposal.outstanding {
+		return
+	}
+	r := l.replica
+	spare := r.assignment.inSync() - r.assignment.MinInSync
+	for _, f := range l.followers {
+		if f.InSync && l.late(f) {
+			spare--
+		}
+	}
+	var leaving []*progress
+	changed, resign := false, false
+	for _, f := range l.followers {
+		switch {
+		case !f.InSync:
+			if f.joining = f.durableEnd >= max(r.highWatermark, l.epochStart) && l.admissible(f); f.joining {
+				changed, f.behind = true, 0
+			}
+		case l.late(f):
+			leaving = append(leaving, l.evict(f, "it is behind or silent"))
+		case f.stream == nil:
+		case f.stream.feed.disks.theirsSlow.holds && spare > 0:
+			leaving, spare = append(leaving, l.evict(f, "its syncs are slow")), spare-1
+		case f.stream.feed.disks.oursSlow.holds:
+			resign = true
+		}
+	}
+	if changed || resign || len(leaving) > 0 {
+		l.propose(leaving, resign)
+	}
+}
+
+func (l *leader) evict(f *progress, why string) *progress {
+	l.replica.manager.links.complain("taking a follower out of the in-sync replicas", "partition", l.replica.log.String(), "node", f.Node, "cause", why)
+	return f
+}
+
+func (l *leader) propose(leaving []*progress, resign bool) {
+	r, m := l.replica, l.replica.manager
+	change := ISRChange{ID: r.assignment.ID, LeaderEpoch: l.epoch, PartitionEpoch: r.assignment.PartitionEpoch, Resign: resign}
+	for _, member := range r.assignment.Replicas {
+		if f := l.follower(member.Node); f == nil || f.joining || f.InSync && !slices.Contains(leaving, f) {
+			change.ISR = append(change.ISR, InSync{member.Node, m.links.peers[member.Node].Epoch, member.Since})
+		}
+	}
+	if resign {
+		m.links.complain("giving up leadership, since this node's syncs are slow", "partition", r.log.String())
+	}
+	l.proposal = proposal{ISRChange: change, outstanding: true}
+	m.cfg.Controller.AlterISR(change)
+}
+
+// settleProposal is called with each assignment. A refused joiner is proposed again by
+// its next report or the next tick.
+func (l *leader) settleProposal() {
+	if l.proposal.PartitionEpoch == l.replica.assignment.PartitionEpoch {
+		return
+	}
+	l.proposal = proposal{}
+	for _, f := range l.followers {
+		f.joining, f.closing = false, false
+	}
+}

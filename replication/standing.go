@@ -1,0 +1,109 @@
+package replication
+
+// A replica's standing is whether the log on this node's disk is the one that the
+// cluster has on record:
+//
+//	unrecorded --Present--> recorded --Lost--> lost --Forget--> unrecorded
+//	                            ^----Present----'
+//
+// Only an unrecorded replica may create or wipe its log, and only a recorded one may
+// take data. So a replica that has lost records can never pass for one that has them.
+type standing struct {
+	reported Report // The last, while the assignment does not show it.
+	waited   int    // Ticks since then.
+	offline  bool   // What the manager's Offline last heard.
+}
+
+// keepStanding does what the log and the assignment, as they are now, call for.
+func (r *Replica) keepStanding() {
+	m := r.manager
+	if r.fate == assigned && !r.self.recorded() && !m.closed {
+		r.prepareLog()
+	}
+	if offline := r.hasLog() && r.log.Err() != nil; offline != r.standing.offline {
+		r.standing.offline = offline
+		m.cfg.Offline(r.assignment.ID, offline)
+	}
+	state := r.stateToReport()
+	if last := &r.standing.reported; state == 0 {
+		last.State = 0
+	} else if last.State != state || last.Since != r.self.Since {
+		r.report(state)
+	}
+}
+
+// prepareLog gives an unrecorded replica an empty log. What is left from an earlier
+// time as a replica must go: it may lack tombstones that have expired since.
+func (r *Replica) prepareLog() {
+	m, a := r.manager, &r.assignment
+	switch {
+	case m.deleting[a.ID] != nil:
+	case !r.hasLog():
+		r.adopt(m.createLog(a))
+	case r.log.Damaged() || r.log.End() > 0 && r.anotherLeads():
+		m.cfg.Logger.Warn("deleting a replica's log, to copy it anew", "partition", r.log.String(), "leader", a.Leader)
+		r.wiped = true
+		m.deleteLog(a.ID, func() {})
+	}
+}
+
+func (r *Replica) stateToReport() State {
+	switch self := &r.self; {
+	case r.fate != assigned || r.manager.closed:
+	case !self.recorded():
+		return r.stateOfNewLog()
+	case r.whole() && self.Lost:
+		return Present
+	case r.whole():
+	case !self.Lost:
+		return Lost
+	case r.anotherLeads() && (!r.hasLog() || r.log.Damaged() || r.log.Err() == nil):
+		return Forget // A log on a failed disk waits for a restart instead.
+	}
+	return 0
+}
+
+func (r *Replica) stateOfNewLog() State {
+	switch {
+	case !r.hasLog():
+	case r.log.Err() != nil && !r.self.Lost:
+		return Lost
+	case r.log.Err() == nil && r.log.Recorded() && (r.log.End() == 0 || r.assignment.Leader == r.self.Node):
+		return Present
+	}
+	return 0
+}
+
+func (r *Replica) report(state State) {
+	m := r.manager
+	report := Report{ID: r.assignment.ID, BrokerEpoch: m.links.peers[r.self.Node].Epoch, Since: r.self.Since, State: state}
+	if state == Present {
+		report.Dir = r.log.Dir().ID()
+	}
+	r.standing.reported, r.standing.waited = report, 0
+	m.cfg.Controller.Report(report)
+	m.upkeep.keepTicking()
+}
+
+func (r *Replica) repeatReport() {
+	s := &r.standing
+	if s.reported.State == 0 {
+		return
+	}
+	if s.waited++; s.waited >= repeatTicks {
+		r.report(s.reported.State)
+	}
+	r.manager.upkeep.keepTicking()
+}
+
+func (r *Replica) hasLog() bool { return r.log != nil && !r.wiped && r.fate == assigned }
+
+// whole reports whether the log is the recorded one, and works.
+func (r *Replica) whole() bool { return r.hasLog() && r.log.Err() == nil && r.dir == r.self.Dir }
+
+// intact reports whether the log may be read and changed now.
+func (r *Replica) intact() bool { return r.whole() && !r.self.Lost && !r.log.Truncating() }
+
+func (r *Replica) anotherLeads() bool {
+	return r.assignment.Leader != NoLeader && r.assignment.Leader != r.self.Node
+}
