@@ -28,6 +28,10 @@ help: ## list the targets
 run: build ## serve one node on ./data (ARGS adds flags)
 	bin/millrace serve $(ARGS)
 
+.PHONY: cluster
+cluster: build ## serve three local nodes on ./data-cluster (ARGS adds flags)
+	@exec tools/local-cluster.sh bin/millrace data-cluster $(ARGS)
+
 build: ## write the static binary bin/millrace
 	CGO_ENABLED=0 go build -trimpath -o bin/millrace ./cmd/millrace
 
