@@ -2,8 +2,11 @@
 
 ARGS       ?=
 BASE       ?=
+CLIENTS    ?= franz-go,java,librdkafka
 CUTS       ?= 20
+DURATION   ?= 30m
 FUZZTIME   ?= 5m
+SEED       ?= 0
 SEEDS      ?= 8
 SIM_SEEDS  ?= 1000
 
@@ -20,7 +23,7 @@ CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 SUITE = bin/suite --commit "$$(git describe --always --dirty=+ 2>/dev/null || echo unknown)"
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools differential stress powercut trace bench bench-groups bench-quick suite root clean
+.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools differential stress failover powercut chaos producers trace bench bench-groups bench-quick suite root clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -71,9 +74,18 @@ stress: build ## load the process under signals, kills, stalled clients and a fo
 	@ci/need.sh prlimit
 	$(CI_TEST) ./load ./process
 
-powercut: root build ## (root) cut the power of ext4 and XFS under load (CUTS=20 each); fill them
-	@ci/need.sh mkfs.ext4 mkfs.xfs mount unshare
+failover: build producers ## kill, restart and destroy the nodes of a cluster under load; time the pauses
+	$(CI_TEST) ./history ./traffic
+	$(CI_TEST) -v -timeout 0 ./failover -clients $(CLIENTS) $(ARGS)
+
+powercut: root build ## (root) cut the power of ext4, XFS and a whole cluster under load (CUTS=20 each)
+	@ci/need.sh fsfreeze mkfs.ext4 mkfs.xfs mount unshare
+	$(CI_TEST_MOUNTING) ./disk
 	$(CI_TEST_MOUNTING) -timeout 0 ./powercut -cuts $(CUTS)
+
+chaos: root build producers ## (root) put three nodes through faults, and check the clients' history (DURATION=30m, SEED)
+	@ci/need.sh fsfreeze ip mkfs.ext4 mount nsenter unshare
+	$(CI_TEST) -v -exec 'unshare --mount --net' -timeout 0 ./chaos -duration $(DURATION) -seed $(SEED) -clients $(CLIENTS)
 
 trace: root build ## (root) count the broker's system calls and ring operations
 	@ci/need.sh strace unshare
@@ -100,6 +112,10 @@ suite:
 compat-tools:
 	@ci/need.sh kcat javac mvn
 	@ci/kafka/classpath.sh >/dev/null
+
+producers:
+	@$(if $(findstring java,$(CLIENTS)),ci/need.sh javac mvn && ci/kafka/classpath.sh >/dev/null)
+	@$(if $(findstring librdkafka,$(CLIENTS)),ci/need.sh python3 node npm && ci/compat/install.sh >/dev/null)
 
 root:
 	@[ "$$(id -u)" = 0 ] || { echo "This target mounts filesystems of its own, which needs root." >&2; exit 1; }

@@ -4,7 +4,9 @@
 set -euo pipefail
 
 declare -A package=(
+	[fsfreeze]=util-linux
 	[gcc]=gcc
+	[ip]=iproute2
 	[javac]=default-jdk-headless
 	[kcat]=kcat
 	[mkfs.ext4]=e2fsprogs
@@ -13,6 +15,7 @@ declare -A package=(
 	[mvn]=maven
 	[node]=nodejs
 	[npm]=npm
+	[nsenter]=util-linux
 	[prlimit]=util-linux
 	[python3]=python3-venv
 	[strace]=strace

@@ -82,9 +82,9 @@ type script []string
 
 // compileJavaApp does once what each start from source would repeat.
 func compileJavaApp(t *testing.T) func(protocol) script {
-	classes, jars := t.TempDir(), kafkaJars(t)
+	classes, jars := t.TempDir(), node.KafkaJars(t)
 	node.Run(t, "javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", classes, "testdata/App.java")
-	options := javaOptions(classes + ":" + jars)
+	options := node.JavaOptions(classes + ":" + jars)
 	return func(p protocol) script { return slices.Concat(script{"java"}, options, script{"App", string(p)}) }
 }
 

@@ -3,6 +3,7 @@ package compat
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -57,8 +58,20 @@ var franzSuite = []string{
 
 func TestFranzGosOwnTestsPass(t *testing.T) {
 	needFull(t)
-	n := node.Start(t, node.Config{DataDir: t.TempDir(), Args: []string{"--shards", "2"}})
-	cmd := franzSuiteCommand(t, n)
+	t.Run("one node", func(t *testing.T) {
+		n := node.Start(t, node.Config{DataDir: t.TempDir(), Args: []string{"--shards", "2"}})
+		mustPassFranzSuite(t, n.Addr, 1)
+		n.Stop()
+	})
+	t.Run("three nodes", func(t *testing.T) {
+		c := node.StartCluster(t)
+		mustPassFranzSuite(t, c.Seeds(), 3)
+		c.Stop()
+	})
+}
+
+func mustPassFranzSuite(t *testing.T, seeds string, replicas int) {
+	cmd := franzSuiteCommand(t, seeds, replicas)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
@@ -82,10 +95,9 @@ func TestFranzGosOwnTestsPass(t *testing.T) {
 			t.Errorf("%s did not pass", name)
 		}
 	}
-	n.Stop()
 }
 
-func franzSuiteCommand(t *testing.T, n *node.Node) *exec.Cmd {
+func franzSuiteCommand(t *testing.T, seeds string, replicas int) *exec.Cmd {
 	var tops []string
 	for _, name := range franzSuite {
 		top, _, _ := strings.Cut(name, "/")
@@ -95,7 +107,7 @@ func franzSuiteCommand(t *testing.T, n *node.Node) *exec.Cmd {
 		"-run", "^("+strings.Join(slices.Compact(tops), "|")+")$", "github.com/twmb/franz-go/pkg/kgo")
 	// The user's own settings for this suite could point it at another broker.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "KGO_") })
-	cmd.Env = append(cmd.Env, "KGO_SEEDS="+n.Addr, "KGO_TEST_RF=1", "KGO_TEST_RECORDS=50000", "KGO_LOG_LEVEL=none")
+	cmd.Env = append(cmd.Env, "KGO_SEEDS="+seeds, fmt.Sprint("KGO_TEST_RF=", replicas), "KGO_TEST_RECORDS=50000", "KGO_LOG_LEVEL=none")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }

@@ -12,14 +12,7 @@ import (
 // java runs a class, or a source file, with Apache Kafka's jars.
 func java(t *testing.T, main string, args ...string) string {
 	t.Helper()
-	return node.Run(t, "java", slices.Concat(javaOptions(kafkaJars(t)), []string{main}, args)...)
-}
-
-func kafkaJars(t *testing.T) string { return strings.TrimSpace(node.Run(t, "../kafka/classpath.sh")) }
-
-// javaOptions favour a quick start.
-func javaOptions(classPath string) []string {
-	return []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classPath}
+	return node.Run(t, "java", slices.Concat(node.JavaOptions(node.KafkaJars(t)), []string{main}, args)...)
 }
 
 // kafkaTool runs one of the classes behind Kafka's shell commands.

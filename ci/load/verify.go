@@ -9,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"millrace/ci/node"
@@ -103,7 +102,7 @@ func (a *account) checkEnd(end int64) error {
 
 // skipTrimmed moves to the log start, if retention explains why next is gone.
 func (a *account) skipTrimmed(ctx context.Context, broker *kgo.Broker, next int64) (int64, error) {
-	start, err := a.logStart(ctx, broker)
+	start, err := node.LogStart(ctx, broker, a.Name, a.index)
 	if err != nil {
 		return 0, fmt.Errorf("%v: finding the log start: %w", a, err)
 	}
@@ -117,18 +116,4 @@ func (a *account) skipTrimmed(ctx context.Context, broker *kgo.Broker, next int6
 	}
 	a.start = start
 	return start, nil
-}
-
-func (a *account) logStart(ctx context.Context, broker *kgo.Broker) (int64, error) {
-	const earliest = -2
-	p := kmsg.NewListOffsetsRequestTopicPartition()
-	p.Partition, p.Timestamp = a.index, earliest
-	req := kmsg.NewPtrListOffsetsRequest()
-	req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: a.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}}
-	resp, err := req.RequestWith(ctx, broker)
-	if err != nil {
-		return 0, err
-	}
-	answer := resp.Topics[0].Partitions[0]
-	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
 }

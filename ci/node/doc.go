@@ -1,3 +1,3 @@
-// Package node runs the millrace binary for a test, on loopback ports that the
-// kernel picks, and ends it with the test. Read Start first.
+// Package node runs the millrace binary for a test, alone or as a cluster, on loopback
+// ports that the kernel picks, and ends it with the test. Read Start and StartCluster first.
 package node

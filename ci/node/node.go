@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"flag"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,8 +21,8 @@ const Root = "../.."
 var Binary = flag.String("binary", Root+"/bin/millrace", "the millrace binary to test")
 
 var (
-	kafkaLine = regexp.MustCompile(`(?m)^\s*kafka:\s+(127\.0\.0\.1:\d+)\s`)
-	httpLine  = regexp.MustCompile(`(?m)^\s*http:\s+(127\.0\.0\.1:\d+)\s`)
+	kafkaLine = regexp.MustCompile(`(?m)^\s*kafka:\s+([\d.]+:\d+)\s`)
+	httpLine  = regexp.MustCompile(`(?m)^\s*http:\s+([\d.]+:\d+)\s`)
 )
 
 // Config says how to run "millrace serve".
@@ -36,8 +37,12 @@ type Config struct {
 	Command []string
 	// User, if set, is who the process runs as.
 	User *syscall.Credential
+	// Host, if set, is the address of a cluster's member in place of one on loopback.
+	Host string
 
-	listen string
+	listen, http string
+	// log, if set, gets the output, and takes over showing it after a failure.
+	log io.Writer
 }
 
 // A Node is one broker process.
@@ -65,8 +70,16 @@ func Start(t *testing.T, cfg Config) *Node {
 // TryStart runs a broker and waits until it is ready or has exited.
 func TryStart(t *testing.T, cfg Config) (n *Node, ready bool) {
 	t.Helper()
-	n = &Node{t: t, cfg: cfg, cmd: cfg.command(), exited: make(chan struct{})}
-	n.cmd.Stdout, n.cmd.Stderr = &n.output, &n.output
+	n = Launch(t, cfg)
+	return n, n.awaitStart()
+}
+
+// Launch runs a broker and does not wait for it.
+func Launch(t *testing.T, cfg Config) *Node {
+	t.Helper()
+	n := &Node{Addr: cfg.listen, t: t, cfg: cfg, cmd: cfg.command(), exited: make(chan struct{})}
+	output := io.MultiWriter(&n.output, cmp.Or(cfg.log, io.Discard))
+	n.cmd.Stdout, n.cmd.Stderr = output, output
 	if err := n.cmd.Start(); err != nil {
 		t.Fatalf("%v (\"make build\" writes the binary)", err)
 	}
@@ -75,11 +88,16 @@ func TryStart(t *testing.T, cfg Config) (n *Node, ready bool) {
 		close(n.exited)
 	}()
 	t.Cleanup(n.cleanUp)
-	Await(t, "the broker to start", func() bool {
-		ready = n.ready()
+	return n
+}
+
+func (n *Node) awaitStart() (ready bool) {
+	n.t.Helper()
+	Await(n.t, "the broker to start", func() bool {
+		ready = n.Ready()
 		return ready || n.Exited()
 	})
-	return n, ready
+	return ready
 }
 
 // Restart runs a broker that has exited again, on the same data and Kafka address,
@@ -96,8 +114,8 @@ func (cfg Config) command() *exec.Cmd {
 		cfg.Command = []string{*Binary}
 	}
 	argv := slices.Concat(cfg.Command, []string{
-		"serve", "--data-dir", cfg.DataDir, "--listen", cmp.Or(cfg.listen, "127.0.0.1:0"), "--http", "127.0.0.1:0",
-		"--set", "journal.bytes=8MiB",
+		"serve", "--data-dir", cfg.DataDir, "--listen", cmp.Or(cfg.listen, "127.0.0.1:0"),
+		"--http", cmp.Or(cfg.http, "127.0.0.1:0"), "--set", "journal.bytes=8MiB",
 	}, cfg.Args)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = append(os.Environ(), cfg.Env...)
@@ -106,7 +124,8 @@ func (cfg Config) command() *exec.Cmd {
 	return cmd
 }
 
-func (n *Node) ready() bool {
+// Ready reports whether the broker says that clients can produce.
+func (n *Node) Ready() bool {
 	kafka, web := kafkaLine.FindStringSubmatch(n.Output()), httpLine.FindStringSubmatch(n.Output())
 	if kafka == nil || web == nil {
 		return false
@@ -153,7 +172,7 @@ func (n *Node) Kill() {
 
 func (n *Node) cleanUp() {
 	n.Kill()
-	if n.t.Failed() {
+	if n.t.Failed() && n.cfg.log == nil {
 		n.t.Logf("output of broker %d:\n%.8000s", n.cmd.Process.Pid, n.Output())
 	}
 }

@@ -21,11 +21,11 @@ func Context(t *testing.T) context.Context {
 	return ctx
 }
 
-// Await polls until done reports true.
+// Await polls until done reports true, less often as the wait grows.
 func Await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !done(); time.Sleep(2*time.Millisecond + min(time.Since(start)/10, 200*time.Millisecond)) {
+		if time.Since(start) > Patience {
 			t.Fatalf("waited %v for %s", Patience, what)
 		}
 	}
@@ -43,6 +43,14 @@ func Run(t *testing.T, program string, args ...string) string {
 		t.Fatalf("%.500s: %v\n%.2000s\n%.4000s", cmd, err, &stdout, &stderr)
 	}
 	return stdout.String()
+}
+
+// Check fails the test on an error.
+func Check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Output collects what a process prints, and may be read while it runs.

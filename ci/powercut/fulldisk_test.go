@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"millrace/ci/disk"
 	"millrace/ci/load"
 	"millrace/ci/node"
 )
@@ -16,7 +17,7 @@ func TestFullDiskRefusesProducesAndRecoversAlone(t *testing.T) {
 	// mkfs.xfs makes nothing below 300 MiB.
 	for filesystem, size := range map[string]int64{"ext4": 256 << 20, "xfs": 300 << 20} {
 		t.Run(filesystem, func(t *testing.T) {
-			cfg := node.Config{DataDir: newDisk(t, filesystem, size).dataDir(), Args: []string{"--shards", "2"}}
+			cfg := node.Config{DataDir: disk.New(t, filesystem, size).DataDir(), Args: []string{"--shards", "2"}}
 			n := node.Start(t, cfg)
 			ledger := load.NewLedger(n, load.Topic{Name: "kept", Partitions: 4})
 			n.CreateTopic("ballast", 1)
@@ -57,7 +58,7 @@ func fill(t *testing.T, n *node.Node, diskSize int64) int64 {
 		if errors.Is(err, kerr.KafkaStorageError) {
 			return stored
 		}
-		check(t, err)
+		node.Check(t, err)
 	}
 	t.Fatal("the broker acknowledged more than the disk holds")
 	return 0
@@ -68,10 +69,10 @@ func deleteBallast(t *testing.T, n *node.Node, stored int64) {
 	defer client.Close()
 	admin, ctx := kadm.NewClient(client), node.Context(t)
 	ends, err := admin.ListEndOffsets(ctx, "ballast")
-	check(t, errors.Join(err, ends.Error()))
+	node.Check(t, errors.Join(err, ends.Error()))
 	if end := ends["ballast"][0].Offset; end != stored {
 		t.Fatalf("the log holds %d records, and %d were acknowledged", end, stored)
 	}
 	_, err = admin.DeleteTopic(ctx, "ballast")
-	check(t, err)
+	node.Check(t, err)
 }

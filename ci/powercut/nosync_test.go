@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"millrace/ci/disk"
 	"millrace/ci/load"
 	"millrace/ci/node"
 )
@@ -38,7 +39,7 @@ func TestPowerCutCatchesABrokerWithoutSyncs(t *testing.T) {
 	for name, patches := range sabotages {
 		reckless := filepath.Join(t.TempDir(), "millrace")
 		node.Run(t, "go", "build", "-C", node.Root, "-overlay", overlay(t, patches...), "-o", reckless, "./cmd/millrace")
-		for _, filesystem := range filesystems {
+		for _, filesystem := range disk.Filesystems {
 			t.Run(name+"/"+filesystem, func(t *testing.T) {
 				// A cut may come just after a checkpoint has saved everything.
 				for range 5 {
@@ -56,8 +57,8 @@ func TestPowerCutCatchesABrokerWithoutSyncs(t *testing.T) {
 // cutUnder cuts the power under a binary, and says what was lost. The real binary
 // formats the disk and recovers it.
 func cutUnder(t *testing.T, binary, filesystem string) (loss string) {
-	d := newDisk(t, filesystem, 1<<30)
-	cfg := d.broker(0)
+	d := disk.New(t, filesystem, 1<<30)
+	cfg := broker(d, 0)
 	n := node.Start(t, cfg)
 	ledger := load.NewLedger(n, load.Mixed...)
 	n.Stop()
@@ -66,9 +67,9 @@ func cutUnder(t *testing.T, binary, filesystem string) (loss string) {
 	n = node.Start(t, cfg)
 	run := ledger.Start(t, n)
 	run.AwaitAcks(minAcks)
-	d.cutPowerUnder(n, run)
+	cutPowerUnder(d, n, run)
 
-	n, ready := node.TryStart(t, d.broker(0))
+	n, ready := node.TryStart(t, broker(d, 0))
 	if !ready {
 		if !strings.Contains(n.Output(), "damaged") {
 			t.Fatal("the broker did not start, and not for damage")
@@ -79,7 +80,7 @@ func cutUnder(t *testing.T, binary, filesystem string) (loss string) {
 	if errors.Is(err, load.ErrLost) {
 		return err.Error()
 	}
-	check(t, err)
+	node.Check(t, err)
 	return ""
 }
 

@@ -27,16 +27,16 @@ func overlay(t *testing.T, patches ...patch) string {
 		p.apply(t, copies)
 	}
 	text, err := json.Marshal(struct{ Replace map[string]string }{copies})
-	check(t, err)
+	node.Check(t, err)
 	return tempFile(t, text)
 }
 
 // apply updates copies, which maps a source to its patched copy.
 func (p patch) apply(t *testing.T, copies map[string]string) {
 	dir, err := filepath.Abs(filepath.Join(node.Root, p.dir))
-	check(t, err)
+	node.Check(t, err)
 	matched := false
-	check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	node.Check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || filepath.Ext(path) != ".go" {
 			return err
 		}
@@ -53,6 +53,6 @@ func (p patch) apply(t *testing.T, copies map[string]string) {
 
 func tempFile(t *testing.T, data []byte) string {
 	path := filepath.Join(t.TempDir(), "overlay")
-	check(t, os.WriteFile(path, data, 0o600))
+	node.Check(t, os.WriteFile(path, data, 0o600))
 	return path
 }

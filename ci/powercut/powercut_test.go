@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"millrace/ci/disk"
 	"millrace/ci/load"
 	"millrace/ci/node"
 )
@@ -15,10 +16,10 @@ import (
 var cuts = flag.Int("cuts", 20, "power cuts on each filesystem")
 
 func TestPowerCutsLoseNoAcknowledgedRecord(t *testing.T) {
-	for _, filesystem := range filesystems {
+	for _, filesystem := range disk.Filesystems {
 		t.Run(filesystem, func(t *testing.T) {
-			d := newDisk(t, filesystem, 8<<30)
-			n := node.Start(t, d.broker(0))
+			d := disk.New(t, filesystem, 8<<30)
+			n := node.Start(t, broker(d, 0))
 			ledger := load.NewLedger(n, load.Mixed...)
 			for cut := 1; cut <= *cuts; cut++ {
 				run := ledger.Start(t, n)
@@ -28,11 +29,11 @@ func TestPowerCutsLoseNoAcknowledgedRecord(t *testing.T) {
 					// has seen them, they must outlast the cut too.
 					n.Kill()
 					run.Abandon()
-					n = node.Start(t, d.broker(cut+1))
+					n = node.Start(t, broker(d, cut+1))
 					ledger.Verify(t, n)
 				}
-				d.cutPowerUnder(n, run)
-				n = node.Start(t, d.broker(cut))
+				cutPowerUnder(d, n, run)
+				n = node.Start(t, broker(d, cut))
 				ledger.Verify(t, n)
 				t.Logf("cut %d: all of %d acknowledged records are there", cut, run.Acks())
 			}
@@ -49,22 +50,22 @@ const minAcks = 7000
 
 // broker is the configuration of the nth start. The shard count changes each
 // time, and every fifth start does without the ring.
-func (d *disk) broker(nth int) node.Config {
+func broker(d *disk.Disk, nth int) node.Config {
 	shards, backend := []int{4, 2, 1, 3}[nth%4], "uring"
 	if nth%5 == 4 {
 		backend = "portable"
 	}
 	return node.Config{
-		DataDir: d.dataDir(),
+		DataDir: d.DataDir(),
 		Args:    slices.Concat(load.BrokerArgs, []string{"--shards", strconv.Itoa(shards), "--io", backend}),
 	}
 }
 
-func (d *disk) cutPowerUnder(n *node.Node, run *load.Run) {
-	d.cutPower()
+func cutPowerUnder(d *disk.Disk, n *node.Node, run *load.Run) {
+	d.CutPower()
 	// Whatever the broker acknowledges from a dead disk is held against it too.
 	time.Sleep(rand.N(50 * time.Millisecond))
 	n.Kill()
 	run.Abandon()
-	d.restorePower()
+	d.Remount()
 }
