@@ -92,7 +92,7 @@ func (l *leader) admissible(f *progress) bool {
 		return false
 	}
 	p := r.manager.links.peers[f.Node]
-	return !p.Fenced && p.Epoch == s.brokerEpoch && (s.feed.disks.fit() || r.belowMinInSync())
+	return !p.Fenced && p.Epoch == s.brokerEpoch && (s.feed.disks.fit() || r.BelowMinInSync())
 }
 
 // considerISR proposes the ISR that there should be, if it is not the one that there is.

@@ -44,7 +44,8 @@ func (l *leader) reassigned() {
 		}
 		f := &progress{pace: pace{target: r.log.End()}}
 		if i := slices.IndexFunc(old, func(f *progress) bool { return f.Node == m.Node && f.Since == m.Since }); i >= 0 {
-			f, old = old[i], slices.Delete(old, i, i+1)
+			f = old[i]
+			old = slices.Delete(old, i, i+1)
 		}
 		f.Member, l.followers = m, append(l.followers, f)
 		r.manager.upkeep.keepTicking()
@@ -79,7 +80,7 @@ func (l *leader) follower(node int32) *progress {
 // committedEnd is the offset below which every replica that could be elected has the log on disk.
 func (l *leader) committedEnd() engine.Offset {
 	r := l.replica
-	if r.belowMinInSync() { // Those that have left stay eligible, so nothing may pass them (KIP-966).
+	if r.BelowMinInSync() { // Those that have left stay eligible, so nothing may pass them (KIP-966).
 		return 0
 	}
 	end := r.log.DurableEnd()

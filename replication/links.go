@@ -96,11 +96,8 @@ func (k *links) tick() {
 // syncDelay is how long a sync takes on the shard's slowest disk.
 func (k *links) syncDelay() (delay time.Duration) {
 	for _, s := range k.manager.stores {
-		for l := range s.Logs() {
-			if s.Err() == nil {
-				delay = max(delay, l.SyncDelay())
-			}
-			break
+		if s.Err() == nil {
+			delay = max(delay, s.SyncDelay())
 		}
 	}
 	return delay

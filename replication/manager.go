@@ -23,9 +23,6 @@ type ManagerConfig struct {
 	RetentionCheck, CompactionCheck time.Duration
 	// MaxRewrittenBytes bounds the recompressed batches that wait for the disk.
 	MaxRewrittenBytes int
-	// Offline is called when a replica's log is found damaged or its disk fails, and
-	// again when that log is given up.
-	Offline func(id engine.LogID, offline bool)
 
 	// MaxLag is how long a follower may be behind or silent, and stay in sync.
 	MaxLag time.Duration

@@ -121,7 +121,7 @@ func (r *Replica) roomFor(p *Produce) (bool, *batch.Fault) {
 // cannotCommit says why it is no use to wait for the high watermark, or nil.
 func (r *Replica) cannotCommit(tooFew *kerr.Error) *kerr.Error {
 	switch {
-	case r.belowMinInSync():
+	case r.BelowMinInSync():
 		return tooFew
 	case r.leader.stranded():
 		return kerr.NotLeaderForPartition
@@ -130,7 +130,7 @@ func (r *Replica) cannotCommit(tooFew *kerr.Error) *kerr.Error {
 }
 
 func (r *Replica) replicationFault(code *kerr.Error) *batch.Fault {
-	if a := &r.assignment; r.belowMinInSync() {
+	if a := &r.assignment; r.BelowMinInSync() {
 		return faultf(code, "%s has %d in-sync replicas, and min.insync.replicas is %d", r.log, a.inSync(), a.MinInSync)
 	}
 	return fault(code)

@@ -172,7 +172,8 @@ func (r *Replica) tellWatchers() {
 	}
 }
 
-func (r *Replica) belowMinInSync() bool { return r.assignment.inSync() < r.assignment.MinInSync }
+// BelowMinInSync reports whether too few replicas are in sync for anything to be committed.
+func (r *Replica) BelowMinInSync() bool { return r.assignment.inSync() < r.assignment.MinInSync }
 
 // compactedElsewhere is the offset below which every other replica is known to have compacted.
 func (r *Replica) compactedElsewhere() engine.Offset {

@@ -11,18 +11,12 @@ package replication
 type standing struct {
 	reported Report // The last, while the assignment does not show it.
 	waited   int    // Ticks since then.
-	offline  bool   // What the manager's Offline last heard.
 }
 
 // keepStanding does what the log and the assignment, as they are now, call for.
 func (r *Replica) keepStanding() {
-	m := r.manager
-	if r.fate == assigned && !r.self.recorded() && !m.closed {
+	if r.fate == assigned && !r.self.recorded() && !r.manager.closed {
 		r.prepareLog()
-	}
-	if offline := r.hasLog() && r.log.Err() != nil; offline != r.standing.offline {
-		r.standing.offline = offline
-		m.cfg.Offline(r.assignment.ID, offline)
 	}
 	state := r.stateToReport()
 	if last := &r.standing.reported; state == 0 {

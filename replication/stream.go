@@ -59,7 +59,7 @@ func (s *stream) waitsForOurDisk() bool { return s.reading && s.follower.durable
 // catchingUp reports whether the partition can do without the follower for now.
 func (s *stream) catchingUp() bool {
 	p := s.follower
-	return !p.InSync && !p.joining && !p.closing && !s.leader.replica.belowMinInSync()
+	return !p.InSync && !p.joining && !p.closing && !s.leader.replica.BelowMinInSync()
 }
 
 // wake has the stream looked at by the end of this turn.

@@ -1,0 +1,108 @@
+package replication
+
+import (
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/engine/batch"
+)
+
+func TestFollowersSyncWhileTheLeaderDoes(t *testing.T) {
+	r := newRig(t, nil)
+	r.nodes[0].send(10, nil).want(nil)
+	stall := r.nodes[0].stallDisk()
+	p := r.nodes[0].send(10, nil)
+	r.until("the follower to be ahead", func() bool { return r.nodes[1].replica().log.DurableEnd() == 2 })
+	p.wantWaitingAfter(time.Second)
+	stall.Lift()
+	p.want(nil)
+}
+
+func TestBatchesLargerThanTheWindowPass(t *testing.T) {
+	r := newRig(t, func(c *ManagerConfig) { c.Fetches = 1 })
+	var all []*sent
+	for _, size := range []int{10, 40 << 10, 10, 3 << 20, 90 << 10, 10} {
+		all = append(all, r.nodes[0].send(size, nil))
+	}
+	for _, p := range all {
+		p.want(nil)
+	}
+}
+
+func TestStalledFollowerHoldsOnlyItsWindow(t *testing.T) {
+	r := newRig(t, nil)
+	r.nodes[0].send(10, nil).want(nil)
+	stall := r.nodes[2].stallDisk()
+	var last *sent
+	for range 300 {
+		last = r.nodes[0].send(10<<10, nil)
+	}
+	last.wantWaitingAfter(time.Second)
+	cfg := &r.nodes[2].cfg
+	if held, window := r.nodes[2].links.sources[0].held, cfg.Fetches*cfg.FetchBytes; held < window/2 || held > window+2*cfg.FetchBytes {
+		t.Fatalf("the follower holds %d bytes, with a window of %d", held, window)
+	}
+	stall.Lift()
+	last.want(nil)
+}
+
+func TestProposedMemberCountsUntilThePartitionEpochMoves(t *testing.T) {
+	r := newRig(t, nil)
+	r.nodes[0].send(10, nil).want(nil)
+	r.assignment.Replicas[2].InSync = false
+	r.publish(r.nodes...)
+	r.until("a proposal", func() bool { return len(r.changes) > 0 })
+	if c := r.changes[0]; len(c.ISR) != 3 || c.ISR[2] != (InSync{Node: 2, BrokerEpoch: 1, Since: 1}) {
+		t.Fatalf("the proposal is %+v", c)
+	}
+	r.nodes[2].stallDisk()
+	p := r.nodes[0].send(10, nil)
+	p.wantWaitingAfter(3 * time.Second)
+	if len(r.changes) < 2 {
+		t.Fatal("the proposal was not repeated")
+	}
+	r.publish(r.nodes...) // The controller declined.
+	p.want(nil)
+}
+
+func TestLeaderCutOffFromEveryoneSendsProducersAway(t *testing.T) {
+	r := newRig(t, nil)
+	r.nodes[0].send(10, nil).want(nil)
+	r.world.Cut(r.nodes[0].machine, r.nodes[1].machine)
+	r.nodes[0].send(10, nil).want(kerr.NotLeaderForPartition)
+	if end := r.nodes[0].replica().highWatermark; end != 1 {
+		t.Fatalf("the high watermark is %d", end)
+	}
+}
+
+func TestProduceTimesOutOnAFollowerThatMayLag(t *testing.T) {
+	r := newRig(t, func(c *ManagerConfig) { c.MaxLag = time.Hour })
+	r.nodes[1].stallDisk()
+	r.nodes[0].send(10, nil).want(kerr.RequestTimedOut)
+}
+
+func TestBatchCannotOvertakeOneRefusedJustBeforeTheElection(t *testing.T) {
+	r := newRig(t, nil)
+	r.nodes[0].send(10, nil).want(nil)
+	sequence := func(n int32) *batch.Producer { return &batch.Producer{ID: 7, BaseSequence: n} }
+	r.nodes[1].send(10, sequence(0)).want(kerr.NotLeaderForPartition)
+	r.elect(1, r.nodes...)
+	r.nodes[1].send(10, sequence(1)).want(kerr.OutOfOrderSequenceNumber)
+	r.nodes[1].send(10, sequence(0)).want(nil)
+	r.nodes[1].send(10, sequence(1)).want(nil)
+}
+
+func TestFollowerReusesItsFrameAndGrantsItAgain(t *testing.T) {
+	r := newRig(t, nil)
+	for range 200 {
+		r.nodes[0].send(1000, nil).want(nil)
+	}
+	r.world.RunFor(50 * time.Millisecond)
+	for i, n := range r.nodes[1:] {
+		if s := n.links.sources[0]; len(s.spare) > 2 || s.held != 0 || s.granted != s.window() {
+			t.Errorf("follower %d made %d frames, holds %d bytes and has granted %d", i+1, len(s.spare), s.held, s.granted)
+		}
+	}
+}
