@@ -23,7 +23,7 @@ CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 SUITE = bin/suite --commit "$$(git describe --always --dirty=+ 2>/dev/null || echo unknown)"
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools differential stress failover powercut chaos producers trace bench bench-groups bench-quick suite root clean
+.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools differential stress failover powercut chaos producers trace bench bench-groups bench-cluster bench-quick suite root clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -99,6 +99,11 @@ bench: build suite ## (root, for every row) measure beside Apache Kafka; without
 bench-groups: build suite ## the same for consumer groups and compaction, and their sections only
 	@ci/need.sh javac mvn
 	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --groups --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
+
+bench-cluster: build suite ## (root, for every row) the same for three nodes, and their sections only
+	@ci/need.sh javac mvn
+	@[ "$$(id -u)" != 0 ] || ci/need.sh mkfs.ext4 mount
+	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --cluster --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
 
 bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
 	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"millrace/bench/internal/alarm"
 )
 
 // pacingStep is the least time between two wake-ups of a producer. Records that
@@ -26,7 +28,7 @@ type feed struct {
 	*run
 	producer int64
 	linger   time.Duration
-	alarm    *alarm // Nil without a schedule.
+	alarm    *alarm.Alarm // Nil without a schedule.
 
 	streams []recordID // The next record of each of this producer's streams.
 	current int        // Index into streams.
@@ -47,10 +49,10 @@ func newFeed(ctx context.Context, r *run, producer int, linger time.Duration) (*
 		return f, nil
 	}
 	var err error
-	if f.alarm, err = newAlarm(); err != nil {
+	if f.alarm, err = alarm.New(); err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, f.alarm.close)
+	context.AfterFunc(ctx, f.alarm.Close)
 	return f, nil
 }
 
@@ -127,7 +129,7 @@ func (f *feed) await() error {
 	if !f.ready() {
 		wake := max(f.readyAt(), f.now+pacingStep)
 		for f.readClock(); f.now < wake; f.readClock() {
-			if err := f.alarm.sleep(wake - f.now); err != nil {
+			if err := f.alarm.Sleep(wake - f.now); err != nil {
 				return err
 			}
 		}
@@ -163,6 +165,8 @@ func (f *feed) acknowledge(t *tally, s span, now time.Duration) {
 		t.note(f.due(s, i))
 	}
 	first := t.dues[0]
+	f.acks.noteGap(t.last, now)
+	t.last = now
 	t.flush(f.acks, now)
 	if f.schedule != nil {
 		f.sendDelays.record(s.taken, []time.Duration{first})

@@ -3,6 +3,7 @@ package load
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 )
@@ -66,6 +67,29 @@ func TestFeedsSendEachRecordOnceAndNeverEarly(t *testing.T) {
 		}
 		if int64(len(seen)) != cfg.Records || r.data.Records() != cfg.Records {
 			t.Fatalf("%+v: sent %d records, at %d times", cfg, r.data.Records(), len(seen))
+		}
+	}
+}
+
+func TestLeanRequestHoldsAllOfOneLeadersPartitionsAndNoOthers(t *testing.T) {
+	cfg := DefaultConfig()
+	cfg.Rate, cfg.Partitions, cfg.BatchBytes = 0, 6, 1
+	r := testRun(t, cfg)
+	r.leaders = []string{"a", "b", "c", "a", "b", "c"}
+	f := testFeed(t, r, 0)
+	f.groupByLeader()
+	p := &leanProducer{batchWriter: batchWriter{feed: f}, batches: f.requestBatches(), links: map[string]*link{}}
+	for _, addr := range r.leaders {
+		p.links[addr] = &link{leanConn: new(leanConn)}
+	}
+	for _, want := range [][]int32{{0, 3}, {1, 4}, {2, 5}, {0, 3}} {
+		var got []int32
+		l := p.nextLink()
+		for _, s := range p.appendRequest(l, nil) {
+			got = append(got, r.data.partitionOf(s.first.stream()))
+		}
+		if !slices.Equal(got, want) || l != p.links[r.leaders[want[0]]] {
+			t.Fatalf("a request has partitions %v, want %v on the link to their leader", got, want)
 		}
 	}
 }

@@ -56,6 +56,9 @@ func TestPauseIsChargedToEveryRecordItDelayed(t *testing.T) {
 				t.Errorf("%s latency hides the pause: p50 %d, p90 %d, max %d us", name, l.P50, l.P90, l.Max)
 			}
 		}
+		if gap := result.Produced.LongestGap; gap < 1 {
+			t.Errorf("the longest gap is %v s", gap)
+		}
 		if !slices.ContainsFunc(result.Timeline, func(s load.Sample) bool { return s.Produced.Max >= 1_000_000 }) {
 			t.Errorf("the timeline hides the pause: %+v", result.Timeline)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,6 +45,7 @@ func newLeanProducer(ctx context.Context, r *run, index int) (producer, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.groupByLeader()
 	p := &leanProducer{
 		batchWriter: batchWriter{feed: f, producerID: -1, epoch: -1},
 		links:       make(map[string]*link), batches: f.requestBatches(),
@@ -61,6 +63,12 @@ func newLeanProducer(ctx context.Context, r *run, index int) (producer, error) {
 		err = r.admin.retry(ctx, p.initProducerID)
 	}
 	return p, err
+}
+
+// groupByLeader makes neighbours of the streams that can share a request.
+func (f *feed) groupByLeader() {
+	leader := func(id recordID) string { return f.leaders[f.data.partitionOf(id.stream())] }
+	slices.SortStableFunc(f.streams, func(a, b recordID) int { return cmp.Compare(leader(a), leader(b)) })
 }
 
 func (p *leanProducer) connect(ctx context.Context, addr string) error {

@@ -14,7 +14,10 @@ func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, maxLate
 
 // A tally gathers the due times of records that arrived together, so that they
 // share one reading of the clock and one turn at the meter's lock.
-type tally struct{ dues []time.Duration }
+type tally struct {
+	dues []time.Duration
+	last time.Duration // When a producer's previous ones arrived.
+}
 
 func (t *tally) note(due time.Duration) { t.dues = append(t.dues, due) }
 
@@ -40,6 +43,7 @@ type meter struct {
 	count    int64
 	measured int64         // Events that happened at or after from.
 	last     time.Duration // When the latest one happened.
+	gap      time.Duration // The longest that noteGap was told of.
 
 	// These belong to the goroutine that samples.
 	spare   interval
@@ -72,6 +76,13 @@ func (m *meter) record(now time.Duration, dues []time.Duration) {
 		_ = h.RecordValues(min(max(micros, 0), maxLatencyMicros), int64(same)) // In range, so it cannot fail.
 		dues = dues[same:]
 	}
+}
+
+// noteGap notes a time in which one client saw no event, as far as it is measured.
+func (m *meter) noteGap(from, to time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.gap = max(m.gap, to-max(from, m.from))
 }
 
 // add notes n events without their latency.
@@ -123,7 +134,7 @@ func (m *meter) sample() Activity {
 func (m *meter) flow(recordSize int) *Flow {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f := &Flow{Records: m.count, Latency: newLatency(m.total)}
+	f := &Flow{Records: m.count, Latency: newLatency(m.total), LongestGap: m.gap.Seconds()}
 	if m.last > m.from {
 		f.Seconds = (m.last - m.from).Seconds()
 		f.RecordsPerSecond = float64(m.measured) / f.Seconds

@@ -38,6 +38,9 @@ type Flow struct {
 	RecordsPerSecond float64  `json:"records_per_second"`
 	BytesPerSecond   float64  `json:"bytes_per_second"`
 	Latency          *Latency `json:"latency,omitempty"`
+	// LongestGap is the most seconds that any one producer went without an acknowledgement
+	// after the warm-up. The lean driver counts each of a producer's connections apart.
+	LongestGap float64 `json:"longest_gap_seconds,omitempty"`
 }
 
 // Latency describes, in microseconds, the records due after the warm-up.

@@ -36,13 +36,14 @@ type Cgroup struct {
 	controller
 	dir   string
 	bytes int64
+	blkio *Cgroup // Version 1 throttles in a hierarchy of its own. Nil until it is needed.
 }
 
 // NewCgroup makes a cgroup under this process's own, so that its limits hold too.
 // Version 2 forbids that where there are processes, so there it goes under the
 // nearest ancestor that shares out memory.
 func NewCgroup(limit int64) (*Cgroup, error) {
-	kind, parent, top := ownCgroup(text("/proc/self/cgroup"), parseMounts(text("/proc/self/mountinfo")))
+	kind, parent, top := ownCgroup("memory", text("/proc/self/cgroup"), parseMounts(text("/proc/self/mountinfo")))
 	if parent == "" {
 		return nil, errors.New("no memory controller is mounted")
 	}
@@ -53,7 +54,7 @@ func NewCgroup(limit int64) (*Cgroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cgroup{kind, dir, limit}
+	c := &Cgroup{controller: kind, dir: dir, bytes: limit}
 	if err := c.set(c.limit, limit); err != nil {
 		return nil, errors.Join(err, c.Remove())
 	}
@@ -63,9 +64,9 @@ func NewCgroup(limit int64) (*Cgroup, error) {
 	return c, nil
 }
 
-// ownCgroup finds a process's memory cgroup and the top of its hierarchy, given
+// ownCgroup finds a process's cgroup for a resource and the top of its hierarchy, given
 // its /proc/PID/cgroup.
-func ownCgroup(membership string, mounts []mount) (kind controller, dir, top string) {
+func ownCgroup(resource, membership string, mounts []mount) (kind controller, dir, top string) {
 	for line := range strings.Lines(membership) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
 		controllers, path, _ := strings.Cut(rest, ":")
@@ -73,7 +74,7 @@ func ownCgroup(membership string, mounts []mount) (kind controller, dir, top str
 			below, err := filepath.Rel(m.root, path)
 			switch {
 			case err != nil || !filepath.IsLocal(below):
-			case m.filesystem == "cgroup" && slices.Contains(m.options, "memory") && slices.Contains(strings.Split(controllers, ","), "memory"):
+			case m.filesystem == "cgroup" && slices.Contains(m.options, resource) && slices.Contains(strings.Split(controllers, ","), resource):
 				return controllerV1, filepath.Join(m.point, below), m.point
 			case m.filesystem == "cgroup2" && controllers == "":
 				kind, dir, top = controllerV2, filepath.Join(m.point, below), m.point
@@ -98,11 +99,15 @@ func (c controller) tightestLimit(dir, top string) int64 {
 }
 
 func (c *Cgroup) set(name string, value int64) error {
+	return c.write(name, strconv.FormatInt(value, 10))
+}
+
+func (c *Cgroup) write(name, value string) error {
 	f, err := os.OpenFile(filepath.Join(c.dir, name), os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = f.WriteString(strconv.FormatInt(value, 10))
+	_, err = f.WriteString(value)
 	return errors.Join(err, f.Close())
 }
 
@@ -191,5 +196,5 @@ func (c *Cgroup) Remove() error {
 		err = os.Remove(c.dir)
 		return !errors.Is(err, syscall.EBUSY)
 	})
-	return errors.Join(waited, err)
+	return errors.Join(waited, err, c.blkio.Remove())
 }

@@ -24,7 +24,7 @@ func Describe(d *Disk) results.Machine {
 
 // AvailableMemory is the bytes that new processes can have without swapping.
 func AvailableMemory() int64 {
-	kind, dir, top := ownCgroup(text("/proc/self/cgroup"), parseMounts(text("/proc/self/mountinfo")))
+	kind, dir, top := ownCgroup("memory", text("/proc/self/cgroup"), parseMounts(text("/proc/self/mountinfo")))
 	return min(kibibytes("/proc/meminfo", "MemAvailable"), kind.tightestLimit(dir, top))
 }
 

@@ -22,7 +22,7 @@ func TestOwnCgroupIsFoundInEitherVersion(t *testing.T) {
 		{"4:memory:/other", container, "", ""},
 		{"1:cpu:/b", v1, "", ""},
 	} {
-		if kind, dir, _ := ownCgroup(c.membership, parseMounts(c.mounts)); kind.version != c.version || dir != c.dir {
+		if kind, dir, _ := ownCgroup("memory", c.membership, parseMounts(c.mounts)); kind.version != c.version || dir != c.dir {
 			t.Errorf("%q gives %q at %q, want %q at %q", c.membership, kind.version, dir, c.version, c.dir)
 		}
 	}

@@ -48,6 +48,17 @@ func (p Process) PeakResident() int64 { return kibibytes(p.file("status"), "VmHW
 // ResetPeak starts PeakResident afresh.
 func (p Process) ResetPeak() error { return os.WriteFile(p.file("clear_refs"), []byte("5"), 0) }
 
+// Processes are counted as one.
+type Processes []Process
+
+// Sum adds up one of their figures, such as Process.CPU.
+func Sum[T ~int64](all Processes, figure func(Process) T) (sum T) {
+	for _, p := range all {
+		sum += figure(p)
+	}
+	return sum
+}
+
 // BusyTime is the time that all processors have spent on anything.
 func BusyTime() time.Duration {
 	line, _, _ := strings.Cut(text("/proc/stat"), "\n")

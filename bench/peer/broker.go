@@ -32,16 +32,28 @@ type Broker struct {
 	Addr string
 	Dir  string
 
+	// ID and cluster are set by NewCluster.
+	ID      int32
+	cluster Cluster
+	// Other nodes reach the listener at peer by way of peerAdvertised. Only Kafka has a controller port.
+	peer, peerAdvertised, controller string
+
 	program Program
 	cgroup  *machine.Cgroup
 	cmd     *exec.Cmd
 	exited  chan struct{}
 }
 
-// New gives a broker an address and an empty directory. It starts nothing.
+// New gives a broker addresses and an empty directory. It starts nothing.
 func New(program Program, dir string, cgroup *machine.Cgroup) (*Broker, error) {
-	addr, err := freeAddr()
-	return &Broker{Addr: addr, Dir: dir, program: program, cgroup: cgroup}, err
+	b := &Broker{Dir: dir, program: program, cgroup: cgroup}
+	for _, addr := range []*string{&b.Addr, &b.peer, &b.controller} {
+		var err error
+		if *addr, err = freeAddr(); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
 }
 
 // Data is the directory that the broker owns.
@@ -160,7 +172,8 @@ func (b *Broker) Kill() {
 	}
 }
 
-// DeleteTopics deletes every topic but these and the internal ones, and waits until their files are gone.
+// DeleteTopics deletes every topic but these and the internal ones, and waits until their files
+// are gone from every node.
 func (b *Broker) DeleteTopics(ctx context.Context, except ...string) error {
 	var topics []string
 	err := b.With(func(c *Client) (err error) {
@@ -170,8 +183,11 @@ func (b *Broker) DeleteTopics(ctx context.Context, except ...string) error {
 	if err != nil {
 		return fmt.Errorf("deleting topics: %w", err)
 	}
+	holds := func(node *Broker) bool {
+		return node.Exited() == nil && slices.ContainsFunc(topics, func(topic string) bool { return len(node.PartitionDirs(topic)) > 0 })
+	}
 	return machine.Await(ctx, "the deleted topics' files to go", 20*time.Millisecond, patience, func() bool {
-		return !slices.ContainsFunc(topics, func(topic string) bool { return len(b.PartitionDirs(topic)) > 0 }) || b.Exited() != nil
+		return !holds(b) && !slices.ContainsFunc(b.cluster, holds)
 	})
 }
 

@@ -1,3 +1,3 @@
-// Package peer runs a broker as a child process on loopback: Millrace or Apache
+// Package peer runs a broker, or a cluster, as child processes on loopback: Millrace or Apache
 // Kafka, behind one interface, so that the suite cannot treat them differently.
 package peer

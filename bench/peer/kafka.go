@@ -17,23 +17,36 @@ var JVMFlags = []string{
 	"-XX:MaxInlineLevel=15", "-Djava.awt.headless=true",
 }
 
-// kafkaProperties leave everything about speed at its default. The last three let a
-// deleted topic's files go at once, and keep a frozen broker from being fenced.
+// kafkaProperties leave everything about speed at its default. The last two let a
+// deleted topic's files go at once.
 const kafkaProperties = `process.roles=broker,controller
-node.id=1
+controller.listener.names=CONTROLLER
+log.dirs=%s
+log.segment.delete.delay.ms=100
+log.initial.task.delay.ms=100
+`
+
+// loneProperties end with one that keeps a frozen broker from being fenced.
+const loneProperties = `node.id=1
 controller.quorum.voters=1@%[2]s
 listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
-controller.listener.names=CONTROLLER
-log.dirs=%[3]s
 offsets.topic.replication.factor=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
-log.segment.delete.delay.ms=100
-log.initial.task.delay.ms=100
 broker.session.timeout.ms=86400000
 `
 
-// Kafka is Apache Kafka as one node that is both broker and controller.
+// memberProperties give replication a listener of its own, as Millrace has. Every
+// timeout is the default.
+const memberProperties = `node.id=%[1]d
+controller.quorum.voters=%[2]s
+listeners=PLAINTEXT://%[3]s,PEER://%[4]s,CONTROLLER://%[6]s
+advertised.listeners=PLAINTEXT://%[3]s,PEER://%[5]s
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,PEER:PLAINTEXT,CONTROLLER:PLAINTEXT
+inter.broker.listener.name=PEER
+`
+
+// Kafka is Apache Kafka, with every node both broker and controller.
 type Kafka struct {
 	ClassPath  string   // A directory of jars, followed by "/*".
 	Properties []string // More of them, each as name=value.
@@ -41,13 +54,17 @@ type Kafka struct {
 
 func propertiesPath(b *Broker) string { return filepath.Join(b.Dir, "server.properties") }
 
+func nodeProperties(b *Broker) string {
+	if b.cluster == nil {
+		return fmt.Sprintf(loneProperties, b.Addr, b.controller)
+	}
+	voters := b.cluster.voters(func(node *Broker) string { return node.controller })
+	return fmt.Sprintf(memberProperties, b.ID, voters, b.Addr, b.peer, b.peerAdvertised, b.controller)
+}
+
 func (k Kafka) format(ctx context.Context, b *Broker) error {
 	const clusterID = "bWlsbHJhY2UtYmVuY2gtMQ"
-	controller, err := freeAddr()
-	if err != nil {
-		return err
-	}
-	properties := fmt.Sprintf(kafkaProperties, b.Addr, controller, b.Logs()) + strings.Join(k.Properties, "\n")
+	properties := fmt.Sprintf(kafkaProperties, b.Logs()) + nodeProperties(b) + strings.Join(k.Properties, "\n")
 	if err := os.WriteFile(propertiesPath(b), []byte(properties), 0o600); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
 	"strconv"
 )
@@ -17,8 +18,13 @@ type Millrace struct {
 func (Millrace) format(context.Context, *Broker) error { return nil }
 
 func (m Millrace) command(b *Broker) *exec.Cmd {
-	return exec.Command(m.Binary, append([]string{
+	flags := []string{
 		"serve", "--data-dir", b.Data(), "--listen", b.Addr, "--http", "127.0.0.1:0",
 		"--memory", strconv.FormatInt(m.Memory, 10),
-	}, m.Flags...)...)
+	}
+	if b.cluster != nil {
+		flags = append(flags, "--node-id", fmt.Sprint(b.ID), "--peer-listen", b.peer, "--peer-advertise", b.peerAdvertised,
+			"--voters", b.cluster.voters(func(node *Broker) string { return node.peerAdvertised }))
+	}
+	return exec.Command(m.Binary, append(flags, m.Flags...)...)
 }

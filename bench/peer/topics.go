@@ -16,15 +16,31 @@ import (
 
 // CreateTopic makes a topic, and waits until all its partitions are served.
 func (c *Client) CreateTopic(ctx context.Context, topic string, partitions int, settings map[string]string) error {
-	values := map[string]*string{}
-	for name, value := range settings {
-		values[name] = &value
+	return c.create(ctx, kmsg.CreateTopicsRequestTopic{Topic: topic, NumPartitions: int32(partitions), ReplicationFactor: 1}, settings)
+}
+
+// PlaceTopic is CreateTopic with each partition's replicas given, its leader first.
+func (c *Client) PlaceTopic(ctx context.Context, topic string, replicas [][]int32, settings map[string]string) error {
+	wanted := kmsg.CreateTopicsRequestTopic{Topic: topic, NumPartitions: -1, ReplicationFactor: -1}
+	for p, nodes := range replicas {
+		wanted.ReplicaAssignment = append(wanted.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(p), Replicas: nodes})
 	}
-	created, err := c.admin.CreateTopic(ctx, int32(partitions), 1, values, topic)
+	return c.create(ctx, wanted, settings)
+}
+
+func (c *Client) create(ctx context.Context, wanted kmsg.CreateTopicsRequestTopic, settings map[string]string) error {
+	topic, req := wanted.Topic, kmsg.NewPtrCreateTopicsRequest()
+	for name, value := range settings {
+		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
+	req.Topics = append(req.Topics, wanted)
+	resp, err := req.RequestWith(ctx, c.kgo)
+	for i := 0; err == nil && i < len(resp.Topics); i++ {
+		c.topicIDs[topic], err = resp.Topics[i].TopicID, kerr.ErrorForCode(resp.Topics[i].ErrorCode)
+	}
 	if err != nil {
 		return fmt.Errorf("creating topic %q: %w", topic, err)
 	}
-	c.topicIDs[topic] = created.ID
 	waited := machine.Await(ctx, "the new topic", 50*time.Millisecond, patience, func() bool {
 		_, err = c.Ends(ctx, topic)
 		return err == nil

@@ -72,6 +72,13 @@ var metrics = map[results.Metric]metric{
 	results.CommitP99:              {"Commit p99", millis, lower},
 	results.CompactedInWindow:      {"Compacted meanwhile", percent, higher},
 	results.CompactionSeconds:      {"All compacted", seconds, lower},
+	results.CPUPerRecord:           {"Broker CPU a record", micros, lower},
+	results.CompilerCores:          {"Of it compiling", cores, neither},
+	results.FewestInSync:           {"Fewest in sync", count, neither},
+	results.WorstSecondP50:         {"Worst second's ack p50", millis, lower},
+	results.ElectionSeconds:        {"New leader named", seconds, lower},
+	results.JavaGapSeconds:         {"Longest gap, Java", seconds, lower},
+	results.FranzGapSeconds:        {"Longest gap, franz-go", seconds, lower},
 	results.DurableWriteP50:        {"Durable 4 KiB write p50", millis, neither},
 	results.DurableWriteP99:        {"Durable 4 KiB write p99", millis, neither},
 	results.DiskBytesPerSecond:     {"Sequential durable writes", megabyteRate, neither},
@@ -92,6 +99,8 @@ var contenderNames = map[results.Contender]string{
 	results.MillraceNoJournal: "Millrace, no journal",
 	results.MillraceExt4:      "Millrace, ext4",
 	results.MillraceXFS:       "Millrace, XFS",
+	results.MillraceOneFetch:  "Millrace, one fetch",
+	results.MillracePatient:   "Millrace, never evicting",
 }
 
 func contenderName(c results.Contender) string {

@@ -23,6 +23,10 @@ func withCPU(m ...results.Metric) []results.Metric {
 	return append(m, results.BrokerCores, results.DriverCores)
 }
 
+func withClusterCPU(m ...results.Metric) []results.Metric {
+	return append(m, results.FewestInSync, results.CPUPerRecord, results.BrokerCores, results.CompilerCores, results.DriverCores)
+}
+
 var layouts = []layout{
 	{results.Million, "A million records a second", "Driver", withCPU(
 		results.RecordsPerSecond, results.EndToEndP50, results.EndToEndP99, results.EndToEndP999, results.PeakRSS)},
@@ -53,6 +57,18 @@ var layouts = []layout{
 		results.CommitsPerSecond, results.CommitP50, results.CommitP99)},
 	{results.Compaction, "Compacting 10 million keys", "", withCPU(
 		results.AloneAckP99, results.AckP99, results.CompactedInWindow, results.CompactionSeconds, results.PeakRSS)},
+	{results.ClusterSmallBatches, "Small batches on three nodes", "", withClusterCPU(
+		results.RecordsPerSecond, results.AckP50, results.AckP99)},
+	{results.ClusterLatency, "Latency on three nodes", "Offered, records/s", withClusterCPU(
+		results.AckP50, results.AckP99, results.EndToEndP50, results.EndToEndP99)},
+	{results.ClusterBulk, "Bulk writes on three nodes", "", withClusterCPU(
+		results.BytesPerSecond, results.AckP99)},
+	{results.Failover, "Failover", "Fault", []results.Metric{
+		results.ElectionSeconds, results.JavaGapSeconds, results.FranzGapSeconds}},
+	{results.Distance, "10 ms between nodes", "", withClusterCPU(
+		results.BytesPerSecond, results.AckP50)},
+	{results.SlowDisk, "A follower with a slow disk", "", []results.Metric{
+		results.WorstSecondP50, results.Recovered, results.RecoverySeconds, results.FewestInSync}},
 	{results.Limits, "The machine's limits", "", []results.Metric{
 		results.DurableWriteP50, results.DurableWriteP99, results.DiskBytesPerSecond,
 		results.RoundTripP50, results.LoopbackBytesPerSecond}},
@@ -140,10 +156,10 @@ func caveat(run *results.Run, k key) string {
 	return ""
 }
 
-// markdown leaves Millrace's altered forms to the table of choices.
+// markdown leaves a lone Millrace's altered forms to the table of choices.
 func (l layout) markdown(run *results.Run) string {
 	keys := slices.DeleteFunc(l.cases(run), func(k key) bool {
-		return k.contender != results.Host && !slices.Contains(brokers, k.contender)
+		return run.Part != results.ClusterPart && k.contender != results.Host && !slices.Contains(brokers, k.contender)
 	})
 	return l.table(run, keys, escape).markdown()
 }

@@ -17,8 +17,11 @@ type section struct {
 
 // sections takes the Markdown of the plot that heads each scenario, where it has one.
 func sections(run *results.Run, images map[results.Scenario]string) []section {
-	if run.Part == results.GroupPart {
+	switch run.Part {
+	case results.GroupPart:
 		return groupSections(run)
+	case results.ClusterPart:
+		return clusterSections(run)
 	}
 	all := []section{
 		{"targets", "Targets", targetsMarkdown(run)},

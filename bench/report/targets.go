@@ -22,8 +22,11 @@ type target struct {
 func millrace(s results.Scenario, v results.Variant) key { return key{s, v, results.Millrace} }
 
 func (j judge) targets() []target {
-	if j.run.Part == results.GroupPart {
+	switch j.run.Part {
+	case results.GroupPart:
 		return slices.Concat(j.groups(results.Classic), j.groups(results.Consumer), j.compaction())
+	case results.ClusterPart:
+		return j.cluster()
 	}
 	return slices.Concat(
 		j.million(results.Lean), j.million(results.Franz), j.smallBatches(100), j.smallBatches(1000),
@@ -117,16 +120,19 @@ func (j judge) stored() []target {
 
 func (j judge) burst() []target {
 	k, name := millrace(results.Burst, results.Only), "A 3× burst"
-	recovered := k.figure(j.run, results.Recovered)
-	back := j.worst(k.figure(j.run, results.RecoverySeconds), under(recoveryLimit))
-	if !recovered.usable() || recovered.low == 0 {
-		back = j.decide(outcome{"not back when a round ended", missed}, recovered)
-	}
 	return []target{
 		{name, "nothing lost", j.nothingLost(k)},
 		{name, j.budgetText(), j.inBudget(k)},
-		{name, fmt.Sprintf("latency back in under %d s, for the consumer at full speed", recoveryLimit), back},
+		{name, fmt.Sprintf("latency back in under %d s, for the consumer at full speed", recoveryLimit), j.back(k, under(recoveryLimit))},
 	}
+}
+
+// back judges the time until latency was normal again.
+func (j judge) back(k key, b bound) outcome {
+	if recovered := k.figure(j.run, results.Recovered); !recovered.usable() || recovered.low == 0 {
+		return j.decide(outcome{"not back when a round ended", missed}, recovered)
+	}
+	return j.worst(k.figure(j.run, results.RecoverySeconds), b)
 }
 
 // nothingLost looks at failed rounds too: a loss fails its round, and is a miss.
@@ -152,18 +158,19 @@ func (j judge) inBudget(k key) outcome {
 	return j.worst(k.figure(j.run, results.PeakRSS), atMost(float64(j.run.MemoryBudget)))
 }
 
+func (j judge) atEqualLoad(k key, o outcome) outcome {
+	if k.fellBehind(j.run) || k.by(results.KafkaDefault).fellBehind(j.run) {
+		return outcome{"a broker fell behind, so the load was not equal", notMeasured}
+	}
+	return o
+}
+
 func (j judge) cost() []target {
 	k, start, name := millrace(results.Million, results.Lean), millrace(results.Start, results.Only), "Cost at equal load"
 	kafka := k.by(results.KafkaDefault)
-	atEqualLoad := func(o outcome) outcome {
-		if k.fellBehind(j.run) || kafka.fellBehind(j.run) {
-			return outcome{"a broker fell behind, so the load was not equal", notMeasured}
-		}
-		return o
-	}
 	return []target{
-		{name, "half of Kafka default's CPU, with the kernel's work", atEqualLoad(j.ratio(k.causedCores(j.run), kafka.causedCores(j.run), atMost(0.5), times))},
-		{name, "a fifth of its resident memory", atEqualLoad(j.versus(k, results.KafkaDefault, results.PeakRSS, atMost(0.2)))},
+		{name, "half of Kafka default's CPU, with the kernel's work", j.atEqualLoad(k, j.ratio(k.causedCores(j.run), kafka.causedCores(j.run), atMost(0.5), times))},
+		{name, "a fifth of its resident memory", j.atEqualLoad(k, j.versus(k, results.KafkaDefault, results.PeakRSS, atMost(0.2)))},
 		{name, "a tenth of its first start time", j.versus(start, results.KafkaDefault, results.FirstStartSeconds, atMost(0.1))},
 		{name, "a tenth of its restart time", j.versus(start, results.KafkaDefault, results.StartSeconds, atMost(0.1))},
 	}

@@ -16,6 +16,7 @@ type unit struct {
 }
 
 var (
+	micros       = unit{name: "µs", size: 1}
 	millis       = unit{name: "ms", size: 1e3}
 	seconds      = unit{name: "s", size: 1}
 	wholeSeconds = unit{name: "s", size: 1, whole: true}

@@ -86,6 +86,20 @@ const (
 	CommitP99        Metric = "commit_p99_us"
 )
 
+// The cluster metrics. SlowDisk also has RecoverySeconds, from the throttle's start to the
+// end of the last second that was not normal, and Recovered, which is 0 if that ended the run.
+const (
+	CPUPerRecord   Metric = "cpu_us_per_record"   // BrokerCores over RecordsPerSecond
+	FewestInSync   Metric = "fewest_in_sync"      // the smallest ISR that any partition was seen with under the load
+	WorstSecondP50 Metric = "worst_second_p50_us" // the highest AckP50 of one second
+
+	// ElectionSeconds runs from the signal until a surviving node names another leader
+	// for each of the node's partitions, and has it in no ISR.
+	ElectionSeconds Metric = "election_seconds"
+	JavaGapSeconds  Metric = "java_gap_seconds"  // the longest between two acknowledgements of a partition, for Kafka's Java producer
+	FranzGapSeconds Metric = "franz_gap_seconds" // the same for franz-go
+)
+
 // The machine metrics.
 const (
 	DurableWriteP50        Metric = "durable_write_p50_us" // overwriting 4 KiB with O_DIRECT and O_DSYNC

@@ -24,6 +24,12 @@ const (
 	MillraceXFS       Contender = "millrace-xfs"
 )
 
+// A cluster of Millrace with one mechanism turned off.
+const (
+	MillraceOneFetch Contender = "millrace-one-fetch" // replica.fetch.pipeline.depth=1; runs Distance
+	MillracePatient  Contender = "millrace-patient"   // replica.slow.sync.ms=0; runs SlowDisk
+)
+
 // A Scenario is a kind of load. Unless it says otherwise, Millrace and KafkaDefault
 // run it, with the lean driver, acks=all, 16 partitions and 100 incompressible bytes
 // a record, and it has no variant.
@@ -89,6 +95,26 @@ const (
 	Compaction Scenario = "compaction"
 )
 
+// The scenarios of three nodes, with three replicas and min.insync.replicas=2. Each
+// reads everything back. Figures of the broker are sums over the nodes.
+const (
+	// ClusterSmallBatches is SmallBatches at 100 partitions. It adds CPUPerRecord and FewestInSync.
+	ClusterSmallBatches Scenario = "cluster-small-batches"
+	// ClusterLatency is Load, with the same additions. Variants: Count of each of ClusterRates.
+	ClusterLatency Scenario = "cluster-latency"
+	// ClusterBulk is Bulk for half the memory limit, with the same additions.
+	ClusterBulk Scenario = "cluster-bulk"
+	// Failover takes a node away under a light load. Variants: KillLeader, KillController and
+	// SilentLeader. It has only ElectionSeconds, JavaGapSeconds and, after a kill, FranzGapSeconds.
+	Failover Scenario = "failover"
+	// Distance writes 64 KiB batches from 64 connections to one partition, with 10 ms of round
+	// trip between the nodes. DriverCores includes the proxies. It adds FewestInSync.
+	Distance Scenario = "distance"
+	// SlowDisk offers 10,000 records a second, and throttles one follower's disk. Millrace only.
+	// It adds Recovered, RecoverySeconds, WorstSecondP50, FewestInSync and a Timeline.
+	SlowDisk Scenario = "slow-disk"
+)
+
 // A Variant tells the cases of one scenario apart.
 type Variant string
 
@@ -102,11 +128,16 @@ const (
 	Uncompressed Variant = "none"
 	Classic      Variant = "classic"
 	Consumer     Variant = "consumer"
+
+	KillLeader     Variant = "kill-leader"     // SIGKILL for a node that is not the controller
+	KillController Variant = "kill-controller" // SIGKILL for the controller, which leads a partition too
+	SilentLeader   Variant = "silent-leader"   // KillLeader with SIGSTOP
 )
 
 // The values that the other variants are made from.
 var (
 	LoadRates       = []int{100_000, 250_000, 500_000, 2_000_000}
+	ClusterRates    = []int{100_000, 300_000}
 	PartitionCounts = []int{1, 10, 100, 1000}
 	CodecNames      = []string{"gzip", "snappy", "lz4", "zstd"}
 )

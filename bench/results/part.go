@@ -6,22 +6,26 @@ type Part string
 
 // The parts.
 const (
-	LogPart   Part = ""       // "make bench": writing, reading and storing
-	GroupPart Part = "groups" // "make bench-groups": Groups and Compaction
+	LogPart     Part = ""        // "make bench": writing, reading and storing
+	GroupPart   Part = "groups"  // "make bench-groups": Groups and Compaction
+	ClusterPart Part = "cluster" // "make bench-cluster": three nodes
 )
 
 // Part is the one that the scenario belongs to.
 func (s Scenario) Part() Part {
-	if s == Groups || s == Compaction {
+	switch s {
+	case Groups, Compaction:
 		return GroupPart
+	case ClusterSmallBatches, ClusterLatency, ClusterBulk, Failover, Distance, SlowDisk:
+		return ClusterPart
 	}
 	return LogPart
 }
 
 // File is the name under which the part's samples are published.
 func (p Part) File() string {
-	if p == GroupPart {
-		return "groups.json"
+	if p == LogPart {
+		return "results.json"
 	}
-	return "results.json"
+	return string(p) + ".json"
 }

@@ -65,7 +65,10 @@ type Point struct {
 // A Second is one second of a measured window.
 type Second struct {
 	Records     int64 `json:"records"` // Acknowledged.
-	EndToEndP99 int64 `json:"p99_us"`
+	EndToEndP99 int64 `json:"p99_us,omitempty"`
+	AckP50      int64 `json:"ack_p50_us,omitempty"`
+	AckP99      int64 `json:"ack_p99_us,omitempty"`
+	Slow        bool  `json:"slow,omitempty"` // A disk was throttled.
 	Burst       bool  `json:"burst,omitempty"`
 }
 

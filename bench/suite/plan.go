@@ -13,7 +13,17 @@ type setup struct {
 	flags      []string // Millrace's.
 	filesystem string   // Of a loop image; empty is the disk itself.
 	base       bool     // It runs Options.Base.
+	site       site
 }
+
+// A site is what a cluster's nodes stand on. Steps at different sites need different clusters.
+type site int
+
+const (
+	plain    site = iota
+	distant       // The nodes reach each other through delaying proxies.
+	onImages      // Each node has an ext4 image of its own.
+)
 
 func (s setup) is(c results.Contender) bool { return slices.Contains(s.contenders, c) }
 func (s setup) kafka() bool                 { return s.is(results.KafkaDefault) }
@@ -31,13 +41,17 @@ var setups = []setup{
 	{contenders: just(results.MillraceNoJournal), flags: []string{"--set", "journal.bypass.bytes=1"}},
 	{contenders: just(results.MillraceExt4), filesystem: "ext4"},
 	{contenders: just(results.MillraceXFS), filesystem: "xfs"},
+	{contenders: just(results.MillraceOneFetch), flags: []string{"--set", "replica.fetch.pipeline.depth=1"}},
+	{contenders: just(results.MillracePatient), flags: []string{"--set", "replica.slow.sync.ms=0"}},
 }
 
 var topicSettings = map[results.Contender]map[string]string{
 	results.KafkaFsync: {"flush.messages": "1"},
 }
 
-func allContenders() []results.Contender { return append(just(results.Host), everyone...) }
+func allContenders() []results.Contender {
+	return append(slices.Concat(just(results.Host), everyone), results.MillraceOneFetch, results.MillracePatient)
+}
 
 // A turn is a step for one contender.
 type turn struct {
@@ -50,22 +64,76 @@ type session struct {
 	setup
 	round int
 	turns []turn
+	again bool // A later session has the same key.
 }
+
+// A keptKey is the same for a session's counterparts in every round.
+type keptKey struct {
+	first string // Step. A cluster serves all steps at its site.
+	site  site
+	who   results.Contender
+	base  bool
+}
+
+func (s session) key() keptKey {
+	key := keptKey{site: s.site, who: s.contenders[0], base: s.base}
+	if !s.clustered() {
+		key.first = s.turns[0].name()
+	}
+	return key
+}
+
+func (s session) clustered() bool { return s.turns[0].scenario.Part() == results.ClusterPart }
+
+// needsJava is true of a failover too, for its producer.
+func (s session) needsJava() bool { return s.kafka() || s.turns[0].restarts() }
 
 // keeps is the bytes that outlast the session.
 func (s session) keeps() int64 { return s.turns[0].keeps }
 
 // freezes reports whether the broker waits, frozen, for the next round. Kafka does,
-// since its compiler needs a long warm-up.
-func (s session) freezes() bool { return s.kafka() && !s.turns[0].fresh }
+// since its compiler needs a long warm-up, and any cluster, since its cgroups are slow to fill.
+func (s session) freezes() bool { return s.kafka() && !s.turns[0].fresh || s.clustered() }
 
-// plan orders the run. The steps that keep their data take all their rounds after
-// the others' first, so that a run that is cut short has every row.
+// plan orders the run.
 func plan(o *Options) []session {
+	chosen := slices.DeleteFunc(steps(), func(s step) bool {
+		return s.scenario.Part() != o.Part || o.Only != nil && !o.Only.MatchString(s.name())
+	})
+	order := planNode
+	if o.Part == results.ClusterPart {
+		order = planCluster
+	}
+	all := order(o, chosen)
+	for i, s := range all {
+		all[i].again = slices.ContainsFunc(all[i+1:], func(later session) bool { return later.key() == s.key() })
+	}
+	return all
+}
+
+// planCluster takes all rounds of one stage before the next. So few clusters wait in
+// memory, and no failover restarts a JVM before its speed has been measured.
+func planCluster(o *Options, chosen []step) []session {
+	var all []session
+	for len(chosen) > 0 {
+		n := 1
+		for n < len(chosen) && chosen[n].site == chosen[0].site && chosen[n].restarts() == chosen[0].restarts() {
+			n++
+		}
+		for round := 1; round <= o.Rounds; round++ {
+			all = append(all, sessions(o, round, chosen[:n])...)
+		}
+		chosen = chosen[n:]
+	}
+	return all
+}
+
+// planNode has the steps that keep their data take all their rounds after the others'
+// first, so that a run that is cut short has every row.
+func planNode(o *Options, chosen []step) []session {
 	var fresh, shared, keeping []step
-	for _, s := range steps() {
+	for _, s := range chosen {
 		switch {
-		case s.scenario.Part() != o.Part, o.Only != nil && !o.Only.MatchString(s.name()):
 		case s.keeps > 0:
 			keeping = append(keeping, s)
 		case s.fresh:
@@ -90,16 +158,19 @@ func plan(o *Options) []session {
 func sessions(o *Options, round int, steps []step) []session {
 	var all []session
 	for _, setup := range alternate(setups, round) {
+		if len(steps) > 0 {
+			setup.site = steps[0].site
+		}
+		if setup.site == onImages {
+			setup.filesystem = "ext4"
+		}
 		if setup.base && o.Base == "" || setup.filesystem != "" && o.NoMounts != nil {
 			continue
 		}
 		s := session{setup: setup, round: round}
 		for _, step := range steps {
-			if step.kafkaOnce && setup.kafka() && round < o.Rounds {
-				continue
-			}
 			for _, c := range alternate(setup.contenders, round) {
-				if slices.Contains(step.contenders, c) && o.wants(c) {
+				if step.runs(c, o.Rounds-round) && o.wants(c) {
 					s.turns = append(s.turns, turn{step, c})
 				}
 			}

@@ -36,13 +36,13 @@ func TestEveryCaseRunsOnceInEachRound(t *testing.T) {
 	for round := 1; round <= 3; round++ {
 		for _, s := range steps() {
 			for _, c := range s.contenders {
-				if !s.kafkaOnce || c != results.KafkaDefault || round == 3 {
+				if last, limited := s.lastRounds[c]; !limited || round > 3-last {
 					want = append(want, fmt.Sprint(round, " ", c, " ", s.name()))
 				}
 			}
 		}
 	}
-	got := slices.Concat(order(Options{Rounds: 3}), order(Options{Rounds: 3, Part: results.GroupPart}))
+	got := slices.Concat(order(Options{Rounds: 3}), order(Options{Rounds: 3, Part: results.GroupPart}), order(Options{Rounds: 3, Part: results.ClusterPart}))
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, slices.Compact(want)) {
@@ -54,6 +54,16 @@ func TestGroupsAndCompactionRunOnlyInTheirOwnPart(t *testing.T) {
 	wantOrder(t, Options{Rounds: 1, Only: regexp.MustCompile("groups|compaction")})
 	wantOrder(t, Options{Rounds: 1, Part: results.GroupPart, Contenders: alone},
 		"1 millrace compaction", "1 millrace groups/classic", "1 millrace groups/consumer")
+}
+
+func TestNoFailoverCoolsAClusterBeforeItsSpeedIsMeasured(t *testing.T) {
+	o := Options{Rounds: 2, Part: results.ClusterPart, Only: regexp.MustCompile("bulk|kill-leader")}
+	wantOrder(t, o,
+		"1 kafka-default cluster-bulk", "1 millrace cluster-bulk", "2 millrace cluster-bulk", "2 kafka-default cluster-bulk",
+		"1 kafka-default failover/kill-leader", "1 millrace failover/kill-leader", "2 millrace failover/kill-leader", "2 kafka-default failover/kill-leader")
+	if brokers := brokersAtOnce(plan(&o)); brokers != 6 {
+		t.Errorf("it plans for %d brokers at once", brokers)
+	}
 }
 
 func TestContendersTakeTurnsAtGoingFirst(t *testing.T) {

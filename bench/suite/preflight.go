@@ -45,14 +45,27 @@ func checkRoom(o *Options, sessions []session, disk *machine.Disk) error {
 		err = fmt.Errorf("the run needs %s free in %s, which has %s: give --dir another disk, or do less with --only or --scale",
 			bytesText(need), o.Dir, bytesText(free))
 	}
-	brokers := int64(1)
-	if slices.ContainsFunc(sessions, session.freezes) {
-		brokers++
-	}
-	if need, have := brokers*o.MemoryLimit+driverMemory, machine.AvailableMemory(); have < need {
+	if need, have := brokersAtOnce(sessions)*o.MemoryLimit+driverMemory, machine.AvailableMemory(); have < need {
 		err = errors.Join(err, fmt.Errorf("the run needs %s of memory, and %s is available: lower --memory-limit", bytesText(need), bytesText(have)))
 	}
 	return err
+}
+
+// brokersAtOnce counts those that run, and those that wait frozen, at the fullest moment.
+func brokersAtOnce(sessions []session) (most int64) {
+	waiting := map[keptKey]bool{}
+	for _, s := range sessions {
+		waiting[s.key()] = true
+		brokers := int64(len(waiting))
+		if s.clustered() {
+			brokers *= clusterSize
+		}
+		most = max(most, brokers)
+		if !s.again || !s.freezes() {
+			delete(waiting, s.key())
+		}
+	}
+	return most
 }
 
 func bytesText(n int64) string { return humanize.IBytes(uint64(n)) }
@@ -80,10 +93,10 @@ func describe(ctx context.Context, o *Options, binary, commit string, sessions [
 	if err != nil {
 		return nil, fmt.Errorf(`%w ("make build" writes the binary)`, err)
 	}
-	if slices.ContainsFunc(sessions, session.kafka) {
-		if o.MemoryLimit < 2<<30 {
-			return nil, errors.New("a memory limit under 2 GiB leaves Kafka's heap too little room")
-		}
+	if slices.ContainsFunc(sessions, session.kafka) && o.MemoryLimit < 2<<30 {
+		return nil, errors.New("a memory limit under 2 GiB leaves Kafka's heap too little room")
+	}
+	if slices.ContainsFunc(sessions, session.needsJava) {
 		run.JVMFlags = peer.JVMFlags
 		if run.KafkaVersion, run.JavaVersion, err = (peer.Kafka{ClassPath: o.ClassPath}).Versions(ctx); err != nil {
 			return nil, err
@@ -91,6 +104,9 @@ func describe(ctx context.Context, o *Options, binary, commit string, sessions [
 	}
 	if o.NoMounts != nil && o.Part == results.LogPart && (o.wants(results.MillraceExt4) || o.wants(results.MillraceXFS)) {
 		run.Notes = append(run.Notes, fmt.Sprintf("ext4 against XFS is left out, since mounting needs root (%v).", o.NoMounts))
+	}
+	if o.NoMounts != nil && o.Part == results.ClusterPart {
+		run.Notes = append(run.Notes, fmt.Sprintf("The slow disk is left out, since mounting needs root (%v).", o.NoMounts))
 	}
 	cgroup, err := machine.NewCgroup(o.MemoryLimit)
 	if err != nil {

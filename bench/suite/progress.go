@@ -19,6 +19,11 @@ var headlines = []struct {
 	{results.AckP50, "ack p50 %.2f ms", 1e3},
 	{results.AckP99, "p99 %.2f ms", 1e3},
 	{results.AloneAckP99, "alone %.2f ms", 1e3},
+	{results.ElectionSeconds, "elected in %.2f s", 1},
+	{results.JavaGapSeconds, "gap %.2f s in Java", 1},
+	{results.FranzGapSeconds, "%.2f s in franz-go", 1},
+	{results.FewestInSync, "%.0f in sync", 1},
+	{results.RecoverySeconds, "disturbed for %.0f s", 1},
 	{results.CompactionSeconds, "compacted in %.1f s", 1},
 	{results.SettleSeconds, "settled in %.2f s", 1},
 	{results.JoinSeconds, "join %.2f s", 1},
@@ -59,7 +64,7 @@ func (p *progress) report(t *trial) {
 		who += " (base)"
 	}
 	elapsed := int(time.Since(p.began).Seconds())
-	fmt.Fprintf(p.w, "%2d:%02d %3d/%d  round %d  %-19s %-21s %s\n",
+	fmt.Fprintf(p.w, "%2d:%02d %3d/%d  round %d  %-19s %-24s %s\n",
 		elapsed/60, elapsed%60, p.done, p.total, t.Round, who, t.step.name(), headline(t.Sample))
 }
 

@@ -3,9 +3,9 @@ package suite
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"millrace/bench/machine"
@@ -13,43 +13,39 @@ import (
 	"millrace/bench/results"
 )
 
-// A rig is a broker with its directory, filesystem and cgroup.
+// A rig is a broker, or a cluster of them.
 type rig struct {
 	*Options
 	setup
 	host    *machine.Disk
 	limited bool // Cgroups can be made.
 
-	dir        string
-	disk       *machine.Disk // Under the broker: host, or a loop image.
-	cgroup     *machine.Cgroup
-	broker     *peer.Broker // Nil until open.
+	node                    // The only one, or a cluster's first. Empty until open.
+	others     []*node      // The rest of a cluster.
+	cluster    peer.Cluster // The brokers of all nodes, also of a lone one.
 	firstStart time.Duration
 	frozen     bool
 	warm       bool
 	groups     int // Those that it has had.
 }
 
-// open starts a new broker, with more flags if it is Millrace.
+func (r *rig) nodes() []*node { return append([]*node{&r.node}, r.others...) }
+
+func (r *rig) clustered() bool { return r.Part == results.ClusterPart }
+
+// open starts new brokers, with more flags if they are Millrace.
 func (r *rig) open(ctx context.Context, flags ...string) (err error) {
-	if r.dir, err = os.MkdirTemp(r.host.Dir, "rig-"); err != nil {
-		return err
+	for r.clustered() && len(r.others) < clusterSize-1 {
+		r.others = append(r.others, new(node))
 	}
-	r.disk = r.host
-	home := r.dir
-	if r.filesystem != "" {
-		if r.disk, err = machine.MountImage(ctx, r.dir, r.filesystem, r.workingSpace()); err != nil {
+	for _, n := range r.nodes() {
+		if err := r.equip(ctx, n, r.program(flags)); err != nil {
 			return err
 		}
-		home = r.disk.Dir
+		r.cluster = append(r.cluster, n.broker)
 	}
-	if r.limited {
-		if r.cgroup, err = machine.NewCgroup(r.MemoryLimit); err != nil {
-			return err
-		}
-	}
-	if r.broker, err = peer.New(r.program(flags), home, r.cgroup); err != nil {
-		return err
+	if r.clustered() {
+		return r.found(ctx)
 	}
 	if err := r.host.Settle(ctx); err != nil {
 		return err
@@ -58,21 +54,46 @@ func (r *rig) open(ctx context.Context, flags ...string) (err error) {
 	return err
 }
 
-// wake gets the broker running, whether it is new or frozen.
+func (r *rig) found(ctx context.Context) error {
+	r.cluster = peer.NewCluster(r.cluster...)
+	for _, n := range r.nodes() {
+		if r.site != distant {
+			break
+		}
+		if err := n.broker.Detour(n.startProxy); err != nil {
+			return err
+		}
+	}
+	return r.cluster.FirstStart(ctx)
+}
+
+// wake gets the brokers running, whether they are new or frozen.
 func (r *rig) wake(ctx context.Context) error {
+	// A cluster wakes to expired timers, and may elect and fence before it is itself again.
+	const upset = 2 * time.Second
 	switch {
 	case r.broker == nil:
 		return r.open(ctx)
-	case r.frozen:
-		r.frozen = false
-		return r.broker.Thaw()
+	case !r.frozen:
+		return nil
 	}
-	return nil
+	r.frozen = false
+	if err := r.cluster.Each((*peer.Broker).Thaw); err != nil || !r.clustered() {
+		return err
+	}
+	return r.cluster.AwaitWhole(ctx, upset)
 }
 
 func (r *rig) freeze() error {
 	r.frozen = true
-	return r.broker.Freeze()
+	return r.cluster.Each((*peer.Broker).Freeze)
+}
+
+func (r *rig) processes() (all machine.Processes) {
+	for _, b := range r.cluster {
+		all = append(all, b.Process())
+	}
+	return all
 }
 
 func (r *rig) program(flags []string) peer.Program {
@@ -93,9 +114,16 @@ func (r *rig) program(flags []string) peer.Program {
 	return peer.Millrace{Binary: binary, Memory: r.memoryBudget(), Flags: slices.Concat(r.flags, flags)}
 }
 
-// fill brings the cgroup to its limit.
+// fill brings the cgroups to their limit.
 func (r *rig) fill(ctx context.Context) error {
-	return r.cgroup.Fill(ctx, filepath.Join(r.dir, "ballast"))
+	nodes := r.nodes()
+	errs := make([]error, len(nodes))
+	var filling sync.WaitGroup
+	for i, n := range nodes {
+		filling.Go(func() { errs[i] = n.cgroup.Fill(ctx, filepath.Join(n.dir, "ballast")) })
+	}
+	filling.Wait()
+	return errors.Join(errs...)
 }
 
 // steady is what comes before every window: a quiet disk and a full cgroup. It fills
@@ -117,15 +145,12 @@ func (r *rig) steady(ctx context.Context) error {
 
 // close undoes as much of open as was done. A nil rig has nothing to undo.
 func (r *rig) close() error {
-	if r == nil || r.dir == "" {
+	if r == nil {
 		return nil
 	}
-	if r.broker != nil {
-		r.broker.Kill()
+	var errs []error
+	for _, n := range r.nodes() {
+		errs = append(errs, n.close())
 	}
-	var unmounted error
-	if r.disk != nil && r.disk != r.host {
-		unmounted = machine.Unmount(r.disk.Dir)
-	}
-	return errors.Join(unmounted, os.RemoveAll(r.dir), r.cgroup.Remove())
+	return errors.Join(errs...)
 }

@@ -87,13 +87,6 @@ type runner struct {
 	progress   *progress
 }
 
-// A keptKey is the same for a session's counterparts in every round.
-type keptKey struct {
-	first string // Step.
-	who   results.Contender
-	base  bool
-}
-
 func (r *runner) prepare(ctx context.Context, scratch string, sessions []session) (err error) {
 	if r.disk, err = machine.DiskOf(scratch); err != nil {
 		return err
@@ -118,11 +111,11 @@ func (r *runner) prepare(ctx context.Context, scratch string, sessions []session
 // serve takes a session's turns, until ctx ends. After a failure the next turn gets a
 // new rig, since the state of the old one is unknown. Its own error ends the run.
 func (r *runner) serve(ctx context.Context, s session) (err error) {
-	key := keptKey{s.turns[0].name(), s.contenders[0], s.base}
+	key := s.key()
 	current := r.kept[key]
 	delete(r.kept, key)
 	defer func() {
-		if current != nil && s.round < r.Rounds && (s.keeps() > 0 || s.freezes() && current.freeze() == nil) {
+		if current != nil && s.again && (s.keeps() > 0 || s.freezes() && current.freeze() == nil) {
 			r.kept[key] = current
 		} else {
 			err = errors.Join(err, current.close())

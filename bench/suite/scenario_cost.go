@@ -70,7 +70,7 @@ func (t *trial) idle(ctx context.Context, connections int) error {
 	}
 	w := t.openWindow()
 	err := machine.Sleep(ctx, t.scaled(shortWindow))
-	t.Metrics[results.IdleCores], t.Metrics[results.IdleRSS] = w.brokerCores(), float64(w.broker.Resident())
+	t.Metrics[results.IdleCores], t.Metrics[results.IdleRSS] = w.brokerCores(), float64(t.broker.Process().Resident())
 	t.Metrics[results.PeakRSS] = max(t.Metrics[results.PeakRSS], t.Metrics[results.IdleRSS])
 	return err
 }

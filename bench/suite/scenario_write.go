@@ -28,11 +28,15 @@ func million(driver load.Driver) measurement {
 	}
 }
 
-func atRate(rate int64) measurement {
+func (t *trial) rateConfig(rate int) load.Config {
+	cfg := t.config(plainWindow)
+	cfg.Rate = int64(rate)
+	return cfg
+}
+
+func atRate(rate int) measurement {
 	return func(ctx context.Context, t *trial) error {
-		cfg := t.config(plainWindow)
-		cfg.Rate = rate
-		_, err := t.run(ctx, cfg)
+		_, err := t.run(ctx, t.rateConfig(rate))
 		return err
 	}
 }

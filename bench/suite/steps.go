@@ -19,8 +19,9 @@ type step struct {
 	contenders []results.Contender
 	measure    measurement
 
-	// kafkaOnce has Kafka take the step only in the last round, to save time.
-	kafkaOnce bool
+	site site
+	// lastRounds has some contenders take the step in only so many rounds, to save time.
+	lastRounds map[results.Contender]int
 	// fresh gives the step a new broker, without a warm-up.
 	fresh bool
 	// keeps is the bytes that stay stored from round to round. Such a step has a
@@ -35,6 +36,14 @@ func (s step) name() string {
 	return string(s.scenario) + "/" + string(s.variant)
 }
 
+func (s step) restarts() bool { return s.scenario == results.Failover }
+
+// runs reports whether c takes the step with so many rounds to follow.
+func (s step) runs(c results.Contender, roundsLeft int) bool {
+	last, limited := s.lastRounds[c]
+	return slices.Contains(s.contenders, c) && (!limited || roundsLeft < last)
+}
+
 // Who runs a step.
 var (
 	alone    = []results.Contender{results.Millrace}
@@ -42,6 +51,9 @@ var (
 	trio     = []results.Contender{results.Millrace, results.KafkaDefault, results.KafkaFsync}
 	storage  = slices.Concat(trio, []results.Contender{results.MillraceExt4, results.MillraceXFS})
 	everyone = slices.Concat(storage, []results.Contender{results.MillracePortable, results.MillraceTwoShards, results.MillraceNoJournal})
+
+	distantRivals  = []results.Contender{results.Millrace, results.MillraceOneFetch, results.KafkaDefault}
+	slowDiskRivals = []results.Contender{results.Millrace, results.MillracePatient}
 )
 
 // steps lists everything that is measured, in the order that a broker meets it.
@@ -52,7 +64,7 @@ func steps() []step {
 	}
 	add(results.Limits, results.Only, []results.Contender{results.Host}, limits)
 	for _, rate := range results.LoadRates {
-		add(results.Load, results.Count(rate), pair, atRate(int64(rate)))
+		add(results.Load, results.Count(rate), pair, atRate(rate))
 	}
 	add(results.Million, results.Lean, everyone, million(load.Lean))
 	add(results.Million, results.Franz, pair, million(load.Franz))
@@ -74,13 +86,37 @@ func steps() []step {
 		add(results.Codecs, results.ByBroker(codec), pair, codecs("none", codec))
 	}
 	add(results.Wide, results.Only, alone, wide)
-	all = append(all, step{scenario: results.Compaction, contenders: pair, measure: compaction, kafkaOnce: true})
+	all = append(all, step{scenario: results.Compaction, contenders: pair, measure: compaction, lastRounds: kafkaIn(1)})
 	add(results.Groups, results.Classic, trio, groups(members.Classic))
 	add(results.Groups, results.Consumer, pair, groups(members.Consumer))
-	return append(all,
+	all = append(all,
 		step{scenario: results.Start, contenders: pair, measure: start, fresh: true},
 		storedStep(results.Stored1GB, 1e9), storedStep(results.Stored30GB, 30e9))
+	return append(all, clusterSteps()...)
 }
+
+func clusterSteps() []step {
+	all := []step{{scenario: results.ClusterSmallBatches, contenders: trio, measure: clusterSmallBatches, lastRounds: once(results.KafkaFsync)}}
+	for _, rate := range results.ClusterRates {
+		all = append(all, step{scenario: results.ClusterLatency, variant: results.Count(rate), contenders: pair, measure: clusterLatency(rate)})
+	}
+	failover := func(v results.Variant, f fault, kafkaRounds int) step {
+		return step{scenario: results.Failover, variant: v, contenders: pair, measure: f.measure, lastRounds: kafkaIn(kafkaRounds)}
+	}
+	return append(all,
+		step{scenario: results.ClusterBulk, contenders: pair, measure: clusterBulk},
+		failover(results.KillLeader, fault{}, 2),
+		failover(results.KillController, fault{controller: true}, 2),
+		failover(results.SilentLeader, fault{silent: true}, 1),
+		step{scenario: results.Distance, contenders: distantRivals, site: distant, measure: distance, lastRounds: kafkaIn(1)},
+		step{scenario: results.SlowDisk, contenders: slowDiskRivals, site: onImages, measure: slowDisk, lastRounds: once(results.MillracePatient)})
+}
+
+func kafkaIn(rounds int) map[results.Contender]int {
+	return map[results.Contender]int{results.KafkaDefault: rounds}
+}
+
+func once(c results.Contender) map[results.Contender]int { return map[results.Contender]int{c: 1} }
 
 func storedStep(v results.Variant, size int64) step {
 	return step{scenario: results.Stored, variant: v, contenders: alone, measure: stored(size), keeps: size}

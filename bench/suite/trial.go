@@ -42,14 +42,14 @@ func (t *trial) take(ctx context.Context) error {
 	}
 	if !t.warm && !t.step.fresh {
 		if err := t.warmUp(ctx); err != nil {
-			return errors.Join(err, t.broker.Exited())
+			return errors.Join(err, t.cluster.Exited())
 		}
 	}
 	err := t.step.measure(ctx, t)
 	if err == nil {
 		err = t.broker.DeleteTopics(ctx, sharedTopic)
 	}
-	return errors.Join(err, t.broker.Exited())
+	return errors.Join(err, t.cluster.Exited())
 }
 
 func (t *trial) scaled(d time.Duration) time.Duration { return time.Duration(float64(d) * t.Scale) }
@@ -58,9 +58,12 @@ func (t *trial) scaled(d time.Duration) time.Duration { return time.Duration(flo
 // a live consumer, for a window that follows a quarter of its length unmeasured.
 func (t *trial) config(window time.Duration) load.Config {
 	cfg := load.DefaultConfig()
-	cfg.Brokers, cfg.Driver, cfg.Rate = []string{t.broker.Addr}, load.Lean, 0
+	cfg.Brokers, cfg.Driver, cfg.Rate = t.cluster.Addrs(), load.Lean, 0
 	cfg.Topic, cfg.Keep, cfg.TopicConfig = topic, true, map[string]string{}
 	maps.Copy(cfg.TopicConfig, topicSettings[t.Contender])
+	if t.clustered() {
+		cfg.ReplicationFactor, cfg.TopicConfig["min.insync.replicas"] = clusterSize, "2"
+	}
 	cfg.Warmup, cfg.Duration, cfg.Timeout = t.scaled(window/4), t.scaled(window), time.Minute
 	return cfg
 }
@@ -81,8 +84,11 @@ func (t *trial) runAlone(ctx context.Context, cfg load.Config) error {
 	return err
 }
 
+// A driver is load.Run or the like.
+type driver func(context.Context, load.Config) (*load.Result, error)
+
 // observe runs a load, and notes its figures and the broker's over its window.
-func (t *trial) observe(ctx context.Context, cfg load.Config, drive func(context.Context, load.Config) (*load.Result, error)) (*load.Result, error) {
+func (t *trial) observe(ctx context.Context, cfg load.Config, drive driver) (*load.Result, error) {
 	if cfg.Rate > 0 && cfg.Duration > 0 {
 		cfg.Warmup = max(cfg.Warmup, t.scaled(latencyWarmup))
 	}

@@ -5,17 +5,19 @@ import (
 	"time"
 
 	"millrace/bench/machine"
+	"millrace/bench/peer"
 	"millrace/bench/results"
 )
 
-// compilerThreads is in the names of the JVM's, which the kernel cuts short.
-const compilerThreads = "CompilerThre"
+// compilerCPU finds the JVM's compiler threads by their names, which the kernel cuts short.
+func compilerCPU(p machine.Process) time.Duration { return p.ThreadCPU("CompilerThre") }
 
 // A window holds the counters from the start of a measurement.
 type window struct {
-	broker, driver machine.Process
-	disk           *machine.Disk
-	err            error
+	broker machine.Processes
+	driver machine.Process
+	disk   *machine.Disk
+	err    error
 
 	opened                           time.Time
 	brokerCPU, driverCPU, machineCPU time.Duration
@@ -24,11 +26,12 @@ type window struct {
 }
 
 func (t *trial) openWindow() window {
-	broker, driver := t.broker.Process(), machine.Process(os.Getpid())
+	broker, driver := t.processes(), machine.Process(os.Getpid())
 	return window{
-		broker: broker, driver: driver, disk: t.disk, err: broker.ResetPeak(), diskRead: t.disk.Traffic().Read,
-		compilerCPU: broker.ThreadCPU(compilerThreads),
-		opened:      time.Now(), brokerCPU: broker.CPU(), driverCPU: driver.CPU(), machineCPU: machine.BusyTime(),
+		broker: broker, driver: driver, disk: t.disk, diskRead: t.disk.Traffic().Read,
+		err:         t.cluster.Each(func(b *peer.Broker) error { return b.Process().ResetPeak() }),
+		compilerCPU: machine.Sum(broker, compilerCPU),
+		opened:      time.Now(), brokerCPU: machine.Sum(broker, machine.Process.CPU), driverCPU: driver.CPU(), machineCPU: machine.BusyTime(),
 	}
 }
 
@@ -40,13 +43,15 @@ func (w *window) close(m results.Metrics) {
 	m[results.BrokerCores] = w.brokerCores()
 	m[results.DriverCores] = w.rate((w.driver.CPU() - w.driverCPU).Seconds())
 	m[results.MachineCores] = w.rate((machine.BusyTime() - w.machineCPU).Seconds())
-	if compiled := w.broker.ThreadCPU(compilerThreads); compiled > 0 {
+	if compiled := machine.Sum(w.broker, compilerCPU); compiled > 0 {
 		m[results.CompilerCores] = w.rate((compiled - w.compilerCPU).Seconds())
 	}
-	m[results.PeakRSS] = float64(w.broker.PeakResident())
+	m[results.PeakRSS] = float64(machine.Sum(w.broker, machine.Process.PeakResident))
 }
 
-func (w *window) brokerCores() float64 { return w.rate((w.broker.CPU() - w.brokerCPU).Seconds()) }
+func (w *window) brokerCores() float64 {
+	return w.rate((machine.Sum(w.broker, machine.Process.CPU) - w.brokerCPU).Seconds())
+}
 
 // noteReads notes the rate at which readers got so many bytes, and the device's.
 func (w *window) noteReads(m results.Metrics, bytes int64) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,6 +29,7 @@ func parse(args []string) (*command, error) {
 	f := pflag.NewFlagSet("suite", pflag.ContinueOnError)
 	f.SortFlags = false
 	groups := f.Bool("groups", false, "run the scenarios of groups and compaction, in place of the others")
+	cluster := f.Bool("cluster", false, "run the scenarios of three nodes, in place of the others")
 	only := f.String("only", "", "run the scenarios whose `scenario/variant` this regular expression finds")
 	contenders := f.StringSlice("contenders", nil, "run only these, such as millrace,kafka-default")
 	f.IntVar(&c.Rounds, "rounds", 3, "samples of each case")
@@ -50,8 +52,13 @@ func parse(args []string) (*command, error) {
 	if f.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q", f.Arg(0))
 	}
-	if *groups {
+	switch {
+	case *groups && *cluster:
+		return nil, errors.New("give --groups or --cluster, not both")
+	case *groups:
 		c.Part = results.GroupPart
+	case *cluster:
+		c.Part = results.ClusterPart
 	}
 	if *quick {
 		*only = cmp.Or(*only, quickScenarios)

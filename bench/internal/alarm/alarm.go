@@ -1,4 +1,5 @@
-package load
+// Package alarm has a sleep for those to whom a millisecond matters.
+package alarm
 
 import (
 	"fmt"
@@ -9,12 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An alarm is a sleep that is accurate to microseconds and does not spin.
+// An Alarm is a sleep that is accurate to microseconds and does not spin.
 //
 // An idle Go runtime waits for its timers in epoll, in whole milliseconds, and a
 // nanosleep would hold a thread and its processor. A timerfd ends that same
 // epoll wait on time.
-type alarm struct {
+type Alarm struct {
 	file *os.File
 	raw  syscall.RawConn
 	poll func(fd uintptr) bool // a.arm, bound once.
@@ -24,23 +25,24 @@ type alarm struct {
 	err   error
 }
 
-func newAlarm() (*alarm, error) {
+// New returns an alarm, which must be closed.
+func New() (*Alarm, error) {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("creating a timer: %w", err)
 	}
-	a := &alarm{file: os.NewFile(uintptr(fd), "timerfd")}
+	a := &Alarm{file: os.NewFile(uintptr(fd), "timerfd")}
 	a.poll = a.arm
 	if a.raw, err = a.file.SyscallConn(); err != nil {
-		a.close()
+		a.Close()
 		return nil, err
 	}
 	return a, nil
 }
 
-// sleep waits for d, which must be positive. It may return early, and fails
+// Sleep waits for d, which must be positive. It may return early, and fails
 // once the alarm is closed.
-func (a *alarm) sleep(d time.Duration) error {
+func (a *Alarm) Sleep(d time.Duration) error {
 	a.spec.Value, a.armed = unix.NsecToTimespec(int64(d)), false
 	if err := a.raw.Read(a.poll); err != nil {
 		return err
@@ -50,7 +52,7 @@ func (a *alarm) sleep(d time.Duration) error {
 
 // arm is called before the wait and again after it. Setting the timer clears
 // its last expiry, so the descriptor never needs reading.
-func (a *alarm) arm(fd uintptr) (done bool) {
+func (a *Alarm) arm(fd uintptr) (done bool) {
 	if a.armed {
 		return true
 	}
@@ -59,5 +61,5 @@ func (a *alarm) arm(fd uintptr) (done bool) {
 	return a.err != nil
 }
 
-// close may be called from any goroutine, and more than once.
-func (a *alarm) close() { _ = a.file.Close() }
+// Close may be called from any goroutine, and more than once.
+func (a *Alarm) Close() { _ = a.file.Close() }
