@@ -71,11 +71,7 @@ func encodeLedger(l *ledger) []byte {
 	for _, s := range l.segments {
 		encodeSegment(&w, s)
 	}
-	w.Count(len(l.epochs))
-	for _, e := range l.epochs {
-		w.Int32(int32(e.epoch))
-		w.Int64(int64(e.start))
-	}
+	encodeEpochs(&w, l.epochs)
 	w.Count(len(l.producers.all) - l.producers.postponed)
 	for _, p := range l.producers.all {
 		if !p.postponed {
@@ -94,9 +90,7 @@ func decodeLedger(r *format.Reader) ledger {
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
 		l.segments = append(l.segments, decodeSegment(r))
 	}
-	for n := r.Count(); n > 0 && !r.Short(); n-- {
-		l.epochs = append(l.epochs, epochStart{batch.Epoch(r.Int32()), Offset(r.Int64())})
-	}
+	l.epochs = decodeEpochs(r)
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
 		l.producers.add(decodeProducer(r))
 	}
@@ -129,6 +123,21 @@ func decodeSegment(r *format.Reader) *segment {
 	}
 	s.finished = s.sealed
 	return s
+}
+
+func encodeEpochs(w *format.Writer, h epochHistory) {
+	w.Count(len(h))
+	for _, e := range h {
+		w.Int32(int32(e.epoch))
+		w.Int64(int64(e.start))
+	}
+}
+
+func decodeEpochs(r *format.Reader) (h epochHistory) {
+	for n := r.Count(); n > 0 && !r.Short(); n-- {
+		h = append(h, epochStart{batch.Epoch(r.Int32()), Offset(r.Int64())})
+	}
+	return h
 }
 
 func encodeProducer(w *format.Writer, p *producer) {

@@ -9,7 +9,7 @@ import (
 )
 
 // Delete takes the log out of service and removes its files. done runs once they
-// are durably gone. If that fails it never runs, and the next start finishes the job.
+// are durably gone. If the disk refuses, it never runs, and the next start finishes the job.
 // Once done has run, Create may use the same id.
 func (l *Log) Delete(done func()) {
 	l.deleted, l.err, l.removal.done = true, ErrDeleted, done
@@ -32,6 +32,11 @@ func (l *Log) removeIfReady() {
 	}
 	var err error
 	store.background(netio.Reclaim, func() { err = removeLogDir(store.dir.fs, l.dir) }, func() {
+		if isShortage(err) && !store.closing() {
+			l.removal.done = done
+			store.checkpointer.request(l) // Its end, or its retry, is the time to try again.
+			return
+		}
 		if err != nil {
 			store.cfg.Logger.Warn("could not remove a deleted partition; the next start tries again", "dir", l.dir, "err", err)
 			return

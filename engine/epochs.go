@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
 	"sort"
 
 	"millrace/engine/batch"
@@ -37,9 +39,33 @@ func (h *epochHistory) trim(start Offset) {
 	}
 }
 
-// truncate forgets the epochs that begin at or above end.
-func (h *epochHistory) truncate(end Offset) {
-	*h = (*h)[:sort.Search(len(*h), func(i int) bool { return (*h)[i].start >= end })]
+// below is the epochs that begin below end.
+func (h epochHistory) below(end Offset) epochHistory {
+	return h[:sort.Search(len(h), func(i int) bool { return h[i].start >= end })]
+}
+
+func (h epochHistory) possible() bool {
+	last := epochStart{NoEpoch, -1}
+	for _, e := range h {
+		if e.epoch <= last.epoch || e.start <= last.start {
+			return false
+		}
+		last = e
+	}
+	return true
+}
+
+// union is what two replicas know together. A copy with gaps may see an epoch begin late or
+// miss it, but never sees it begin early.
+func (h epochHistory) union(other epochHistory) (both epochHistory) {
+	all := slices.Concat(h, other)
+	slices.SortFunc(all, func(a, b epochStart) int { return cmp.Or(cmp.Compare(a.epoch, b.epoch), cmp.Compare(a.start, b.start)) })
+	for _, e := range all {
+		if e.epoch > both.latest() {
+			both = append(both.below(e.start), e)
+		}
+	}
+	return both
 }
 
 // LatestEpoch is the last leader epoch that wrote to the log, or NoEpoch. No

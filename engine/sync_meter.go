@@ -30,12 +30,12 @@ type syncSums struct {
 	sum, squares float64
 }
 
-// SyncDelay is how long a sync of the log's store has taken in about the last second, or
+// SyncDelay is how long a sync of the store has taken in about the last second, or
 // the age of one in flight if that is more. It is zero for a store that has been idle.
 //
 // Each sync is weighted by its length, as an append that arrives at random meets it. So
 // a disk that stalls now and then counts as slow, however many quick syncs lie between.
-func (l *Log) SyncDelay() time.Duration { return l.store.syncs.delay(l.store.loop.Elapsed()) }
+func (s *Store) SyncDelay() time.Duration { return s.syncs.delay(s.loop.Elapsed()) }
 
 func (m *syncMeter) begin(op *netio.Op, now time.Duration) {
 	m.inFlight = append(m.inFlight, timedSync{op, now})

@@ -137,8 +137,7 @@ func (l *Log) cutSegments(whole int, remnant *segment, restart bool) {
 // followEnd brings the rest of the ledger down to the end of its segments.
 func (l *ledger) followEnd() {
 	if s := l.active(); s != nil {
-		l.end = s.next
-		l.epochs.truncate(l.end)
+		l.end, l.epochs = s.next, l.epochs.below(s.next)
 	} else {
 		l.end, l.epochs, l.horizon, l.overdue = l.start, nil, batch.NoHorizon, 0
 	}

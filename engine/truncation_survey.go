@@ -50,6 +50,7 @@ func (l *Log) newSurvey(end Offset, restart bool) *survey {
 	v.remnant = &segment{
 		id: s.id, revision: s.revision, base: s.base, next: s.base, gaps: s.gaps, surplus: true,
 		maxTimestamp: noTimestamp, created: s.created, touched: s.touched, sealed: true,
+		finished: true, // A failover should not wait for the sync of an index, which can be rebuilt.
 	}
 	return v
 }

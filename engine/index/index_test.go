@@ -35,9 +35,9 @@ func TestSearchStartsAtTheLastEntryNotPastTheTarget(t *testing.T) {
 	for n := 1; n < 20; n++ {
 		entries, file := sample(t, n)
 		for offset := batch.Offset(-50); offset < batch.Offset(100*n+100); offset += 50 {
-			got, first, err := Search(bytes.NewReader(file), n, limit, func(e Entry) bool { return e.Base <= offset })
+			got, number, err := Search(bytes.NewReader(file), n, limit, func(e Entry) bool { return e.Base <= offset })
 			first := min(int(max(0, offset)/100), n-1)
-			if want := entries[first:min(first+limit, n)]; err != nil || !slices.Equal(got, want) {
+			if want := entries[first:min(first+limit, n)]; err != nil || number != first || !slices.Equal(got, want) {
 				t.Fatalf("%d entries, offset %d: got %v, %v; want %v", n, offset, got, err, want)
 			}
 		}

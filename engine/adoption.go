@@ -9,7 +9,7 @@ import (
 )
 
 // Producers encodes what the log remembers of the batches that end at or below an offset,
-// for AdoptProducers on another replica.
+// their producers and their leader epochs, for AdoptProducers on another replica.
 func (l *Log) Producers(below Offset) []byte {
 	var known []producer
 	for _, p := range l.producers.all {
@@ -18,6 +18,7 @@ func (l *Log) Producers(below Offset) []byte {
 		}
 	}
 	var w format.Writer
+	encodeEpochs(&w, l.epochs.below(below))
 	w.Count(len(known))
 	for i := range known {
 		encodeProducer(&w, &known[i])
@@ -26,15 +27,15 @@ func (l *Log) Producers(below Offset) []byte {
 }
 
 // AdoptProducers takes what the log lacks from another replica's Producers, as of this
-// log's End: the batches that retention or compaction dropped before they were copied.
+// log's End: what it would know of the batches that retention or compaction dropped uncopied.
 // Recorded says when that is durable. After an error nothing has changed.
 func (l *Log) AdoptProducers(state []byte) error {
-	theirs, err := decodeProducers(state)
+	epochs, theirs, err := decodeAdopted(state)
 	if err != nil {
-		return fmt.Errorf("the producers of %s are %w", l, err)
+		return fmt.Errorf("the state sent for %s is %w", l, err)
 	}
 	l.producers.forgetPostponed()
-	changed := false
+	changed := l.adoptEpochs(epochs.below(l.end))
 	for _, p := range theirs {
 		if p.batches = p.batchesBelow(l.end); len(p.batches) > 0 {
 			changed = l.producers.adopt(p) || changed
@@ -46,16 +47,30 @@ func (l *Log) AdoptProducers(state []byte) error {
 	return nil
 }
 
-func decodeProducers(state []byte) (producers []*producer, err error) {
+// adoptEpochs reports whether theirs had any news.
+func (l *ledger) adoptEpochs(theirs epochHistory) bool {
+	ours := l.epochs
+	if len(ours) > 0 { // The epoch of the last batch is known at first hand.
+		theirs = slices.DeleteFunc(theirs, func(e epochStart) bool { return e.epoch > ours.latest() })
+	}
+	l.epochs = ours.union(theirs)
+	l.epochs.trim(l.start)
+	return !slices.Equal(l.epochs, ours)
+}
+
+func decodeAdopted(state []byte) (epochs epochHistory, producers []*producer, err error) {
 	r := format.NewReader(state)
+	if epochs = decodeEpochs(r); !epochs.possible() {
+		return nil, nil, fmt.Errorf("%w: impossible leader epochs", format.ErrDamaged)
+	}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
 		p := decodeProducer(r)
 		if !p.possible() {
-			return nil, fmt.Errorf("%w: impossible entry for producer %d", format.ErrDamaged, p.id)
+			return nil, nil, fmt.Errorf("%w: impossible entry for producer %d", format.ErrDamaged, p.id)
 		}
 		producers = append(producers, p)
 	}
-	return producers, r.Finish()
+	return epochs, producers, r.Finish()
 }
 
 func (p *producer) possible() bool {
