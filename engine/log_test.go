@@ -89,7 +89,9 @@ func TestALateRemovalNeverReachesTheNextLogOfTheSameName(t *testing.T) {
 	r.call("the deletion", l.Delete)
 	r.write(r.log(0), b)
 	r.world.RunFor(2 * time.Second)
-	r.want(r.powerCycle(), b)
+	r.stop()
+	r.boot()
+	r.want(r.log(0), b)
 }
 
 func TestTheHighWatermarkIsSavedByTheIntervalOrAStopAndFallsWithTheLog(t *testing.T) {

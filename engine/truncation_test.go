@@ -115,7 +115,9 @@ func TestASegmentThatCouldNotBeMadeLeavesNoTraceOfTheOldEnd(t *testing.T) {
 	}
 	fault.Lift()
 	r.truncate(l, 1)
-	r.want(r.powerCycle(), batches[0])
+	r.machine.Kill()
+	r.boot()
+	r.want(r.log(0), batches[0])
 }
 
 func TestATruncationOutlastsAShortageOfDescriptors(t *testing.T) {
