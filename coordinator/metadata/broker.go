@@ -1,13 +1,6 @@
 package metadata
 
-import (
-	"math"
-	"slices"
-
-	"github.com/twmb/franz-go/pkg/kerr"
-
-	"millrace/coordinator/settings"
-)
+import "github.com/twmb/franz-go/pkg/kerr"
 
 // A Broker is a node as it last registered.
 type Broker struct {
@@ -17,8 +10,18 @@ type Broker struct {
 	// Endpoints has one address for each listener, in the listeners' order.
 	Endpoints []Endpoint
 	Rack      string
+	// Peer is the host:port at which other nodes reach it, or "".
+	Peer    string
+	Shards  int32
+	Dirs    []DirID
+	Formats Formats
+	// RaftID tells its metadata log from every other, and Incarnation its process.
+	RaftID, Incarnation uint64
+	// A Fenced broker is in no ISR. One that is Stopping stays so in this epoch.
+	Fenced, Stopping bool
 
-	replicas int
+	resignations int64
+	load         load
 }
 
 // An Endpoint is the address at which clients reach one listener.
@@ -27,95 +30,86 @@ type Endpoint struct {
 	Port int32
 }
 
-// Replicas is the number of partitions that b holds a replica of.
-func (b Broker) Replicas() int { return b.replicas }
+// Resignations counts the times that b has asked, in this epoch, not to lead a partition.
+func (b Broker) Resignations() int64 { return b.resignations }
 
-// RegisterBroker records that a node has started. It gives the node a new epoch,
-// and so every partition that it leads: no node leads twice in one leader epoch.
-type RegisterBroker struct {
-	ID        int32
-	Endpoints []Endpoint
-	Rack      string
+func (d *Draft) countResignation(node int32) {
+	b, _ := d.Broker(node)
+	b.resignations++
+	d.brokers.ReplaceOrInsert(b)
 }
 
-func (r *RegisterBroker) fields(c *codec) {
+func (m *Image) live(node int32) bool {
+	b, ok := m.Broker(node)
+	return ok && !b.Fenced
+}
+
+func (m *Image) brokerIn(node int32, epoch int64) (Broker, *Error) {
+	b, ok := m.Broker(node)
+	if !ok || b.Epoch != epoch {
+		return b, Errorf(kerr.StaleBrokerEpoch, "broker %d is not registered in epoch %d", node, epoch)
+	}
+	return b, nil
+}
+
+func unknownBroker(node int32) *Error {
+	return Errorf(kerr.BrokerIDNotRegistered, "no broker has id %d", node)
+}
+
+func (d *Draft) putBroker(b Broker) {
+	d.brokers.ReplaceOrInsert(b)
+	d.brokersVersion++
+}
+
+// FenceBroker takes a broker that is silent or stopping out of every ISR, and so
+// gives all that it leads to others.
+type FenceBroker struct {
+	ID       int32
+	Epoch    int64
+	Stopping bool
+}
+
+func (r *FenceBroker) fields(c *codec) {
 	number(c, &r.ID)
-	list(c, &r.Endpoints, endpointFields)
-	c.text(&r.Rack)
+	number(c, &r.Epoch)
+	c.flag(&r.Stopping)
 }
 
-func endpointFields(c *codec, e *Endpoint) {
-	c.text(&e.Host)
-	number(c, &e.Port)
+func (r *FenceBroker) apply(d *Draft) *Error {
+	b, err := d.brokerIn(r.ID, r.Epoch)
+	if err == nil {
+		d.setFenced(b, true, b.Stopping || r.Stopping)
+	}
+	return err
 }
 
-func (r *RegisterBroker) apply(d *Draft) *Error {
-	if r.ID < 0 {
-		return Errorf(kerr.InvalidRequest, "node id %d is negative", r.ID)
+// UnfenceBroker records that a broker is heard again.
+type UnfenceBroker struct {
+	ID    int32
+	Epoch int64
+}
+
+func (r *UnfenceBroker) fields(c *codec) {
+	number(c, &r.ID)
+	number(c, &r.Epoch)
+}
+
+func (r *UnfenceBroker) apply(d *Draft) *Error {
+	b, err := d.brokerIn(r.ID, r.Epoch)
+	if err != nil {
+		return err
 	}
-	old, _ := d.Broker(r.ID)
-	d.lastBrokerEpoch++
-	d.brokers.ReplaceOrInsert(Broker{ID: r.ID, Epoch: d.lastBrokerEpoch, Endpoints: r.Endpoints, Rack: r.Rack, replicas: old.replicas})
-	for _, t := range slices.Collect(d.Topics()) {
-		if slices.ContainsFunc(t.Partitions, func(p Partition) bool { return p.Leader == r.ID }) {
-			d.putTopic(withNewEpochs(*t, r.ID))
-		}
+	if b.Stopping {
+		return Errorf(kerr.InvalidRequest, "broker %d is stopping", r.ID)
 	}
+	d.setFenced(b, false, false)
 	return nil
 }
 
-func withNewEpochs(t Topic, leader int32) *Topic {
-	t.Partitions = slices.Clone(t.Partitions)
-	for i := range t.Partitions {
-		if p := &t.Partitions[i]; p.Leader == leader {
-			p.LeaderEpoch++
-			p.PartitionEpoch++
-		}
+func (d *Draft) setFenced(b Broker, fenced, stopping bool) {
+	if b.Fenced != fenced || b.Stopping != stopping {
+		b.Fenced, b.Stopping = fenced, stopping
+		d.putBroker(b)
+		d.changeReplicasOn(b.ID, func(p Partition) Partition { return p })
 	}
-	return &t
-}
-
-// SetBrokerSettings replaces all that is stored for a node, or for AllBrokers.
-type SetBrokerSettings struct {
-	Node   int32
-	Values settings.Values
-}
-
-func (r *SetBrokerSettings) fields(c *codec) {
-	number(c, &r.Node)
-	c.values(&r.Values)
-}
-
-func (r *SetBrokerSettings) apply(d *Draft) *Error {
-	if _, ok := d.Broker(r.Node); !ok && r.Node != AllBrokers {
-		return Errorf(kerr.BrokerIDNotRegistered, "no broker has id %d", r.Node)
-	}
-	d.stored.ReplaceOrInsert(brokerSettings{r.Node, r.Values})
-	d.settingsVersion++
-	return nil
-}
-
-// ReserveProducerIDs gives a broker the Count ids from First to hand out.
-type ReserveProducerIDs struct {
-	Node         int32
-	BrokerEpoch  int64
-	First, Count int64
-}
-
-func (r *ReserveProducerIDs) fields(c *codec) {
-	number(c, &r.Node)
-	number(c, &r.BrokerEpoch)
-	number(c, &r.First)
-	number(c, &r.Count)
-}
-
-func (r *ReserveProducerIDs) apply(d *Draft) *Error {
-	if b, ok := d.Broker(r.Node); !ok || b.Epoch != r.BrokerEpoch {
-		return Errorf(kerr.StaleBrokerEpoch, "broker %d is not registered in epoch %d", r.Node, r.BrokerEpoch)
-	}
-	if r.First != d.nextProducerID || r.Count < 1 || r.Count > math.MaxInt64-r.First {
-		return Errorf(kerr.InvalidRequest, "cannot reserve %d producer ids from %d: the next is %d", r.Count, r.First, d.nextProducerID)
-	}
-	d.nextProducerID += r.Count
-	return nil
 }

@@ -8,13 +8,8 @@ import (
 	"millrace/coordinator/settings"
 )
 
-// A version starts every list of records and every snapshot. Each is written in
-// the lowest that can hold it.
-const (
-	firstVersion         = 1
-	groupSettingsVersion = 2 // A snapshot ends with the groups' settings.
-	formatVersion        = groupSettingsVersion
-)
+// formatVersion starts every list of records and every snapshot.
+const formatVersion = 1
 
 // ErrNewer is wrapped by the error for data in a format that this build predates.
 var ErrNewer = errors.New("written by a newer version of Millrace")
@@ -28,16 +23,16 @@ var errMalformed = errors.New("malformed metadata")
 //	number    zigzag varint
 //	text      number of bytes, then the bytes
 //	list      number of items, then the items
-//	topic id  16 bytes
+//	flag      the number 0 or 1
+//	id        16 bytes
 type codec struct {
 	decoding bool
-	version  byte
 	buf      []byte // What has been written, or what is left to read.
 	err      error
 }
 
-func encode(version byte, fields func(*codec)) []byte {
-	c := &codec{version: version, buf: []byte{version}}
+func encode(fields func(*codec)) []byte {
+	c := &codec{buf: []byte{formatVersion}}
 	fields(c)
 	return c.buf
 }
@@ -49,7 +44,7 @@ func decode(data []byte, fields func(*codec)) error {
 	case data[0] > formatVersion:
 		return fmt.Errorf("format %d: %w", data[0], ErrNewer)
 	}
-	c := &codec{decoding: true, version: data[0], buf: data[1:]}
+	c := &codec{decoding: true, buf: data[1:]}
 	fields(c)
 	if len(c.buf) > 0 {
 		c.fail(errMalformed)
@@ -73,7 +68,7 @@ func (c *codec) take(n int) []byte {
 	return taken
 }
 
-func number[T int32 | int64](c *codec, v *T) {
+func number[T ~int8 | int16 | int32 | int64 | uint64](c *codec, v *T) {
 	if !c.decoding {
 		c.buf = binary.AppendVarint(c.buf, int64(*v))
 		return
@@ -105,7 +100,21 @@ func (c *codec) text(s *string) {
 	}
 }
 
-func (c *codec) topicID(id *TopicID) {
+func (c *codec) flag(b *bool) {
+	var n int8
+	if *b {
+		n = 1
+	}
+	if number(c, &n); n != 0 && n != 1 {
+		c.fail(errMalformed)
+	} else if c.decoding {
+		*b = n == 1
+	}
+}
+
+func (c *codec) topicID(id *TopicID) { dirID(c, (*DirID)(id)) }
+
+func dirID(c *codec, id *DirID) {
 	if c.decoding {
 		copy(id[:], c.take(len(id)))
 	} else {

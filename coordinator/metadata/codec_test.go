@@ -4,31 +4,77 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"reflect"
+	"slices"
 	"testing"
 )
 
 // These bytes are on users' disks. A change to either needs a new kind or version.
 const (
-	storedRecords = "01140002020261888e010272000400000606612e62010000000000000000000000000000000204020408000801000000" +
-		"0000000000000000000000000202040402080a010000000000000000000000000000000218726574656e74696f6e2e6d" +
-		"7302350608676f6e65020000000000000000000000000000000204020408000c02000000000000000000000000000000" +
-		"0e0202000000000000000000000000000000020102166c6f672e726f6c6c2e6d7302370404040014"
-	storedSnapshot = "01041402040202020261888e01027204040000020102166c6f672e726f6c6c2e6d7302370206612e6201000000000000" +
-		"0000000000000000000218726574656e74696f6e2e6d7302350402000004020404020404000004040204040202040200" +
-		"0000000000000000000000000000"
+	storedRecords = "012c0002020261888e0102720000000000000000040000000000000000000606612e62010000000000000000000000000000000204020408" +
+		"0008010000000000000000000000000000000202040402080a010000000000000000000000000000000218726574656e74696f6e2e6d7302" +
+		"350608676f6e65020000000000000000000000000000000204020408000c020000000000000000000000000000000e020200000000000000" +
+		"0000000000000000020102166c6f672e726f6c6c2e6d730237040404001410026702026b027604000602026302027206633a320802030000" +
+		"000000000000000000000000000002ffffffffffffffffff010a000800000000000000000016082000180100000000000000000000000000" +
+		"00000002000002040400021e0100000000000000000000000000000002040604081a06060100000000000000000000000000000002020003" +
+		"0000000000000000000000000000001a06060100000000000000000000000000000002040200000000000000000000000000000000140404" +
+		"120404021c010000000000000000000000000000000002"
+	storedSnapshot = "010008140c020602020261888e010272000000000000000200000204000000000000000000040202000602026302027206633a3208020300" +
+		"00000000000000000000000000000002ffffffffffffffffff010a06000000020102166c6f672e726f6c6c2e6d7302370206612e62010000" +
+		"000000000000000000000000000218726574656e74696f6e2e6d730235040206060402040202000000000400000000000000000000000000" +
+		"0000000000000000000000000000000000000000000202080606040202020002060206020206030000000000000000000000000000000600" +
+		"0000000000000000000000000000000000000000000000000000000000000000000204020000000000000000000000000000000202670202" +
+		"6b0276"
 )
 
 func TestEncodingIsStable(t *testing.T) {
-	if got := hex.EncodeToString(EncodeRecords(history())); got != storedRecords {
+	if got := hex.EncodeToString(EncodeRecords(everyKind())); got != storedRecords {
 		t.Errorf("records: %s", got)
 	}
-	if got := hex.EncodeToString(after(t, Empty(), history()...).Snapshot()); got != storedSnapshot {
+	if got := hex.EncodeToString(after(t, Empty(), everyKind()...).Snapshot()); got != storedSnapshot {
 		t.Errorf("snapshot: %s", got)
 	}
 }
 
+func TestEveryKindSurvivesEncoding(t *testing.T) {
+	records, covered := everyKind(), map[reflect.Type]bool{}
+	for _, r := range records {
+		covered[reflect.TypeOf(r)] = true
+	}
+	if got, err := DecodeRecords(EncodeRecords(records)); err != nil || !reflect.DeepEqual(got, records) || len(covered) != len(kinds) {
+		t.Errorf("%d of %d kinds; decoding: %v", len(covered), len(kinds), err)
+	}
+	m := after(t, Empty(), records...)
+	restored, err := Restore(m.Snapshot())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !reflect.DeepEqual(slices.Collect(restored.Brokers()), slices.Collect(m.Brokers())) || restored.counters != m.counters ||
+		!reflect.DeepEqual(restored.Topic("a.b"), m.Topic("a.b")) {
+		t.Errorf("restored %+v", restored.Topic("a.b"))
+	}
+}
+
+func TestImpossiblePartitionsAreNotRestored(t *testing.T) {
+	for name, spoil := range map[string]func(*Partition){
+		"no home":              func(p *Partition) { p.Homes = p.Homes[:1] },
+		"unknown broker":       func(p *Partition) { p.Replicas = []int32{1, 2, 9} },
+		"stranger in the ISR":  func(p *Partition) { p.ISR = []int32{1, 4} },
+		"leader out of sync":   func(p *Partition) { p.ISR = []int32{2, 3} },
+		"lost yet in sync":     func(p *Partition) { p.Lost = []int32{2} },
+		"eligible yet in sync": func(p *Partition) { p.Eligible = []int32{3} },
+		"removing all":         func(p *Partition) { p.Removing = p.Replicas },
+	} {
+		s := newStory(t, "2", 1, 2, 3)
+		spoil(partitionIn(&s.Image))
+		if _, err := Restore(s.Snapshot()); !errors.Is(err, errMalformed) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestBadEncodingsAreRefused(t *testing.T) {
-	data := EncodeRecords(history())
+	data := EncodeRecords(everyKind())
 	for n := range data {
 		if _, err := DecodeRecords(data[:n]); err == nil {
 			t.Errorf("the first %d bytes decode", n)
@@ -53,7 +99,7 @@ func wantRestorable(t *testing.T, m *Image) {
 }
 
 func FuzzRecords(f *testing.F) {
-	f.Add(EncodeRecords(history()))
+	f.Add(EncodeRecords(everyKind()))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		records, _ := DecodeRecords(data)
 		d := Empty().Edit()
@@ -65,7 +111,7 @@ func FuzzRecords(f *testing.F) {
 }
 
 func FuzzSnapshot(f *testing.F) {
-	f.Add(after(f, Empty(), history()...).Snapshot())
+	f.Add(after(f, Empty(), everyKind()...).Snapshot())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if m, err := Restore(data); err == nil {
 			wantRestorable(t, m)

@@ -9,5 +9,10 @@
 // none. The outcome depends on the record and the image alone, so every node, and
 // every replay of the log, arrives at the same image.
 //
-// Read image.go first, then record.go. docs/metadata-format.md has the encoding.
+// Elections happen as a record is applied. A record says only what has happened to
+// a [Partition]; settle.go draws the consequences, and keeps the promise that
+// whoever can be elected has every committed record.
+//
+// Read image.go first, then record.go, partition.go and settle.go.
+// docs/metadata-format.md has the encoding.
 package metadata

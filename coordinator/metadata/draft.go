@@ -1,16 +1,27 @@
 package metadata
 
-import "github.com/google/btree"
+import (
+	"slices"
+
+	"github.com/google/btree"
+)
 
 // A Draft is an image in the making, for use by one thread. It reads as an Image
-// that shows the records applied so far.
-type Draft struct{ Image }
+// that shows the records applied so far. A *Topic read from it may change with
+// the next record.
+type Draft struct {
+	Image
+	// own marks the topics that no image shares, whose partitions are changed in
+	// place. So an entry copies a topic once, however many of its records name it.
+	own map[*Topic]bool
+}
 
 // Edit starts a draft from m, at a cost that does not depend on m's size.
 func (m *Image) Edit() *Draft {
-	d := &Draft{*m}
+	d := &Draft{Image: *m}
 	d.byName, d.byID, d.byMetric = fork(m.byName), fork(m.byID), fork(m.byMetric)
 	d.brokers, d.tombstones, d.stored, d.groups = fork(m.brokers), fork(m.tombstones), fork(m.stored), fork(m.groups)
+	d.successions = fork(m.successions)
 	return d
 }
 
@@ -42,14 +53,70 @@ func (d *Draft) putTopic(t *Topic) {
 	d.byMetric.ReplaceOrInsert(t)
 }
 
-// countReplicas adds delta to a broker's load for each replica that it has in partitions.
-func (d *Draft) countReplicas(partitions []Partition, delta int) {
-	for _, p := range partitions {
-		for _, node := range p.Replicas {
-			if b, ok := d.Broker(node); ok {
-				b.replicas += delta
-				d.brokers.ReplaceOrInsert(b)
+// writable returns t as a topic that may be changed in place.
+func (d *Draft) writable(t *Topic) *Topic {
+	if d.own[t] {
+		return t
+	}
+	if d.own == nil {
+		d.own = map[*Topic]bool{}
+	}
+	next := *t
+	next.Partitions = slices.Clone(t.Partitions)
+	d.own[&next] = true
+	d.putTopic(&next)
+	return &next
+}
+
+// putPartition stores p, if it differs, and returns the topic that holds it.
+func (d *Draft) putPartition(t *Topic, index int, p Partition) *Topic {
+	old := t.Partitions[index]
+	if p.PartitionEpoch == old.PartitionEpoch {
+		return t
+	}
+	if !slices.Equal(old.Replicas, p.Replicas) {
+		d.countLoad(old.Replicas, -1)
+		d.countLoad(p.Replicas, +1)
+	}
+	t = d.writable(t)
+	t.Partitions[index] = p
+	return t
+}
+
+// change settles and stores what step makes of one partition, unless step refuses.
+func (d *Draft) change(id TopicID, index int32, step func(Partition, rules) (Partition, *Error)) *Error {
+	t := d.TopicByID(id)
+	if t == nil {
+		return UnknownID(id)
+	}
+	old, err := t.Partition(index)
+	if err != nil {
+		return err
+	}
+	rules := d.rules(t)
+	p, err := step(*old, rules)
+	if err == nil {
+		d.putPartition(t, int(index), rules.settle(*old, p))
+	}
+	return err
+}
+
+// changeReplicasOn does the same for every partition with a replica on node.
+func (d *Draft) changeReplicasOn(node int32, step func(Partition) Partition) {
+	for _, t := range slices.Collect(d.Topics()) {
+		rules := d.rules(t)
+		for i, p := range t.Partitions {
+			if slices.Contains(p.Replicas, node) {
+				t = d.putPartition(t, i, rules.settle(p, step(p)))
 			}
 		}
+	}
+}
+
+// resettle brings t's partitions into line with its settings.
+func (d *Draft) resettle(t *Topic) {
+	rules := d.rules(t)
+	for i, p := range t.Partitions {
+		t = d.putPartition(t, i, rules.settle(p, p))
 	}
 }

@@ -23,6 +23,13 @@ type Image struct {
 	stored     *btree.BTreeG[brokerSettings]
 	groups     *btree.BTreeG[groupSettings]
 
+	successions *btree.BTreeG[succession]
+	counters
+}
+
+type counters struct {
+	format          int16
+	brokersVersion  int64
 	lastBrokerEpoch int64
 	nextProducerID  int64
 	settingsVersion int64
@@ -49,6 +56,9 @@ func Empty() *Image {
 		brokers:  btree.NewG(degree, func(a, b Broker) bool { return a.ID < b.ID }),
 		stored:   btree.NewG(degree, func(a, b brokerSettings) bool { return a.node < b.node }),
 		groups:   btree.NewG(degree, func(a, b groupSettings) bool { return a.id < b.id }),
+		successions: btree.NewG(degree, func(a, b succession) bool {
+			return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.second, b.second)) < 0
+		}),
 		tombstones: btree.NewG(degree, func(a, b tombstone) bool {
 			return cmp.Or(cmp.Compare(a.node, b.node), a.topic.compare(b.topic)) < 0
 		}),
@@ -80,6 +90,12 @@ func (m *Image) Broker(id int32) (Broker, bool) { return m.brokers.Get(Broker{ID
 
 // Brokers yields every registered broker, in order of id.
 func (m *Image) Brokers() iter.Seq[Broker] { return ascending(m.brokers) }
+
+// BrokerCount is the number of registered brokers, fenced or not.
+func (m *Image) BrokerCount() int { return m.brokers.Len() }
+
+// BrokersVersion changes whenever a broker's registration or fencing does.
+func (m *Image) BrokersVersion() uint64 { return uint64(m.brokersVersion) }
 
 // Deleted yields the deleted topics whose files node has not yet confirmed
 // removing. Nothing else entitles a node to remove a topic's files.

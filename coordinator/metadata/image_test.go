@@ -27,7 +27,7 @@ func after(t testing.TB, m *Image, records ...Record) *Image {
 
 func on(replicas ...[]int32) Placement { return Placement{Replicas: replicas, Limit: 4} }
 
-// history has a record of every kind that the first version had.
+// history has the records that a cluster without failures needs.
 func history() []Record {
 	return []Record{
 		&RegisterBroker{ID: 1, Endpoints: []Endpoint{{"a", 9092}}, Rack: "r"},
@@ -41,6 +41,25 @@ func history() []Record {
 		&SetBrokerSettings{Node: AllBrokers, Values: settings.Values{"log.roll.ms": "7"}},
 		&ReserveProducerIDs{Node: 2, BrokerEpoch: 2, Count: 10},
 	}
+}
+
+// everyKind goes on to a record of each other kind, and leaves no field of a snapshot unused.
+func everyKind() []Record {
+	id, dir := TopicID{1}, DirID{3}
+	return append(history(),
+		&SetGroupSettings{Group: "g", Values: settings.Values{"k": "v"}, Limit: 2},
+		&RegisterBroker{3, []Endpoint{{"c", 1}}, "r", "c:2", 4, []DirID{dir}, Formats{0, 1}, 1 << 63, 5},
+		&RegisterBroker{ID: 4},
+		&UnregisterBroker{ID: 4},
+		&FinalizeFormat{},
+		&AlterISR{Topic: id, Leader: 1, ISR: []Member{{2, 2, 0}}, Resign: true},
+		&Reassign{Topic: id, Partition: 1, Replicas: []int32{3, 2}, Limit: 4},
+		&ReportReplica{Node: 3, BrokerEpoch: 3, Topic: id, Partition: 1, Since: 1, Dir: dir},
+		&ReportReplica{Node: 3, BrokerEpoch: 3, Topic: id, Partition: 1, Since: 2, State: ReplicaLost},
+		&UnfenceBroker{ID: 2, Epoch: 2},
+		&FenceBroker{ID: 2, Epoch: 2, Stopping: true},
+		&ElectLeader{Topic: id, Unclean: true},
+	)
 }
 
 func TestRecordsBuildTheImage(t *testing.T) {
@@ -100,7 +119,14 @@ func drawRecord(t *rapid.T) Record {
 	values := settings.Values{"segment.ms": rapid.StringN(0, 2, -1).Draw(t, "value")}
 	n := node.Draw(t, "node")
 	return rapid.SampledFrom([]Record{
-		&RegisterBroker{ID: n},
+		&RegisterBroker{ID: n, Dirs: []DirID{id}},
+		&FenceBroker{ID: n, Epoch: int64(n)},
+		&UnfenceBroker{ID: n, Epoch: int64(n)},
+		&UnregisterBroker{ID: n},
+		&AlterISR{Topic: id, Leader: n, Resign: true},
+		&ReportReplica{Node: n, BrokerEpoch: int64(n), Topic: id, State: ReplicaLost},
+		&ElectLeader{Topic: id, Unclean: true},
+		&Reassign{Topic: id, Replicas: rapid.SliceOfN(node, 0, 2).Draw(t, "target"), Limit: 4},
 		&CreateTopic{Name: rapid.SampledFrom([]string{"a.b", "a_b", "c"}).Draw(t, "name"), ID: id, Placement: placement, Settings: values},
 		&AddPartitions{ID: id, From: n, Placement: placement},
 		&SetTopicSettings{ID: id, Values: values},

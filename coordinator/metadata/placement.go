@@ -8,7 +8,7 @@ import (
 
 // A Placement puts new partitions on brokers.
 type Placement struct {
-	// Replicas lists the brokers of each partition. The first leads it.
+	// Replicas lists the brokers of each partition. The first that is not fenced leads it.
 	Replicas [][]int32
 	// Limit is the most replicas that a broker may hold afterwards. It is in the
 	// record so that replay does not depend on a node's settings.
@@ -24,46 +24,42 @@ func nodeList(c *codec, nodes *[]int32) { list(c, nodes, number[int32]) }
 
 // grow stores t with p's partitions after its own.
 func (d *Draft) grow(t Topic, p Placement) *Error {
-	if err := d.checkPlacement(t.Partitions, p); err != nil {
+	if err := d.checkPlacement(&t, p); err != nil {
 		return err
 	}
 	added := make([]Partition, len(p.Replicas))
 	for i, replicas := range p.Replicas {
-		added[i] = Partition{Leader: replicas[0], Replicas: replicas, ISR: replicas}
+		isr := only(replicas, d.live)
+		added[i] = Partition{Leader: isr[0], Replicas: replicas, ISR: isr, Homes: make([]Home, len(replicas))}
 	}
 	t.Partitions = slices.Concat(t.Partitions, added)
 	d.putTopic(&t)
-	d.countReplicas(added, +1)
+	d.countPartitions(added, +1)
 	return nil
 }
 
-func (m *Image) checkPlacement(existing []Partition, p Placement) *Error {
+func (m *Image) checkPlacement(t *Topic, p Placement) *Error {
 	if len(p.Replicas) == 0 {
 		return Errorf(kerr.InvalidPartitions, "there must be at least one new partition")
 	}
 	factor := len(p.Replicas[0])
-	if len(existing) > 0 {
-		factor = len(existing[0].Replicas)
+	if len(t.Partitions) > 0 {
+		factor = t.ReplicationFactor()
 	}
-	added := map[int32]int{}
 	for _, replicas := range p.Replicas {
-		if err := m.checkReplicas(replicas, factor); err != nil {
+		switch err := m.checkReplicas(replicas); {
+		case err != nil:
 			return err
-		}
-		for _, node := range replicas {
-			added[node]++
-		}
-	}
-	for b := range m.Brokers() {
-		if n := added[b.ID]; n > 0 && b.replicas+n > int(p.Limit) {
-			return Errorf(kerr.PolicyViolation, "broker %d holds %d partitions; %d more would pass max.partitions (%d)",
-				b.ID, b.replicas, n, p.Limit)
+		case len(replicas) != factor:
+			return Errorf(kerr.InvalidReplicaAssignment, "a partition has %d replicas, and the topic's others have %d", len(replicas), factor)
+		case !slices.ContainsFunc(replicas, m.live):
+			return Errorf(kerr.InvalidReplicaAssignment, "a partition is assigned to brokers %v, and none of those is running", replicas)
 		}
 	}
-	return nil
+	return m.checkRoom(p.Replicas, p.Limit)
 }
 
-func (m *Image) checkReplicas(replicas []int32, factor int) *Error {
+func (m *Image) checkReplicas(replicas []int32) *Error {
 	if len(replicas) == 0 {
 		return Errorf(kerr.InvalidReplicaAssignment, "a partition has no replicas")
 	}
@@ -75,8 +71,22 @@ func (m *Image) checkReplicas(replicas []int32, factor int) *Error {
 			return Errorf(kerr.InvalidReplicaAssignment, "a partition is assigned to broker %d twice", node)
 		}
 	}
-	if len(replicas) != factor {
-		return Errorf(kerr.InvalidReplicaAssignment, "a partition has %d replicas, and the topic's others have %d", len(replicas), factor)
+	return nil
+}
+
+// checkRoom refuses new replicas that would give a broker more than limit.
+func (m *Image) checkRoom(partitions [][]int32, limit int32) *Error {
+	added := map[int32]int{}
+	for _, replicas := range partitions {
+		for _, node := range replicas {
+			added[node]++
+		}
+	}
+	for b := range m.Brokers() {
+		if n := added[b.ID]; n > 0 && b.Replicas()+n > int(limit) {
+			return Errorf(kerr.PolicyViolation, "broker %d holds %d partitions; %d more would pass max.partitions (%d)",
+				b.ID, b.Replicas(), n, limit)
+		}
 	}
 	return nil
 }

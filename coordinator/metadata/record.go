@@ -3,7 +3,6 @@ package metadata
 import (
 	"fmt"
 	"reflect"
-	"slices"
 )
 
 // A Record is one change to the metadata. An image keeps the slices and maps of
@@ -27,17 +26,27 @@ var kinds = []func() Record{
 	func() Record { return new(DeleteTopic) },
 	func() Record { return new(ConfirmRemoved) },
 	func() Record { return new(SetGroupSettings) },
+	func() Record { return new(FenceBroker) },
+	func() Record { return new(UnfenceBroker) },
+	func() Record { return new(UnregisterBroker) },
+	func() Record { return new(AlterISR) },
+	func() Record { return new(ReportReplica) },
+	func() Record { return new(ElectLeader) },
+	func() Record { return new(Reassign) },
+	func() Record { return new(FinalizeFormat) },
 }
 
-func kindOf(r Record) int32 {
-	return int32(slices.IndexFunc(kinds, func(empty func() Record) bool {
-		return reflect.TypeOf(empty()) == reflect.TypeOf(r)
-	}))
-}
+var kindOf = func() map[reflect.Type]int32 {
+	positions := map[reflect.Type]int32{}
+	for i, empty := range kinds {
+		positions[reflect.TypeOf(empty())] = int32(i)
+	}
+	return positions
+}()
 
 // EncodeRecords returns records as the data of one log entry.
 func EncodeRecords(records []Record) []byte {
-	return encode(firstVersion, func(c *codec) { list(c, &records, recordFields) })
+	return encode(func(c *codec) { list(c, &records, recordFields) })
 }
 
 // DecodeRecords is the inverse of EncodeRecords. The result does not alias data.
@@ -51,7 +60,7 @@ func DecodeRecords(data []byte) (records []Record, err error) {
 func recordFields(c *codec, r *Record) {
 	var kind int32
 	if !c.decoding {
-		kind = kindOf(*r)
+		kind = kindOf[reflect.TypeOf(*r)]
 	}
 	number(c, &kind)
 	if c.decoding {

@@ -7,8 +7,7 @@ import (
 
 // A snapshot is an image laid flat.
 type snapshot struct {
-	lastBrokerEpoch, nextProducerID, settingsVersion int64
-
+	counters
 	brokers    []Broker
 	stored     []brokerSettings
 	topics     []*Topic
@@ -19,19 +18,14 @@ type snapshot struct {
 // Snapshot encodes the whole of m. Equal images give equal bytes.
 func (m *Image) Snapshot() []byte {
 	s := snapshot{
-		lastBrokerEpoch: m.lastBrokerEpoch,
-		nextProducerID:  m.nextProducerID,
-		settingsVersion: m.settingsVersion,
-		brokers:         slices.Collect(m.Brokers()),
-		stored:          slices.Collect(ascending(m.stored)),
-		topics:          slices.Collect(m.Topics()),
-		tombstones:      slices.Collect(ascending(m.tombstones)),
-		groups:          slices.Collect(ascending(m.groups)),
+		counters:   m.counters,
+		brokers:    slices.Collect(m.Brokers()),
+		stored:     slices.Collect(ascending(m.stored)),
+		topics:     slices.Collect(m.Topics()),
+		tombstones: slices.Collect(ascending(m.tombstones)),
+		groups:     slices.Collect(ascending(m.groups)),
 	}
-	if len(s.groups) == 0 {
-		return encode(firstVersion, s.fields)
-	}
-	return encode(groupSettingsVersion, s.fields)
+	return encode(s.fields)
 }
 
 // Restore is the inverse of Snapshot.
@@ -41,8 +35,11 @@ func Restore(data []byte) (*Image, error) {
 		return nil, err
 	}
 	d := Empty().Edit()
-	d.lastBrokerEpoch, d.nextProducerID, d.settingsVersion = s.lastBrokerEpoch, s.nextProducerID, s.settingsVersion
+	d.counters = s.counters
 	for _, b := range s.brokers {
+		if b.ID < 0 {
+			return nil, fmt.Errorf("%w: broker %d", errMalformed, b.ID)
+		}
 		d.brokers.ReplaceOrInsert(b)
 	}
 	for _, stored := range s.stored {
@@ -55,18 +52,38 @@ func Restore(data []byte) (*Image, error) {
 		d.groups.ReplaceOrInsert(g)
 	}
 	for _, t := range s.topics {
-		if d.CheckNewName(t.Name) != nil || !d.unused(t.ID) || len(t.Partitions) == 0 {
+		if d.CheckNewName(t.Name) != nil || !d.unused(t.ID) || !d.sound(t) {
 			return nil, fmt.Errorf("%w: topic %.249q", errMalformed, t.Name)
 		}
 		d.putTopic(t)
-		d.countReplicas(t.Partitions, +1)
+		d.countPartitions(t.Partitions, +1)
 	}
 	return d.Freeze(), nil
 }
 
+// sound reports whether t's partitions have the shape that their readers rely on.
+func (m *Image) sound(t *Topic) bool {
+	return len(t.Partitions) > 0 && !slices.ContainsFunc(t.Partitions, func(p Partition) bool {
+		return m.checkReplicas(p.Replicas) != nil || !p.wellFormed()
+	})
+}
+
+func (p *Partition) wellFormed() bool {
+	for _, nodes := range p.subsets() {
+		if len(within(p.Replicas, *nodes)) != len(*nodes) { // A stranger, or a repeat.
+			return false
+		}
+	}
+	led := slices.Contains(p.ISR, p.Leader) || p.Leader == NoLeader && len(p.ISR) == 0
+	apart := len(within(p.ISR, p.Lost))+len(within(p.ISR, p.Eligible))+len(within(p.Adding, p.Removing)) == 0
+	return led && apart && len(p.Homes) == len(p.Replicas) && max(len(p.Adding), len(p.Removing)) < len(p.Replicas)
+}
+
 func (s *snapshot) fields(c *codec) {
+	number(c, &s.format)
 	number(c, &s.lastBrokerEpoch)
 	number(c, &s.nextProducerID)
+	number(c, &s.brokersVersion)
 	number(c, &s.settingsVersion)
 	list(c, &s.brokers, brokerFields)
 	list(c, &s.stored, func(c *codec, s *brokerSettings) {
@@ -78,19 +95,21 @@ func (s *snapshot) fields(c *codec) {
 		number(c, &t.node)
 		c.topicID(&t.topic)
 	})
-	if c.version >= groupSettingsVersion {
-		list(c, &s.groups, func(c *codec, g *groupSettings) {
-			c.text(&g.id)
-			c.values(&g.values)
-		})
-	}
+	list(c, &s.groups, func(c *codec, g *groupSettings) {
+		c.text(&g.id)
+		c.values(&g.values)
+	})
 }
 
 func brokerFields(c *codec, b *Broker) {
-	number(c, &b.ID)
+	r := b.Registration()
+	if r.fields(c); c.decoding {
+		*b = r.broker()
+	}
 	number(c, &b.Epoch)
-	list(c, &b.Endpoints, endpointFields)
-	c.text(&b.Rack)
+	c.flag(&b.Fenced)
+	c.flag(&b.Stopping)
+	number(c, &b.resignations)
 }
 
 func topicFields(c *codec, slot **Topic) {
@@ -109,5 +128,11 @@ func partitionFields(c *codec, p *Partition) {
 	number(c, &p.LeaderEpoch)
 	number(c, &p.PartitionEpoch)
 	nodeList(c, &p.Replicas)
-	nodeList(c, &p.ISR)
+	for _, nodes := range p.subsets() {
+		nodeList(c, nodes)
+	}
+	list(c, &p.Homes, func(c *codec, h *Home) {
+		dirID(c, &h.Dir)
+		number(c, &h.Since)
+	})
 }

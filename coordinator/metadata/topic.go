@@ -27,15 +27,17 @@ type Topic struct {
 	metricName string
 }
 
-// A Partition says which brokers hold a log, and which of them leads.
-type Partition struct {
-	Leader int32
-	// LeaderEpoch rises whenever a leader takes over, from itself too.
-	LeaderEpoch int32
-	// PartitionEpoch rises with any change to the partition.
-	PartitionEpoch int32
-	Replicas, ISR  []int32
+// Partition returns the partition with an index, or the refusal for one that t lacks.
+func (t *Topic) Partition(index int32) (*Partition, *Error) {
+	if index < 0 || int(index) >= len(t.Partitions) {
+		return nil, Errorf(kerr.UnknownTopicOrPartition, "topic %q has no partition %d", t.Name, index)
+	}
+	return &t.Partitions[index], nil
 }
+
+// ReplicationFactor is the number of replicas that a new partition of t gets: as
+// many as the first has, or is being reassigned to.
+func (t *Topic) ReplicationFactor() int { return len(t.Partitions[0].Target()) }
 
 // MaxNameLength is the longest topic name.
 const MaxNameLength = 249

@@ -1,8 +1,6 @@
 package metadata
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/coordinator/settings"
@@ -86,11 +84,14 @@ func (r *SetTopicSettings) apply(d *Draft) *Error {
 	next := *t
 	next.Settings = r.Values
 	d.putTopic(&next)
+	if rulesDiffer(t.Settings, r.Values) {
+		d.resettle(&next)
+	}
 	return nil
 }
 
-// DeleteTopic removes a topic, and leaves a tombstone for each node that held
-// part of it.
+// DeleteTopic removes a topic, and leaves a tombstone for every broker: one that
+// is no longer a replica may not have heard so yet.
 type DeleteTopic struct{ ID TopicID }
 
 func (r *DeleteTopic) fields(c *codec) { c.topicID(&r.ID) }
@@ -103,11 +104,9 @@ func (r *DeleteTopic) apply(d *Draft) *Error {
 	d.byName.Delete(t)
 	d.byID.Delete(t)
 	d.byMetric.Delete(t)
-	d.countReplicas(t.Partitions, -1)
+	d.countPartitions(t.Partitions, -1)
 	for b := range d.Brokers() {
-		if slices.ContainsFunc(t.Partitions, func(p Partition) bool { return slices.Contains(p.Replicas, b.ID) }) {
-			d.tombstones.ReplaceOrInsert(tombstone{b.ID, t.ID})
-		}
+		d.tombstones.ReplaceOrInsert(tombstone{b.ID, t.ID})
 	}
 	return nil
 }

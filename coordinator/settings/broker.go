@@ -5,22 +5,16 @@ import (
 	"slices"
 )
 
-// MinInSync names the one broker setting that bears on safety, and so must be the
-// same on every node. It counts only as the cluster's default; a node's command
-// line can do no more than propose the first value.
-const MinInSync = "min.insync.replicas"
-
 // Brokers is the catalogue of broker settings.
 var Brokers = newCatalogue("broker", slices.Concat(
-	readOnly(nodeDefinitions), readOnly(cleanerDefinitions), readOnly(coordinatorDefinitions), topicDefaults(), threadDefinitions))
+	readOnly(nodeDefinitions), readOnly(cleanerDefinitions), readOnly(coordinatorDefinitions), readOnly(clusterDefinitions),
+	dynamicDefinitions, topicDefaults(), threadDefinitions))
 
 var nodeDefinitions = []Definition{
 	boolean("auto.create.topics.enable", true).does("Whether a client that asks for an unknown topic creates it."),
 	boolean("delete.topic.enable", true).does("Whether topics may be deleted."),
 	integer("num.partitions", count, 1, 1).does("The partitions of a topic created without a number."),
-	integer("default.replication.factor", count, 1, 1).upTo(math.MaxInt16).
-		does("The replicas of a topic created without a number."),
-	Definition{Name: "broker.rack", Type: String}.unset().does("The rack that this node reports."),
+	Definition{Name: "broker.rack", Type: String}.unset().does("This node's rack or data centre. A partition's replicas are spread over racks."),
 
 	integer("socket.request.max.bytes", bytes, 100*mib, 1).does("The largest Produce request."),
 	integer("admin.request.max.bytes", bytes, 4*mib, kib).does("The largest request of any other kind."),

@@ -28,10 +28,12 @@ func TestDocsMatchTheCatalogues(t *testing.T) {
 		"topic":        table(topicDefinitions, true),
 		"topic-stored": table(topicDefinitions, false),
 		"node":         table(slices.Concat(nodeDefinitions, cleanerDefinitions), true),
+		"cluster":      table(clusterDefinitions, true),
+		"dynamic":      table(dynamicDefinitions, true),
 		"coordinator":  table(coordinatorDefinitions, true),
 		"group":        table(groupDefinitions, true),
 		"group-stored": table(groupDefinitions, false),
-		"node-stored":  table(slices.Concat(threadDefinitions, nodeDefinitions, cleanerDefinitions, coordinatorDefinitions), false),
+		"node-stored":  table(slices.Concat(threadDefinitions, nodeDefinitions, cleanerDefinitions, coordinatorDefinitions, dynamicDefinitions), false),
 	} {
 		place := regexp.MustCompile(`(?s)<!-- ` + name + ` -->.*?<!-- end -->`)
 		if !place.MatchString(text) {

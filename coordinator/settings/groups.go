@@ -38,7 +38,7 @@ var coordinatorDefinitions = []Definition{
 	long("offsets.retention.check.interval.ms", millis, 600_000, 1).does("How often offsets are expired."),
 	integer("offsets.topic.num.partitions", count, 50, 1).does("The partitions that __consumer_offsets is created with."),
 	integer("offsets.topic.replication.factor", count, 3, 1).upTo(math.MaxInt16).
-		does("Its replicas, if there are that many brokers."),
+		does("Its replicas, once there are that many brokers."),
 	integer("offsets.topic.segment.bytes", bytes, 100*mib, mib).does("Its segment.bytes."),
 
 	// Accepted, with no effect.

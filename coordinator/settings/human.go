@@ -19,6 +19,7 @@ const (
 	count   unit = 0
 	bytes   unit = 1
 	millis       = unit(time.Millisecond)
+	seconds      = unit(time.Second)
 	minutes      = unit(time.Minute)
 	hours        = unit(time.Hour)
 )

@@ -119,12 +119,11 @@ func (l Layers) brokerValue(source Source, name string) (value string, ok bool) 
 		value, ok = l.Cluster[name]
 	case FromStatic:
 		value, ok = l.Static.values[name]
-		ok = ok && name != MinInSync
 	default:
 		d := Brokers.byName[name]
 		value, ok = d.Default, !d.NoDefault
 	}
-	return value, ok
+	return value, ok && counts(name, source)
 }
 
 // text is the value in force, in the setting's own unit.

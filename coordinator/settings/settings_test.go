@@ -57,6 +57,9 @@ func TestStaticRefusalsSayWhy(t *testing.T) {
 		"group.consumer.max.heartbeat.interval.ms=1s": "to group.consumer.max.heartbeat.interval.ms (1000)",
 		"group.consumer.assignors=":                   "at least one",
 		"max.connections=many":                        "must be an integer",
+		"broker.heartbeat.interval.ms=300ms":          "controller.quorum.election.timeout.ms (500) must be at least twice",
+		"broker.session.timeout.ms=150":               "broker.session.timeout.ms (150) must be at least twice",
+		"replica.selector.class=com.example.Mine":     "RackAwareReplicaSelector",
 	} {
 		key, value, _ := strings.Cut(given, "=")
 		s, err := ParseStatic(map[string]string{key: value})

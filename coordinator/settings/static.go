@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -30,7 +31,10 @@ func ParseStatic(given map[string]string) (Static, error) {
 }
 
 // Check holds the rules that span two settings, once all have been given.
-func (s Static) Check() error { return s.Node().Groups.check() }
+func (s Static) Check() error {
+	node := s.Node()
+	return cmp.Or(node.Groups.check(), node.Quorum.check())
+}
 
 // nearestBrokerSetting also knows that whoever wrote a topic setting's name
 // wanted its default.
@@ -53,11 +57,10 @@ func (v Values) Names() []string { return slices.Sorted(maps.Keys(v)) }
 // Node is the settings that hold for as long as a node runs. Their names and
 // meanings are in nodeDefinitions.
 type Node struct {
-	AutoCreateTopics  bool
-	DeleteTopics      bool
-	Partitions        int
-	ReplicationFactor int
-	Rack              string
+	AutoCreateTopics bool
+	DeleteTopics     bool
+	Partitions       int
+	Rack             string
 
 	MaxRequestBytes      int
 	MaxAdminRequestBytes int
@@ -81,19 +84,24 @@ type Node struct {
 	ReserveBytes       int64
 	SnapshotBytes      int64
 
-	Cleaner Cleaner
-	Groups  Groups
+	NearFollowers      bool // Consumers may be sent to a follower in their rack.
+	ControlledShutdown bool
+
+	Replication Replication
+	Quorum      Quorum
+	Balance     Balance
+	Cleaner     Cleaner
+	Groups      Groups
 }
 
 // Node returns the settings in typed form. Keep the result: it is not free.
 func (s Static) Node() Node {
 	r := reader{Layers{Static: s}, Brokers}
 	return Node{
-		AutoCreateTopics:  r.text("auto.create.topics.enable") == "true",
-		DeleteTopics:      r.text("delete.topic.enable") == "true",
-		Partitions:        r.int("num.partitions"),
-		ReplicationFactor: r.int("default.replication.factor"),
-		Rack:              r.text("broker.rack"),
+		AutoCreateTopics: r.text("auto.create.topics.enable") == "true",
+		DeleteTopics:     r.text("delete.topic.enable") == "true",
+		Partitions:       r.int("num.partitions"),
+		Rack:             r.text("broker.rack"),
 
 		MaxRequestBytes:      r.int("socket.request.max.bytes"),
 		MaxAdminRequestBytes: r.int("admin.request.max.bytes"),
@@ -117,7 +125,13 @@ func (s Static) Node() Node {
 		ReserveBytes:       r.int64("disk.reserve.bytes"),
 		SnapshotBytes:      r.int64("metadata.log.max.record.bytes.between.snapshots"),
 
-		Cleaner: r.cleaner(),
-		Groups:  r.groups(),
+		NearFollowers:      r.text("replica.selector.class") == rackSelector,
+		ControlledShutdown: r.text("controlled.shutdown.enable") == "true",
+
+		Replication: r.replication(),
+		Quorum:      r.quorum(),
+		Balance:     r.balance(),
+		Cleaner:     r.cleaner(),
+		Groups:      r.groups(),
 	}
 }

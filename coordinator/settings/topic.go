@@ -46,7 +46,9 @@ var topicDefinitions = []Definition{
 	integer("max.message.bytes", bytes, mib+12, 0).from("message.max.bytes").
 		does("The largest batch, as stored."),
 	integer("min.insync.replicas", count, 1, 1).from(MinInSync).
-		does("The fewest in-sync replicas that accept a write with acks=all."),
+		does("With fewer in-sync replicas, acks=all is refused and nothing is committed. At most the replication factor counts."),
+	boolean(UncleanElection, false).from(UncleanElection).
+		does("Whether a replica that may lack committed records leads when no other can. Those records are lost."),
 	choice("compression.type", "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd").from("compression.type").
 		does("The codec of stored batches; producer keeps each as it came."),
 	integer("compression.gzip.level", count, -1, 1).upTo(9).or("-1").from("compression.gzip.level").
@@ -75,7 +77,6 @@ var topicDefinitions = []Definition{
 	integer("segment.index.bytes", bytes, 10*mib, 4).from("log.index.size.max.bytes"),
 	integer("index.interval.bytes", bytes, 4*kib, 0).from("log.index.interval.bytes"),
 	long("file.delete.delay.ms", millis, 60*1000, 0).from("log.segment.delete.delay.ms"),
-	boolean("unclean.leader.election.enable", false).from("unclean.leader.election.enable"),
 	{Name: "leader.replication.throttled.replicas", Type: List, pattern: throttledReplicas},
 	{Name: "follower.replication.throttled.replicas", Type: List, pattern: throttledReplicas},
 	long("local.retention.ms", millis, -2, -2).from("log.local.retention.ms"),
