@@ -8,7 +8,6 @@ DURATION   ?= 30m
 FUZZTIME   ?= 5m
 SEED       ?= 0
 SEEDS      ?= 8
-SIM_SEEDS  ?= 1000
 
 GOLANGCI_VERSION := v2.15.0
 TOOLS            := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/millrace
@@ -23,7 +22,7 @@ CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 SUITE = bin/suite --commit "$$(git describe --always --dirty=+ 2>/dev/null || echo unknown)"
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test race lint sim fuzz compat compat-full compat-tools differential stress failover powercut chaos producers trace bench bench-groups bench-cluster bench-quick suite root clean
+.PHONY: help run build test race lint sim sim-cluster sim-bugs fuzz compat compat-full compat-tools differential stress failover powercut chaos producers trace bench bench-groups bench-cluster bench-quick suite root clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -52,7 +51,13 @@ lint: $(GOLANGCI) ## run golangci-lint, go vet and the go.mod check on every mod
 	done
 
 sim: ## run the simulator on many seeds (SIM_SEEDS=1000)
-	SIM_SEEDS=$(SIM_SEEDS) go test -count=1 -timeout 0 ./tools/sim
+	SIM_SEEDS=$(or $(SIM_SEEDS),1000) go test -count=1 -timeout 0 ./tools/sim
+
+sim-cluster: ## run whole clusters through random faults, on every processor (SIM_SEEDS=10000)
+	tools/sim/spread.sh $(or $(SIM_SEEDS),10000)
+
+sim-bugs: ## plant bugs one at a time, and show that sim-cluster's checks catch each
+	SIM_BUGS=1 go test -count=1 -timeout 0 -v ./tools/sim/planted
 
 fuzz: ## run every fuzz target in turn (FUZZTIME=5m each)
 	ci/fuzz.sh $(FUZZTIME)

@@ -3,35 +3,41 @@ package sim
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"log/slog"
 	"maps"
 	"net/netip"
 
 	"millrace/broker"
+	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 	"millrace/netio/simio"
 )
 
-const kafkaPort = 9092
+const kafkaPort, peerPort = 9092, 9093
 
 // A Broker is one machine, and the broker that is started on it. Its exported
 // fields take effect at the next start.
 type Broker struct {
 	*simio.Machine
+	ID       int32
 	Shards   int
 	Dirs     []string
 	Settings Settings
+	Peers    broker.Peers
+	Formats  metadata.Formats
 
 	cluster *Cluster
 	base    broker.Config
 	sys     *simio.Process // Nil while the test knows the broker to be down.
 	node    *broker.Node
+	image   *metadata.Image // The last that it published, in this run or an earlier one.
+	apart   bool            // The test has paused it, or cut it off.
+	rotten  bool            // The test has damaged a record in its files.
 }
 
 func (c *Cluster) newBroker(id int32, cfg Config) *Broker {
 	b := &Broker{
 		Machine:  c.NewMachine(netip.AddrFrom4([4]byte{10, 0, 0, byte(id)})),
+		ID:       id,
 		Shards:   cmp.Or(cfg.Shards, 2),
 		Settings: Settings{"journal.bytes": "128KiB", "disk.reserve.bytes": "64KiB"},
 		cluster:  c,
@@ -41,24 +47,15 @@ func (c *Cluster) newBroker(id int32, cfg Config) *Broker {
 		b.Dirs = append(b.Dirs, fmt.Sprintf("/disk%d/data", i+1))
 	}
 	b.base = broker.Config{
-		NodeID:    id,
 		Listeners: []broker.Listener{{Addr: netip.AddrPortFrom(b.Addr(), kafkaPort)}},
 		Memory:    cmp.Or(cfg.Memory, 64<<20),
 		MaxFiles:  cmp.Or(cfg.MaxFiles, 4096),
-		Logger:    c.newLogger(cmp.Or[io.Writer](c.trace, io.Discard)).With("node", id),
+		Logger:    c.logger.With("node", id),
 	}
 	return b
 }
 
-func (c *Cluster) newLogger(echo io.Writer) *slog.Logger {
-	virtualTime := func(_ []string, a slog.Attr) slog.Attr {
-		if a.Key == slog.TimeKey {
-			a.Value = slog.DurationValue(c.Elapsed())
-		}
-		return a
-	}
-	return slog.New(slog.NewTextHandler(io.MultiWriter(&c.log, echo), &slog.HandlerOptions{ReplaceAttr: virtualTime}))
-}
+func (b *Broker) String() string { return fmt.Sprint("node ", b.ID) }
 
 // Start starts the broker and waits until clients can produce.
 func (b *Broker) Start() {
@@ -69,21 +66,51 @@ func (b *Broker) Start() {
 }
 
 // TryStart is Start for a broker that may refuse.
-func (b *Broker) TryStart() (err error) {
+func (b *Broker) TryStart() error {
 	b.cluster.t.Helper()
+	if err := b.Launch(); err != nil {
+		return err
+	}
+	return b.AwaitStart()
+}
+
+func (b *Broker) config() broker.Config {
 	cfg := b.base
+	cfg.NodeID, cfg.Peers, cfg.Formats, cfg.Now = b.ID, b.Peers, b.Formats, b.Now()
 	cfg.Shards, cfg.DataDirs, cfg.Settings = b.Shards, b.Dirs, must(settings.ParseStatic(b.Settings))
+	return cfg
+}
+
+// Launch starts the process, and does not wait.
+func (b *Broker) Launch() error {
 	b.sys = b.Boot()
-	if b.node, err = broker.Start(b.sys, cfg); err != nil {
+	node, err := broker.Start(b.sys, b.config())
+	if err != nil {
 		b.Kill()
 		return err
 	}
-	b.cluster.RunUntil("the broker to start", func() bool { return isClosed(b.node.Started()) || isClosed(b.node.Done()) })
-	if isClosed(b.node.Done()) {
+	b.node = node
+	return nil
+}
+
+// AwaitStart waits until clients can produce, or returns the error with which the broker exits.
+func (b *Broker) AwaitStart() error {
+	c := b.cluster
+	c.t.Helper()
+	if !c.Within(Patience, func() bool { return b.Started() || b.Exiting() }) {
+		c.failf("gave up waiting for %s to start: %v", b, b.Ready())
+	}
+	if b.Exiting() {
 		return b.AwaitExit()
 	}
 	return nil
 }
+
+// Started reports whether the running process has got as far as serving clients.
+func (b *Broker) Started() bool { return b.Running() && isClosed(b.node.Started()) }
+
+// Exiting reports whether the broker has ended by itself, and awaits AwaitExit.
+func (b *Broker) Exiting() bool { return b.Running() && isClosed(b.node.Done()) }
 
 // Ready is what /readyz would say.
 func (b *Broker) Ready() error { return b.node.Ready() }
@@ -96,7 +123,7 @@ func (b *Broker) BeginStop() { b.node.Stop() }
 func (b *Broker) AwaitExit() error {
 	c := b.cluster
 	c.t.Helper()
-	c.RunUntil("the broker to exit", func() bool { return isClosed(b.node.Done()) })
+	c.RunUntil(b.String()+" to exit", func() bool { return isClosed(b.node.Done()) })
 	if files, sockets := b.sys.OpenFiles(), b.sys.OpenSockets(); b.node.Err() == nil && files+sockets > 0 {
 		c.failf("the broker stopped with %d files and %d sockets open", files, sockets)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"net/netip"
 	"os"
@@ -24,8 +25,10 @@ const Patience = 2 * time.Minute
 // Config describes a Cluster. The zero value is one broker with two shards and one
 // data directory, under the seed in SIM_SEED or else 1.
 type Config struct {
-	Seed     uint64
-	Brokers  int
+	Seed    uint64
+	Brokers int
+	// Founders are the first brokers, three unless given. The others join them.
+	Founders int
 	Shards   int
 	Dirs     int
 	Memory   int64
@@ -64,6 +67,7 @@ type Cluster struct {
 
 	t           *testing.T
 	log         bytes.Buffer
+	logger      *slog.Logger
 	trace       io.Writer      // Nil without SIM_TRACE.
 	sys         *simio.Process // The clients' process, and its one loop.
 	loop        *netio.Loop
@@ -72,6 +76,7 @@ type Cluster struct {
 	producerIDs []int64
 	serial      int // Makes generated values unique.
 	moments     moment
+	oracle
 
 	interrupt func() bool
 	catching  bool
@@ -89,6 +94,7 @@ func New(t *testing.T, cfg Config) *Cluster {
 		c.trace = os.Stdout
 	}
 	c.World = simio.NewWorld(simio.Config{Seed: cfg.Seed, Trace: c.trace})
+	c.openLog()
 	t.Cleanup(func() { c.end(cfg.Seed) })
 
 	c.Clients = c.NewMachine(netip.MustParseAddr("10.0.1.1"))
@@ -97,22 +103,13 @@ func New(t *testing.T, cfg Config) *Cluster {
 	for i := range cmp.Or(cfg.Brokers, 1) {
 		c.Brokers = append(c.Brokers, c.newBroker(int32(i+1), cfg))
 	}
+	if c.replicated() {
+		c.introduce(cmp.Or(cfg.Founders, min(3, cfg.Brokers)))
+	}
 	if !cfg.Stopped {
-		for _, b := range c.Brokers {
-			b.Start()
-		}
+		c.StartAll()
 	}
 	return c
-}
-
-func (c *Cluster) end(seed uint64) {
-	if c.t.Failed() {
-		const tail = 8 << 10
-		log := c.log.Bytes()
-		c.t.Logf("the brokers' log ends:\n%s", log[max(0, len(log)-tail):])
-		c.t.Logf("replay with: SIM_SEED=%d go test ./tools/sim -run '%s'", seed, c.t.Name())
-	}
-	c.Close()
 }
 
 // Broker is the first broker: the only one, in most tests.
@@ -120,9 +117,6 @@ func (c *Cluster) Broker() *Broker { return c.Brokers[0] }
 
 // Now is the clients' wall clock, in Kafka's milliseconds.
 func (c *Cluster) Now() int64 { return c.Clients.Now().UnixMilli() }
-
-// Logged reports whether any broker has logged the text.
-func (c *Cluster) Logged(text string) bool { return bytes.Contains(c.log.Bytes(), []byte(text)) }
 
 // RunUntil runs the cluster until cond holds, and fails if that takes too long.
 func (c *Cluster) RunUntil(what string, cond func() bool) {
@@ -137,7 +131,10 @@ func (c *Cluster) RunFor(d time.Duration) { c.Within(d, never) }
 
 // Within reports whether cond comes to hold within d.
 func (c *Cluster) Within(d time.Duration, cond func() bool) bool {
-	held := c.World.RunUntil(func() bool { return c.interrupt() || cond() }, d)
+	held := c.World.RunUntil(func() bool {
+		c.watch()
+		return c.interrupt() || cond()
+	}, d)
 	if c.interrupt() {
 		panic(interruption{})
 	}

@@ -64,6 +64,20 @@ func (c *Conn) start(req kmsg.Request, onDone func(*Call)) *Call {
 	return call
 }
 
+// startWithin is start for a client that hangs up when it has waited that long. A lone
+// broker's clients never do, so a request that it forgets fails the test.
+func (c *Conn) startWithin(limit time.Duration, req kmsg.Request, onDone func(*Call)) *Call {
+	call := c.start(req, onDone)
+	if c.cluster.replicated() {
+		c.cluster.After(limit, func() {
+			if !call.Done {
+				c.Close()
+			}
+		})
+	}
+	return call
+}
+
 // Expect is Start for a test that wants to Write the frame itself.
 func (c *Conn) Expect(req kmsg.Request) (*Call, []byte) { return c.prepare(req, func(*Call) {}) }
 

@@ -43,6 +43,7 @@ type Fetched struct {
 	Next       int64 // Where a consumer goes on.
 	Records    []Record
 	Bytes      int
+	Preferred  int32 // The replica to read from instead, or -1.
 }
 
 // In finds what an answer holds for the position, and checks that against the history.
@@ -64,7 +65,7 @@ func (at Position) check(part kmsg.FetchResponseTopicPartition) Fetched {
 	if part.RecordBatches == nil {
 		p.cluster.failf("%s answered a Fetch with null records", p)
 	}
-	f := Fetched{Listed: true, Start: part.LogStartOffset, End: part.HighWatermark, Next: at.Offset, Bytes: len(part.RecordBatches)}
+	f := Fetched{Listed: true, Start: part.LogStartOffset, End: part.HighWatermark, Next: at.Offset, Bytes: len(part.RecordBatches), Preferred: part.PreferredReadReplica}
 	if f.Err = kerr.ErrorForCode(part.ErrorCode); f.Err == nil {
 		f.Records, f.Next, f.Err = decode(part.RecordBatches)
 		f.Next = max(f.Next, at.Offset)
@@ -76,7 +77,7 @@ func (at Position) check(part kmsg.FetchResponseTopicPartition) Fetched {
 // Fetch makes one fetch from an offset.
 func (p *Partition) Fetch(offset int64) Fetched {
 	p.cluster.t.Helper()
-	return p.At(offset).In(p.leader.Ask(FetchRequest(p.At(offset))))
+	return p.At(offset).In(p.askLeader(FetchRequest(p.At(offset))))
 }
 
 // contents is a whole log at one moment.
@@ -89,6 +90,9 @@ type contents struct {
 func (p *Partition) readAll() contents {
 	p.cluster.t.Helper()
 	log := contents{start: p.Start()}
+	if p.cluster.replicated() { // A new leader's fetches may tell of a lower end.
+		log.end = p.End()
+	}
 	for next, deadline := log.start, p.cluster.Elapsed()+Patience; ; {
 		f := p.Fetch(next)
 		switch {
@@ -98,11 +102,11 @@ func (p *Partition) readAll() contents {
 			p.cluster.failf("cannot read %s at offset %d: %v", p, next, f.Err)
 		case p.cluster.Elapsed() > deadline:
 			p.cluster.failf("%s serves nothing at offset %d, below its end of %d", p, next, f.End)
-		case f.Next == next && next < f.End:
-			p.cluster.RunFor(backoff) // The broker is short of descriptors.
+		case f.Next == next && next < max(log.end, f.End):
+			p.cluster.RunFor(backoff) // The broker is short of descriptors, or has only just taken the lead.
 		}
-		log.end, log.bytes, log.records = f.End, log.bytes+int64(f.Bytes), append(log.records, f.Records...)
-		if next = f.Next; next >= f.End {
+		log.end, log.bytes, log.records = max(log.end, f.End), log.bytes+int64(f.Bytes), append(log.records, f.Records...)
+		if next = f.Next; next >= log.end {
 			return log
 		}
 	}

@@ -35,7 +35,10 @@ func containsAll(text string, parts []string) bool {
 }
 
 // Segments lists the partition's segment files on its leader, oldest first.
-func (p *Partition) Segments() []string { return p.leader.Files("/"+p.String()+"-", ".log") }
+func (p *Partition) Segments() []string { return p.SegmentsOn(p.leader) }
+
+// SegmentsOn is Segments for any broker.
+func (p *Partition) SegmentsOn(b *Broker) []string { return b.Files("/"+p.String()+"-", ".log") }
 
 // ReadFile returns a file of the broker's.
 func (b *Broker) ReadFile(file string) []byte { return must(netio.ReadFile(b.FS(), file)) }

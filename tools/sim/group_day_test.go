@@ -8,7 +8,7 @@ import (
 	"millrace/tools/sim"
 )
 
-const offsetsTopic = "__consumer_offsets"
+const offsetsTopic = sim.OffsetsTopic
 
 var (
 	quickGroups = sim.GroupSettings.With(sim.Settings{"group.initial.rebalance.delay.ms": "0", "offsets.topic.num.partitions": "2"})

@@ -72,7 +72,7 @@ func (g *Group) fetchOffsets(who credentials) action {
 	return func(l *link, done outcome) {
 		began := g.cluster.moment()
 		l.send(&kmsg.OffsetFetchRequest{Version: who.version, Groups: []kmsg.OffsetFetchRequestGroup{asked}}, func(answer kmsg.Response, err error) {
-			if err == nil && g.topic.Partitions[0].state == live {
+			if err == nil && !l.stale && g.topic.Partitions[0].state == live {
 				g.checkFetched(began, fetchedPartitions(answer))
 			}
 			done(answer, err)

@@ -32,6 +32,10 @@ type sentRecord struct {
 	rank     int
 	acked    bool
 	refused  bool // It got an answer that promises that it is not stored.
+	// A fragile record was sent with acks=1 to a cluster. It may be lost until it has
+	// been read, but it can only ever be at the offset that was promised.
+	fragile  bool
+	promised *int64
 }
 
 func (r *sentRecord) String() string {
@@ -71,6 +75,10 @@ func (p *Partition) noteSent(value string, time int64, from *Origin) {
 // acknowledged notes that the values were said to be stored from base on.
 func (p *Partition) acknowledged(base int64, values []string) {
 	for i, value := range values {
+		if r := p.sent[value]; r.fragile && r.offset < 0 {
+			r.promised = new(base + int64(i))
+			continue
+		}
 		p.vouch(base+int64(i), value)
 		p.sent[value].acked = true
 	}
@@ -86,6 +94,8 @@ func (p *Partition) vouch(offset int64, value string) {
 		p.cluster.failf("%s holds %v at offset %d, which it had refused", p, r, offset)
 	case before != nil && before != r:
 		p.cluster.failf("%s lost %s at offset %d, and has %v there", p, before.describe(), offset, r)
+	case r.promised != nil && *r.promised != offset:
+		p.cluster.failf("%s moved %v from offset %d to %d", p, r, *r.promised, offset)
 	case r.offset >= 0 && r.offset != offset:
 		p.cluster.failf("%s has %v at both offset %d and %d", p, r, r.offset, offset)
 	}
@@ -178,11 +188,16 @@ func (p *Partition) retentionExplains(log contents) bool {
 	}
 	limit := p.topic.Limit("retention.ms")
 	for offset := p.deleteAsked; limit >= 0 && offset < log.start; offset++ {
-		if r := p.at[offset]; r != nil && p.leader.Now().UnixMilli()-r.time <= limit && !p.compactable(r) {
+		if r := p.at[offset]; r != nil && p.since(r.time) <= limit && !p.compactable(r) {
 			return false
 		}
 	}
 	return limit >= 0
+}
+
+// since is the most milliseconds that any replica can believe to have passed since a time.
+func (p *Partition) since(time int64) int64 {
+	return p.leader.Now().Add(p.cluster.clockDoubt).UnixMilli() - time
 }
 
 // bytesBeyond bounds what may have been appended but not yet readable when the log
@@ -205,14 +220,6 @@ func (p *Partition) verifyOrder() {
 			p.cluster.failf("%s has %v before %v, which producer %d sent first", p, before, r, r.producer)
 		}
 		last[r.producer] = r
-	}
-}
-
-// WantOnEveryReplica verifies the partition, and fails unless it holds exactly these values.
-func (p *Partition) WantOnEveryReplica(values ...string) {
-	p.cluster.t.Helper()
-	if got := ValuesOf(p.Verify()); !slices.Equal(got, values) {
-		p.cluster.failf("%s holds %d records %.12q, want %d: %.12q", p, len(got), got, len(values), values)
 	}
 }
 

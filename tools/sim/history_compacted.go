@@ -16,7 +16,7 @@ func (p *Partition) skipped(from, to int64) {
 		if r == nil {
 			continue
 		}
-		if age, lag := p.leader.Now().UnixMilli()-r.time, p.topic.Limit("min.compaction.lag.ms"); lag > 0 && age < lag {
+		if age, lag := p.since(r.time), p.topic.Limit("min.compaction.lag.ms"); lag > 0 && age < lag {
 			p.cluster.failf("%s compacted %v at offset %d away when it was only %d ms old", p, r, offset, age)
 		}
 		if !p.compactable(r) {
@@ -36,7 +36,7 @@ func (p *Partition) compactable(r *sentRecord) bool {
 // expired reports whether r is a tombstone that is old enough to be dropped.
 func (p *Partition) expired(r *sentRecord) bool {
 	retention := p.topic.settings.number("delete.retention.ms", (24 * time.Hour).Milliseconds())
-	return IsTombstone(r.value) && p.leader.Now().UnixMilli()-r.sentAt >= retention
+	return IsTombstone(r.value) && p.since(r.sentAt) >= retention
 }
 
 // verifyKeys checks that a reader of the whole log ends with each key's latest value.

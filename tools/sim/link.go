@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,6 +27,9 @@ func isAny(err error, targets ...error) bool {
 type link struct {
 	group *Group
 	conn  *Conn
+	to    *Broker
+	// stale says that the last request went to a coordinator that had a successor.
+	stale bool
 }
 
 // An outcome gets an answer and its first error. The answer is nil with ErrNoAnswer.
@@ -34,13 +38,21 @@ type outcome func(kmsg.Response, error)
 // send makes one attempt at a request.
 func (l *link) send(req kmsg.Request, done outcome) {
 	if l.conn != nil && !l.conn.closed {
-		l.conn.start(req, func(call *Call) { l.answered(call.Answer, done) })
+		l.stale = l.group.deposed(l.to)
+		l.conn.startWithin(timeoutOf(req), req, func(call *Call) { l.answered(call.Answer, done) })
 		return
 	}
 	c := l.group.cluster
 	l.conn = c.Brokers[c.Rand().IntN(len(c.Brokers))].Dial()
 	find := &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: l.group.ID}
-	l.conn.start(find, func(call *Call) { l.found(call.Answer, req, done) })
+	l.conn.startWithin(requestTimeout, find, func(call *Call) { l.found(call.Answer, req, done) })
+}
+
+func timeoutOf(req kmsg.Request) time.Duration {
+	if key := kmsg.Key(req.Key()); key == kmsg.JoinGroup || key == kmsg.SyncGroup {
+		return RebalanceTimeout + requestTimeout
+	}
+	return requestTimeout
 }
 
 func (l *link) found(answer kmsg.Response, req kmsg.Request, done outcome) {
@@ -48,7 +60,8 @@ func (l *link) found(answer kmsg.Response, req kmsg.Request, done outcome) {
 	c := l.group.cluster
 	switch err := errorOf(answer); {
 	case err == nil:
-		l.conn = c.Brokers[answer.(*kmsg.FindCoordinatorResponse).NodeID-1].Dial()
+		l.to = c.Node(answer.(*kmsg.FindCoordinatorResponse).NodeID)
+		l.conn = l.to.Dial()
 		l.send(req, done)
 	case Unsure(err):
 		done(nil, ErrNoAnswer)

@@ -54,7 +54,7 @@ func (m *Member) work() {
 	leader := positions[m.group.cluster.Rand().IntN(len(positions))].Partition.leader
 	positions = slices.DeleteFunc(positions, func(at Position) bool { return at.Partition.leader != leader })
 	m.leader = leader.Dial()
-	m.leader.start(FetchRequest(positions...), func(call *Call) { m.fetched(positions, call.Answer) })
+	m.leader.startWithin(requestTimeout, FetchRequest(positions...), func(call *Call) { m.fetched(positions, call.Answer) })
 }
 
 func (m *Member) foundOffsets(answer kmsg.Response, err error) {

@@ -17,7 +17,9 @@ type Partition struct {
 	topic   *Topic
 	leader  *Broker
 	state   partitionState
+	writer  *Producer // For Produce, in a cluster.
 	history
+	standing
 }
 
 type partitionState uint8
@@ -33,7 +35,7 @@ func (p *Partition) String() string { return fmt.Sprintf("%s-%d", p.topic.Name, 
 // Topic is the partition's topic.
 func (p *Partition) Topic() *Topic { return p.topic }
 
-// Leader is the broker that leads the partition.
+// Leader is the broker that last took the lead of the partition.
 func (p *Partition) Leader() *Broker { return p.leader }
 
 // Acks is a Produce request's setting of that name.
@@ -62,8 +64,12 @@ func (p *Partition) addTo(req *kmsg.ProduceRequest, raw []byte) {
 }
 
 // Produce appends the values as one batch, and returns the offset of the first.
+// With AcksAll in a cluster it follows the leader, as an idempotent producer.
 func (p *Partition) Produce(acks Acks, values ...string) int64 {
 	p.cluster.t.Helper()
+	if acks == AcksAll && p.cluster.replicated() {
+		return p.produceThroughFailovers(values)
+	}
 	offset, err := p.TryProduce(acks, Batch{Values: values})
 	if err != nil {
 		p.cluster.failf("cannot produce to %s: %v", p, err)
@@ -74,7 +80,15 @@ func (p *Partition) Produce(acks Acks, values ...string) int64 {
 // TryProduce appends a batch, and returns its offset or Kafka's error.
 func (p *Partition) TryProduce(acks Acks, b Batch) (int64, error) {
 	p.cluster.t.Helper()
-	return p.Outcome(p.leader.Ask(p.ProduceRequest(acks, p.Encode(b))), b.Values...)
+	return p.Outcome(p.leader.Ask(p.produceOf(acks, b)), b.Values...)
+}
+
+func (p *Partition) produceOf(acks Acks, b Batch) *kmsg.ProduceRequest {
+	req := p.ProduceRequest(acks, p.Encode(b))
+	for _, value := range b.Values {
+		p.sent[value].fragile = acks == AcksOne && p.cluster.replicated()
+	}
+	return req
 }
 
 // Outcome reads the answer to a Produce of the values, and adds it to the history.
@@ -98,7 +112,7 @@ func (p *Partition) noteOutcome(result kmsg.ProduceResponseTopicPartition, value
 		p.acknowledged(result.BaseOffset, values)
 	case result.BaseOffset != -1:
 		p.cluster.failf("%s answered %v with offset %d, not -1", p, err, result.BaseOffset)
-	case errors.Is(err, kerr.CorruptMessage) || !kerr.IsRetriable(err) && !errors.Is(err, kerr.OutOfOrderSequenceNumber):
+	case errors.Is(err, kerr.CorruptMessage) || !kerr.IsRetriable(err) && !outOfSequence(err):
 		for _, value := range values {
 			p.sent[value].refused = p.sent[value].offset < 0
 		}
@@ -128,7 +142,7 @@ func listed(answer kmsg.Response) kmsg.ListOffsetsResponseTopicPartition {
 // OffsetAt returns the offset and timestamp that ListOffsets finds for a timestamp.
 func (p *Partition) OffsetAt(timestamp int64) (offset, at int64) {
 	p.cluster.t.Helper()
-	found := listed(p.leader.Ask(p.ListRequest(timestamp)))
+	found := listed(p.askLeader(p.ListRequest(timestamp)))
 	if found.ErrorCode != 0 {
 		p.cluster.failf("cannot list the offsets of %s: %v", p, kerr.ErrorForCode(found.ErrorCode))
 	}
@@ -154,10 +168,7 @@ func (p *Partition) DeleteRecords(below int64) (int64, error) {
 	p.cluster.t.Helper()
 	askedBefore := p.deleteAsked
 	p.deleteAsked = max(p.deleteAsked, below)
-	req := &kmsg.DeleteRecordsRequest{Version: 2, TimeoutMillis: adminTimeout, Topics: []kmsg.DeleteRecordsRequestTopic{{
-		Topic: p.topic.Name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: p.Index, Offset: below}},
-	}}}
-	result := p.leader.Ask(req).(*kmsg.DeleteRecordsResponse).Topics[0].Partitions[0]
+	result := deletion(p.askLeader(p.deleteRequest(below)))
 	switch result.ErrorCode {
 	case 0:
 		p.start = max(p.start, below, result.LowWatermark)
@@ -165,4 +176,14 @@ func (p *Partition) DeleteRecords(below int64) (int64, error) {
 		p.deleteAsked = askedBefore
 	}
 	return result.LowWatermark, kerr.ErrorForCode(result.ErrorCode)
+}
+
+func (p *Partition) deleteRequest(below int64) *kmsg.DeleteRecordsRequest {
+	return &kmsg.DeleteRecordsRequest{Version: 2, TimeoutMillis: adminTimeout, Topics: []kmsg.DeleteRecordsRequestTopic{{
+		Topic: p.topic.Name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: p.Index, Offset: below}},
+	}}}
+}
+
+func deletion(answer kmsg.Response) kmsg.DeleteRecordsResponseTopicPartition {
+	return answer.(*kmsg.DeleteRecordsResponse).Topics[0].Partitions[0]
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Seeds runs story as a subtest for each of count seeds, or for those that the
-// environment asks for. It stops at the first that fails.
+// environment asks for. It stops at the first that fails, unless SIM_ALL is set.
 func Seeds(t *testing.T, count uint64, story func(t *testing.T, seed uint64)) {
 	t.Helper()
 	runSeeds(t, fromEnv(t, "SIM_SEEDS", max(1, count/Stride)), story)
@@ -27,7 +27,7 @@ func runSeeds(t *testing.T, count uint64, story func(t *testing.T, seed uint64))
 	if os.Getenv("SIM_SEED") != "" {
 		first, count = fromEnv(t, "SIM_SEED", 0), 1
 	}
-	for seed := first; seed < first+count && !t.Failed(); seed++ {
+	for seed := first; seed < first+count && (!t.Failed() || os.Getenv("SIM_ALL") != ""); seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { story(t, seed) })
 	}
 }

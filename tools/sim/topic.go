@@ -54,20 +54,42 @@ func (c *Cluster) CreateTopic(name string, partitions int32, settings ...Setting
 // TryCreateTopic is CreateTopic that returns Kafka's error.
 func (c *Cluster) TryCreateTopic(name string, partitions int32, settings ...Settings) (*Topic, error) {
 	c.t.Helper()
-	t := &Topic{Name: name, cluster: c, settings: Settings{}.With(settings...)}
-	t.notePolicy()
-	created := c.Broker().Ask(CreateRequest(name, partitions, t.settings)).(*kmsg.CreateTopicsResponse).Topics[0]
+	return c.Create(CreateRequest(name, partitions, Settings{}.With(settings...)))
+}
+
+// Create is TryCreateTopic for a request that the test has adjusted.
+func (c *Cluster) Create(req *kmsg.CreateTopicsRequest) (*Topic, error) {
+	c.t.Helper()
+	created := c.Contact().Ask(req).(*kmsg.CreateTopicsResponse).Topics[0]
 	if err := kerr.ErrorForCode(created.ErrorCode); err != nil {
-		return nil, err
+		return nil, explained(err, created.ErrorMessage)
 	}
-	t.ID = created.TopicID
-	for i := range partitions {
-		p := &Partition{Index: i, topic: t, cluster: c, leader: c.Broker()}
+	t := c.adopt(req.Topics[0], created.TopicID, created.NumPartitions)
+	if c.replicated() {
+		c.RunUntil("the leaders of "+t.Name, func() bool { return !slices.ContainsFunc(t.Partitions, (*Partition).neverLed) })
+	}
+	return t, kerr.ErrorForCode(c.Describe(t.Name).ErrorCode)
+}
+
+// adopt starts the history of a topic that was made as asked.
+func (c *Cluster) adopt(asked kmsg.CreateTopicsRequestTopic, id [16]byte, partitions int32) *Topic {
+	t := &Topic{Name: asked.Topic, ID: id, cluster: c, settings: Settings{}}
+	for _, setting := range asked.Configs {
+		t.settings[setting.Name] = *setting.Value
+	}
+	t.notePolicy()
+	t.addPartitions(partitions)
+	c.partitions = append(c.partitions, t.Partitions...)
+	return t
+}
+
+func (t *Topic) addPartitions(n int32) {
+	for i := range n {
+		p := &Partition{Index: i, topic: t, cluster: t.cluster, leader: t.cluster.Broker()}
 		p.sent, p.byKey, p.at = map[string]*sentRecord{}, map[string][]*sentRecord{}, map[int64]*sentRecord{}
 		t.Partitions = append(t.Partitions, p)
+		t.cluster.follow(p)
 	}
-	c.partitions = append(c.partitions, t.Partitions...)
-	return t, t.findLeaders()
 }
 
 func (t *Topic) notePolicy() {
@@ -90,28 +112,33 @@ func (t *Topic) Set(name, value string) {
 // SetTopic is Topic.Set for a topic that the cluster made itself.
 func (c *Cluster) SetTopic(topic, name, value string) {
 	c.t.Helper()
-	req := &kmsg.IncrementalAlterConfigsRequest{Version: 1, Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
+	c.alter(SetRequest(kmsg.ConfigResourceTypeTopic, topic, name, value))
+}
+
+// SetEverywhere stores a setting for all brokers.
+func (c *Cluster) SetEverywhere(name, value string) {
+	c.t.Helper()
+	c.alter(SetRequest(kmsg.ConfigResourceTypeBroker, "", name, value))
+}
+
+// SetRequest asks for one setting to be stored.
+func SetRequest(kind kmsg.ConfigResourceType, resource, name, value string) *kmsg.IncrementalAlterConfigsRequest {
+	return &kmsg.IncrementalAlterConfigsRequest{Version: 1, Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kind, ResourceName: resource,
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
 	}}}
-	c.check(kerr.ErrorForCode(c.Broker().Ask(req).(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode))
+}
+
+func (c *Cluster) alter(req *kmsg.IncrementalAlterConfigsRequest) {
+	c.t.Helper()
+	c.check(kerr.ErrorForCode(c.Contact().Ask(req).(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode))
 }
 
 // Describe asks the cluster about a topic, without creating it.
 func (c *Cluster) Describe(name string) kmsg.MetadataResponseTopic {
 	c.t.Helper()
 	req := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}
-	return c.Broker().Ask(req).(*kmsg.MetadataResponse).Topics[0]
-}
-
-func (t *Topic) findLeaders() error {
-	described := t.cluster.Describe(t.Name)
-	for _, p := range described.Partitions {
-		if p.Leader > 0 {
-			t.Partitions[p.Partition].leader = t.cluster.Brokers[p.Leader-1]
-		}
-	}
-	return kerr.ErrorForCode(described.ErrorCode)
+	return c.Contact().Ask(req).(*kmsg.MetadataResponse).Topics[0]
 }
 
 // Delete deletes the topic. It may be called again if a crash cut it short.
@@ -119,13 +146,17 @@ func (t *Topic) Delete() {
 	c := t.cluster
 	c.t.Helper()
 	retried := t.Partitions[0].state == deleting
-	t.become(deleting)
-	req := &kmsg.DeleteTopicsRequest{Version: 6, TimeoutMillis: adminTimeout, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: t.ID}}}
-	code := c.Broker().Ask(req).(*kmsg.DeleteTopicsResponse).Topics[0].ErrorCode
+	code := c.Contact().Ask(t.DeleteRequest()).(*kmsg.DeleteTopicsResponse).Topics[0].ErrorCode
 	if code != 0 && (!retried || code != kerr.UnknownTopicID.Code) {
 		c.failf("cannot delete topic %s: %v", t.Name, kerr.ErrorForCode(code))
 	}
 	t.become(deleted)
+}
+
+// DeleteRequest asks for the topic's deletion. From now on the history allows for that.
+func (t *Topic) DeleteRequest() *kmsg.DeleteTopicsRequest {
+	t.become(deleting)
+	return &kmsg.DeleteTopicsRequest{Version: 6, TimeoutMillis: adminTimeout, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: t.ID}}}
 }
 
 func (t *Topic) become(state partitionState) {

@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+)
+
+// A stored is one replica's files.
+type stored struct {
+	broker  *Broker
+	raw     []byte
+	records []Record
+	first   int64 // Where its oldest segment starts.
+}
+
+// StopAndCompare stops a settled cluster, and fails unless each partition's files agree
+// with its history, are the same on all of its replicas and are nowhere else.
+func (c *Cluster) StopAndCompare() {
+	c.t.Helper()
+	starts, replicas := map[*Partition]int64{}, map[*Partition][]*Broker{}
+	for _, p := range c.followed {
+		if p.state == live {
+			starts[p], replicas[p] = p.Start(), p.Replicas()
+		}
+	}
+	for _, b := range c.Brokers {
+		b.BeginStop()
+	}
+	for _, b := range c.Brokers {
+		if err := b.AwaitExit(); err != nil {
+			c.failf("%s did not stop cleanly: %v", b, err)
+		}
+	}
+	for _, p := range c.followed {
+		for _, b := range c.Others(replicas[p]...) {
+			if files := p.SegmentsOn(b); len(files) > 0 {
+				c.failf("%s is no replica of %s, and has kept %v", b, p, files)
+			}
+		}
+		if p.state == live {
+			p.compareFiles(replicas[p], starts[p])
+		}
+	}
+}
+
+func (p *Partition) storedOn(b *Broker) stored {
+	s := stored{broker: b, first: p.end}
+	for i, segment := range p.SegmentsOn(b) {
+		if s.raw = append(s.raw, b.ReadFile(segment)...); i == 0 {
+			s.first = must(strconv.ParseInt(path.Base(segment)[:20], 10, 64))
+		}
+	}
+	var err error
+	if s.records, _, err = decode(s.raw); err != nil {
+		p.cluster.failf("the files of %s on %s hold a %v: %v", p, b, err, p.SegmentsOn(b))
+	}
+	return s
+}
+
+func (p *Partition) compareFiles(replicas []*Broker, start int64) {
+	var copies []stored
+	for _, b := range replicas {
+		s := p.storedOn(b)
+		if copies = append(copies, s); p.topic.expires() {
+			start = max(start, s.first)
+		}
+	}
+	for i := range copies {
+		s := &copies[i]
+		s.records = slices.DeleteFunc(s.records, func(r Record) bool { return r.Offset < start })
+		if p.topic != p.cluster.offsets {
+			p.served(start, Fetched{Records: s.records, Next: max(start, p.end), End: max(p.end, endOf(s.records))})
+		}
+		if !p.agree(copies[0], *s) {
+			p.cluster.failf("from offset %d on, %s differs between %s and %s:\n%.12v\n%.12v", start, p, copies[0].broker, s.broker, copies[0].records, s.records)
+		}
+	}
+}
+
+func endOf(records []Record) int64 {
+	if len(records) == 0 {
+		return 0
+	}
+	return records[len(records)-1].Offset + 1
+}
+
+// agree allows for replicas that start at different batches, or have compacted to different points.
+func (p *Partition) agree(a, b stored) bool {
+	if p.topic.compacts {
+		return maps.Equal(tableOf(a.records), tableOf(b.records))
+	}
+	return slices.Equal(a.records, b.records) && (len(a.records) == 0 || bytes.HasSuffix(a.raw, b.raw) || bytes.HasSuffix(b.raw, a.raw))
+}
+
+// tableOf is what a reader of the records ends with.
+func tableOf(records []Record) map[string]Record {
+	table := map[string]Record{}
+	for _, r := range records {
+		key, _ := KeyOf(r.Value)
+		if table[key] = r; IsTombstone(r.Value) {
+			delete(table, key)
+		}
+	}
+	return table
+}
+
+// RotRecord flips a bit among the records of some batch in a segment, where only the
+// batch's CRC can show it. It reports whether the segment had any.
+func (b *Broker) RotRecord(segment string) bool {
+	const headerSize = 61
+	var places []int
+	raw, rand := b.ReadFile(segment), b.cluster.Rand()
+	for at, size := 0, 0; at+headerSize <= len(raw); at += size {
+		if size = lengthEnd + int(binary.BigEndian.Uint32(raw[at+lengthAt:])); size < headerSize || at+size > len(raw) {
+			break
+		}
+		if size > headerSize {
+			places = append(places, at+headerSize+rand.IntN(size-headerSize))
+		}
+	}
+	if len(places) == 0 {
+		return false
+	}
+	b.rotten = true
+	b.cluster.check(b.Rot(segment, int64(places[rand.IntN(len(places))]), 1<<rand.IntN(8)))
+	return true
+}
