@@ -36,8 +36,8 @@ func newAcceptor(n *Node) *acceptor {
 		byShard: make([]int, len(n.shards)), byAddress: map[netip.Addr]int{},
 	}
 	a.retry.Fire = a.start
-	for i, sock := range n.listeners {
-		a.ops = append(a.ops, netio.Op{Kind: netio.Accept, Sock: sock, Done: func(n int, err error) { a.accepted(i, netio.Socket(n), err) }})
+	for i, p := range n.ports {
+		a.ops = append(a.ops, netio.Op{Kind: netio.Accept, Sock: p.sock, Done: func(n int, err error) { a.accepted(i, netio.Socket(n), err) }})
 	}
 	return a
 }

@@ -66,16 +66,20 @@ func (a *adminConn) send(req kmsg.Request) {
 	a.must(err)
 }
 
-func receive[R kmsg.Response](a *adminConn, req kmsg.Request) R {
+func (a *adminConn) readFrame() []byte {
 	a.Helper()
 	var size int32
 	a.must(binary.Read(a.conn, binary.BigEndian, &size))
 	frame := make([]byte, size)
 	_, err := io.ReadFull(a.conn, frame)
 	a.must(err)
+	return frame
+}
 
-	resp, body := req.ResponseKind(), frame[4:]
-	if resp.IsFlexible() {
+func receive[R kmsg.Response](a *adminConn, req kmsg.Request) R {
+	a.Helper()
+	resp, body := req.ResponseKind(), a.readFrame()[4:]
+	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
 		body = body[1:]
 	}
 	a.must(resp.ReadFrom(body))

@@ -7,7 +7,6 @@ import (
 
 	"millrace/broker/wire"
 	"millrace/coordinator/metadata"
-	"millrace/engine"
 	"millrace/netio"
 )
 
@@ -47,11 +46,6 @@ func (c *call) loop() *netio.Loop { return c.conn.shard.loop }
 
 // image is the newest metadata.
 func (c *call) image() *metadata.Image { return c.node.image.Load() }
-
-// offline reports whether this node's replica of a partition is offline.
-func (c *call) offline(topic metadata.TopicID, partition int32) bool {
-	return c.node.offline.has(engine.LogID{Topic: topic, Partition: partition})
-}
 
 // park is for a call that may wait minutes for other clients. It gives up the
 // request's bytes. If the connection begins to close meanwhile, the answer is

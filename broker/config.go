@@ -1,12 +1,18 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"time"
 
+	"millrace/coordinator/controller"
+	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
+	"millrace/engine"
+	"millrace/replication"
 )
 
 // A Listener is an address at which the node takes clients.
@@ -18,11 +24,26 @@ type Listener struct {
 	AdvertisePort int
 }
 
+// Peers says how a node finds the others. The zero value is a node on its own.
+type Peers struct {
+	// Listen is where it takes other nodes' connections, if that is valid.
+	Listen netip.AddrPort
+	// Advertise is the host:port that they dial. Empty stands for the address that was bound.
+	Advertise string
+	// A new node founds a cluster with Voters, or joins the one at the peer address Join.
+	Voters []controller.Voter
+	Join   string
+	Secret []byte
+}
+
 // Config describes a node.
 type Config struct {
 	NodeID    int32
 	DataDirs  []string
 	Listeners []Listener
+	Peers     Peers
+	// Formats are the cluster formats that the node offers. Zero stands for metadata.Supported.
+	Formats metadata.Formats
 
 	Shards int
 	// CPUs, if there are any, pin shard i to CPUs[i%len(CPUs)].
@@ -34,28 +55,52 @@ type Config struct {
 
 	Settings settings.Static
 	Logger   *slog.Logger
+	// Now is for Recover, which has no loop to tell it the time. Zero stands for the wall clock.
+	Now time.Time
 }
 
 func (c *Config) check() error {
 	switch {
-	case len(c.DataDirs) == 0 || len(c.Listeners) == 0 || c.Shards < 1 || c.Memory < 1 || c.Logger == nil:
-		return errors.New("a node needs a data directory, a listener, a shard, some memory and a logger")
+	case len(c.Listeners) == 0:
+		return errors.New("a node needs a listener")
+	case !c.hasPeers() && (len(c.Peers.Voters) > 1 || c.Peers.Join != ""):
+		return errors.New("a node of a cluster needs a peer listener. Give --peer-listen")
+	}
+	return c.checkStorage()
+}
+
+func (c *Config) checkStorage() error {
+	switch {
+	case len(c.DataDirs) == 0 || c.Shards < 1 || c.Memory < 1 || c.Logger == nil:
+		return errors.New("a node needs a data directory, a shard, some memory and a logger")
 	case c.segmentFiles() < minSegmentFiles:
 		return fmt.Errorf("%d open files are too few for %d shards. Raise the limit with `ulimit -n` or LimitNOFILE, or lower --shards", c.MaxFiles, c.Shards)
 	}
 	return c.Settings.Check()
 }
 
-// Descriptors are dealt out in advance, so that connections, segments and the
+func (c *Config) formats() metadata.Formats { return cmp.Or(c.Formats, metadata.Supported) }
+
+func (c *Config) hasPeers() bool { return c.Peers.Listen.IsValid() }
+
+// Descriptors are dealt out in advance, so that clients, peers, segments and the
 // work that frees them can never starve one another.
 const (
 	processFiles    = 32 // Standard streams, listeners, HTTP and metadata.
 	shardFiles      = 16 // A ring, journals, and the files that jobs open for a moment.
 	minSegmentFiles = 8
+	minPeerFiles    = 48 // Handshakes, and the links of a small cluster.
 )
 
+func (c *Config) peerFiles() int {
+	if !c.hasPeers() {
+		return 0
+	}
+	return max(minPeerFiles, c.MaxFiles/8)
+}
+
 func (c *Config) sharedFiles() int {
-	return c.MaxFiles - processFiles - c.Shards*(shardFiles+3*len(c.DataDirs))
+	return c.MaxFiles - processFiles - c.peerFiles() - c.Shards*(shardFiles+3*len(c.DataDirs))
 }
 
 func (c *Config) maxConnections() int {
@@ -66,6 +111,17 @@ func (c *Config) maxConnections() int {
 func (c *Config) segmentFiles() int {
 	return (c.sharedFiles() - c.maxConnections()) / c.stores()
 }
+
+// linkMemory is one shard's memory for replication. Clients cannot take any of it.
+func (c *Config) linkMemory() int {
+	if !c.hasPeers() {
+		return 0
+	}
+	return int(c.Memory / 8 / int64(c.Shards))
+}
+
+// clientMemory is what is left of one shard's share.
+func (c *Config) clientMemory() int { return int(c.Memory/int64(c.Shards)) - c.linkMemory() }
 
 // commitBuffer is the memory that one shard has, in one directory, for batches that
 // are journaled and not yet in their segments.
@@ -79,3 +135,19 @@ func (c *Config) keyMap(allowed int64) int { return int(min(allowed, c.Memory/8)
 
 // stores counts the pairs of a shard and a data directory.
 func (c *Config) stores() int { return c.Shards * len(c.DataDirs) }
+
+func (c *Config) shardOf(id engine.LogID) int { return replication.ShardOf(id, c.Shards) }
+
+func (c *Config) storage(now time.Time) engine.Config {
+	limits := c.Settings.Node()
+	return engine.Config{
+		NodeID: c.NodeID, Dirs: c.DataDirs, Shards: c.Shards, ShardOf: c.shardOf,
+		JournalBytes: limits.JournalBytes, BypassBytes: limits.BypassBytes, BufferBytes: c.commitBuffer(),
+		CheckpointBytes: limits.CheckpointBytes, CheckpointInterval: limits.CheckpointInterval,
+		ReserveBytes: limits.ReserveBytes, MaxOpenFiles: c.segmentFiles(),
+		MaxProducers: limits.MaxProducers, ProducerExpiry: limits.ProducerExpiry,
+		MaxInflatedBytes: limits.MaxInflatedBytes,
+		KeyMapBytes:      c.keyMap(limits.Cleaner.KeyMapBytes), CompactionRate: limits.Cleaner.BytesPerSecond / float64(c.stores()),
+		Now: now, Logger: c.Logger,
+	}
+}

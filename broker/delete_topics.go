@@ -1,10 +1,13 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/coordinator/controller"
+	"millrace/coordinator/metadata"
 )
 
 func handleDeleteTopics(c *call, req *kmsg.DeleteTopicsRequest) {
@@ -20,12 +23,15 @@ func handleDeleteTopics(c *call, req *kmsg.DeleteTopicsRequest) {
 	})
 }
 
+// damaged reports whether a topic has a partition that is offline with a lost log.
 func (c *call) damaged(asked kmsg.DeleteTopicsRequestTopic) bool {
 	t := c.image().TopicByID(asked.TopicID)
 	if asked.Topic != nil {
 		t = c.image().Topic(*asked.Topic)
 	}
-	return t != nil && c.node.offline.hasAnyOf(t.ID)
+	return t != nil && slices.ContainsFunc(t.Partitions, func(p metadata.Partition) bool {
+		return p.Leader == metadata.NoLeader && len(p.Lost) > 0
+	})
 }
 
 func deleteTopicsResponse(req *kmsg.DeleteTopicsRequest, outcomes []controller.Outcome) kmsg.Response {

@@ -19,9 +19,12 @@ func handleDescribeCluster(c *call, req *kmsg.DescribeClusterRequest) {
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	switch {
 	case req.Version == 0 || req.EndpointType == brokers:
-		resp.ClusterID, resp.ControllerID = c.node.clusterID, c.node.cfg.NodeID
-		for _, b := range reachableBrokers(c.image(), c.listener) {
-			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
+		roster := c.roster(c.image())
+		resp.ClusterID, resp.ControllerID = c.node.clusterID, roster.controller(c.node)
+		for _, b := range roster {
+			if !b.fenced || req.IncludeFencedBrokers {
+				resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.id, Host: b.Host, Port: b.Port, Rack: b.rack, IsFenced: b.fenced})
+			}
 		}
 		if req.IncludeClusterAuthorizedOperations {
 			resp.ClusterAuthorizedOperations = allClusterOperations

@@ -6,6 +6,10 @@
 // shard, not always the same. Handlers decode, delegate and encode; Kafka's rules
 // are in the packages that they call.
 //
+// The node acts only on its own image of the metadata. assignments.go turns each
+// image into work for the replicas, reports.go takes what they find back to the
+// controller, and peers.go lets other nodes in.
+//
 // A group's coordinator lives on the shard of its partition of __consumer_offsets:
 // group_host.go runs it, and group_route.go takes requests there.
 //

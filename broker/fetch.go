@@ -12,6 +12,7 @@ import (
 // The versions of Fetch at which something begins.
 const (
 	fetchStorageErrorSince = 6
+	fetchFollowerSince     = 11
 	fetchTopicIDSince      = 13
 )
 
@@ -40,6 +41,10 @@ type fetcher struct {
 	lanes   []*fetchLane // By shard, made as needed.
 	tour    tour
 	reply   fetchReply
+
+	// The request may be served by a follower, and would rather be by one of near (KIP-392).
+	fromFollower bool
+	near         []int32
 
 	state    fetcherState
 	deadline time.Duration
@@ -90,6 +95,7 @@ func (c *conn) startFetch() {
 		c.endSolo()
 		return
 	}
+	f.fromFollower, f.near = c.solo.header.Version >= fetchFollowerSince, c.shard.cluster.near[string(f.req.Rack)]
 	err := f.session.update(&f.req, c.solo.header.Version >= fetchTopicIDSince)
 	c.shard.memory.release(&c.solo.frame) // The session has its own copy, and the wait may be long.
 	if err != nil {

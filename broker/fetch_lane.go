@@ -19,6 +19,7 @@ type fetchEntry struct {
 	want            replication.Fetch
 	wanted, dropped bool
 	found           replication.Fetched
+	redirect        int32  // The follower that the consumer is sent to, or noRedirect.
 	told            bounds // What the last response said.
 
 	// Owned by the lane's shard.
@@ -26,6 +27,8 @@ type fetchEntry struct {
 	cursor  engine.Cursor
 	queued  bool // It is in one of the lane's lists.
 }
+
+const noRedirect = -1
 
 type bounds struct{ highWatermark, logStart engine.Offset }
 
@@ -133,12 +136,17 @@ func (l *fetchLane) resume(sought bool) {
 
 func (l *fetchLane) fetch(e *fetchEntry) *replication.Replica {
 	r, err := l.shard.replica(e.id, l.fetcher.session.byID)
-	if err != nil {
+	if e.redirect = noRedirect; err != nil {
 		e.found = replication.Refused(err)
 		return nil
 	}
 	e.watcher.Watch(r)
 	t, want := &l.fetcher.tour, e.want
+	want.FromFollower = l.fetcher.fromFollower
+	if node := e.nearFollower(r); node != noRedirect {
+		e.sendTo(node, r, want)
+		return r
+	}
 	want.MaxBytes, want.AtLeastOne = min(want.MaxBytes, t.budget), t.bytes == 0
 	want.Scratch = t.scratch[len(t.scratch):]
 	e.found = r.Fetch(&e.cursor, want)
@@ -146,16 +154,37 @@ func (l *fetchLane) fetch(e *fetchEntry) *replication.Replica {
 	return r
 }
 
+// nearFollower picks an in-sync follower in the consumer's rack that has what it wants.
+// Partitions begin their search at different ones, and so share the load.
+func (e *fetchEntry) nearFollower(r *replication.Replica) int32 {
+	near := e.lane.fetcher.near
+	for i := range near {
+		if node := near[(int(e.id.Partition)+i)%len(near)]; r.HasCaughtUp(node, e.want.Offset) {
+			return node
+		}
+	}
+	return noRedirect
+}
+
+// sendTo answers with no records, but still checks the consumer's epochs and offset.
+func (e *fetchEntry) sendTo(node int32, r *replication.Replica, want replication.Fetch) {
+	want.MaxBytes = 0
+	e.found = r.Fetch(&e.cursor, want)
+	if e.found.More = false; e.found.Err == nil && !e.found.Diverged {
+		e.redirect = node
+	}
+}
+
 // collect adds an entry to the tour if the client should hear of it. It then stays
 // due, since the tour may yet be dropped, and the client may not move on.
 func (l *fetchLane) collect(e *fetchEntry) {
 	t, found := &l.fetcher.tour, &e.found
-	n, failed := found.Records.Size(), found.Err != nil || found.Diverged
-	worthTelling := n > 0 || failed || e.told != bounds{found.HighWatermark, found.LogStart}
+	n, turnedAway := found.Records.Size(), found.Err != nil || found.Diverged || e.redirect != noRedirect
+	worthTelling := n > 0 || turnedAway || e.told != bounds{found.HighWatermark, found.LogStart}
 	if worthTelling {
 		t.found = append(t.found, e)
 		t.bytes, t.budget = t.bytes+n, t.budget-n
-		t.urgent = t.urgent || failed
+		t.urgent = t.urgent || turnedAway
 	}
 	t.urgent = t.urgent || t.bytes > 0 && found.More // The response cannot carry all that is there.
 	switch {

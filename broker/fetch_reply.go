@@ -44,7 +44,10 @@ func (r *fetchReply) refuse(err *kerr.Error) {
 
 func (r *fetchReply) send() {
 	f := r.fetcher
-	r.resp = wire.FetchResponse{SessionID: f.session.id, ReadCommitted: f.req.IsolationLevel == readCommitted, Partitions: r.resp.Partitions[:0]}
+	r.resp = wire.FetchResponse{
+		SessionID: f.session.id, ReadCommitted: f.req.IsolationLevel == readCommitted,
+		Partitions: r.resp.Partitions[:0], Endpoints: r.resp.Endpoints[:0],
+	}
 	if r.listed = f.tour.found; f.session.full { // The tour found every entry, in some order.
 		r.listed = f.session.entries
 	}
@@ -54,6 +57,9 @@ func (r *fetchReply) send() {
 	}
 	for _, e := range r.listed {
 		p := e.answer(f.conn.solo.header.Version)
+		if p.ErrorCode != 0 && f.conn.solo.header.Version >= wire.FetchLeadersSince {
+			p.Leader = f.conn.leaderHint(e.id, p.ErrorCode, &r.resp.Endpoints)
+		}
 		if inFile := e.found.Records.Len; inFile <= min(inlineRange, room) {
 			room -= inFile
 		} else {
@@ -75,7 +81,7 @@ func (e *fetchEntry) answer(version int16) wire.FetchedPartition {
 		Topic: e.topic, Index: e.id.Partition, ErrorCode: codeOf(err),
 		HighWatermark: int64(found.HighWatermark), LastStableOffset: int64(found.HighWatermark), LogStartOffset: int64(found.LogStart),
 		Diverged: found.Diverged, DivergingEpoch: int32(found.DivergesAt.Epoch), DivergingEnd: int64(found.DivergesAt.Offset),
-		RecordsLen: found.Records.Size(),
+		Redirected: e.redirect != noRedirect, ReadReplica: e.redirect, RecordsLen: found.Records.Size(),
 	}
 }
 

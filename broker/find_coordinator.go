@@ -51,11 +51,12 @@ func offsetsTopicRefusal(err *metadata.Error) *metadata.Error {
 
 // answerFind refuses every key, or with no refusal looks up each as a group.
 func answerFind(c *call, req *kmsg.FindCoordinatorRequest, refusal *metadata.Error) {
-	resp := kmsg.NewPtrFindCoordinatorResponse()
+	image, resp := c.image(), kmsg.NewPtrFindCoordinatorResponse()
+	brokers := c.roster(image)
 	for _, key := range req.CoordinatorKeys {
 		out, err := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}, refusal
 		if err == nil {
-			err = locateGroup(c, &out)
+			err = locateGroup(image.Topic(metadata.OffsetsTopic), brokers, &out)
 		}
 		out.ErrorCode, out.ErrorMessage = err.Wire()
 		resp.Coordinators = append(resp.Coordinators, out)
@@ -67,15 +68,16 @@ func answerFind(c *call, req *kmsg.FindCoordinatorRequest, refusal *metadata.Err
 	c.respond(resp)
 }
 
-// locateGroup fills in the leader of the partition that holds the group out.Key.
-func locateGroup(c *call, out *kmsg.FindCoordinatorResponseCoordinator) *metadata.Error {
-	image := c.image()
-	t := image.Topic(metadata.OffsetsTopic)
+// locateGroup fills in the leader of the partition of t that holds the group out.Key.
+func locateGroup(t *metadata.Topic, brokers roster, out *kmsg.FindCoordinatorResponseCoordinator) *metadata.Error {
+	if t == nil {
+		return metadata.Errorf(kerr.CoordinatorNotAvailable, "this broker has yet to hear of %s", metadata.OffsetsTopic)
+	}
 	partition := group.PartitionOf(out.Key, len(t.Partitions))
-	b, ok := image.Broker(t.Partitions[partition].Leader)
-	if !ok || c.listener >= len(b.Endpoints) || b.ID == c.node.cfg.NodeID && c.offline(t.ID, partition) {
+	b := brokers.reachable(t.Partitions[partition].Leader)
+	if b == nil {
 		return metadata.Errorf(kerr.CoordinatorNotAvailable, "%s-%d is offline", t.Name, partition)
 	}
-	out.NodeID, out.Host, out.Port = b.ID, b.Endpoints[c.listener].Host, b.Endpoints[c.listener].Port
+	out.NodeID, out.Host, out.Port = b.id, b.Host, b.Port
 	return nil
 }

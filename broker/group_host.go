@@ -54,7 +54,12 @@ func (h *groupHost) open(t *metadata.Topic) {
 		h.topic, h.logs = t.ID, make([]*statelog.Log[*group.Coordinator], len(t.Partitions))
 	}
 	for i := range int32(len(h.logs)) {
-		if r := h.shard.replicas.Replica(engine.LogID{Topic: t.ID, Partition: i}); r != nil && h.logs[i] == nil {
+		r := h.shard.replicas.Replica(engine.LogID{Topic: t.ID, Partition: i})
+		if l := h.logs[i]; l != nil && l.Replica() != r { // It was moved away, or is being copied anew.
+			l.Close()
+			h.logs[i] = nil
+		}
+		if r != nil && h.logs[i] == nil {
 			h.logs[i] = statelog.Open(h.runtime, r, i, h.newCoordinator)
 		}
 	}
@@ -98,10 +103,13 @@ type coordinatorHost struct {
 	groups *groupHost
 }
 
-func (h coordinatorHost) Image() *metadata.Image { return h.groups.image }
+// Image is the one that made this node the leader, or a later one. Earlier leaders wrote
+// their records before they saw that image, so it has every topic that they name, and a
+// topic that it lacks has been deleted.
+func (h coordinatorHost) Image() *metadata.Image { return h.groups.shard.topics.image }
 
 func (h coordinatorHost) Settings(groupID string) settings.Group {
-	return h.groups.shard.node.limits.Groups.Of(h.groups.image.GroupSettings(groupID))
+	return h.groups.shard.node.limits.Groups.Of(h.Image().GroupSettings(groupID))
 }
 
 func (h coordinatorHost) Random(p []byte) { h.groups.shard.node.sys.Random(p) }

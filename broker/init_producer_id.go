@@ -19,12 +19,21 @@ func handleInitProducerID(c *call, req *kmsg.InitProducerIDRequest) {
 	default:
 		c.node.controller.NewProducerID(c.loop(), func(id int64, err *metadata.Error) {
 			if err != nil {
-				c.respond(noProducerID(err.Kind))
+				c.respond(noProducerID(producerIDRefusal(err.Kind)))
 				return
 			}
 			c.respond(&kmsg.InitProducerIDResponse{ProducerID: id})
 		})
 	}
+}
+
+// producerIDRefusal words the lack of a controller as Kafka does. Older producers give
+// up for good on any other error.
+func producerIDRefusal(cause *kerr.Error) *kerr.Error {
+	if cause == kerr.NotController || cause == kerr.RequestTimedOut || cause == kerr.StaleBrokerEpoch {
+		return kerr.CoordinatorLoadInProgress
+	}
+	return cause
 }
 
 func noProducerID(cause *kerr.Error) kmsg.Response {

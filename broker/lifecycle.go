@@ -1,9 +1,9 @@
 package broker
 
 import (
-	"cmp"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
@@ -11,15 +11,20 @@ import (
 	"millrace/netio"
 )
 
+// handoverGrace is how long a stopping node goes on answering once others lead in its
+// place. Clients that are told of the new leader need not find it out from a lost connection.
+const handoverGrace = 250 * time.Millisecond
+
 // lifecycle starts and stops a node, on the control loop. Its methods stand in the
 // order in which they run. A stop that is asked for during the start waits for it,
-// except while the node registers, which a full disk can hold up for ever.
+// except while the node registers, which a lost quorum or a full disk can hold up for ever.
 type lifecycle struct {
 	node     *Node
 	acceptor *acceptor
+	grace    netio.Timer
 
-	serving, stopAsked atomic.Bool
-	started, done      chan struct{}
+	recovered, serving, stopAsked atomic.Bool
+	started, done                 chan struct{}
 
 	registered bool
 	stopping   bool
@@ -28,6 +33,7 @@ type lifecycle struct {
 
 func (l *lifecycle) init(n *Node) {
 	l.node, l.started, l.done = n, make(chan struct{}), make(chan struct{})
+	l.grace.Fire = l.drainConnections
 }
 
 // step runs work as a job, and then next, unless work failed.
@@ -35,7 +41,7 @@ func (l *lifecycle) step(work func() error, next func()) {
 	var err error
 	l.node.control.Go(&netio.Job{Class: netio.Persist, Work: func() { err = work() }, Done: func() {
 		if l.err = errors.Join(l.err, err); l.err != nil {
-			l.stopController()
+			l.closePeerGate()
 			return
 		}
 		next()
@@ -44,16 +50,7 @@ func (l *lifecycle) step(work func() error, next func()) {
 
 func (l *lifecycle) openStorage() {
 	n := l.node
-	cfg := engine.Config{
-		NodeID: n.cfg.NodeID, Dirs: n.cfg.DataDirs, Shards: n.cfg.Shards, ShardOf: n.shardOf,
-		JournalBytes: n.limits.JournalBytes, BypassBytes: n.limits.BypassBytes, BufferBytes: n.cfg.commitBuffer(),
-		CheckpointBytes: n.limits.CheckpointBytes, CheckpointInterval: n.limits.CheckpointInterval,
-		ReserveBytes: n.limits.ReserveBytes, MaxOpenFiles: n.cfg.segmentFiles(),
-		MaxProducers: n.limits.MaxProducers, ProducerExpiry: n.limits.ProducerExpiry,
-		MaxInflatedBytes: n.limits.MaxInflatedBytes,
-		KeyMapBytes:      n.cfg.keyMap(n.limits.Cleaner.KeyMapBytes), CompactionRate: n.limits.Cleaner.BytesPerSecond / float64(n.cfg.stores()),
-		Now: n.control.Now(), Logger: n.cfg.Logger,
-	}
+	cfg := n.cfg.storage(n.control.Now())
 	l.step(func() (err error) {
 		n.storage, err = engine.Open(n.sys, cfg)
 		return err
@@ -61,32 +58,48 @@ func (l *lifecycle) openStorage() {
 }
 
 func (l *lifecycle) startController() {
-	n := l.node
-	self := metadata.Broker{ID: n.cfg.NodeID, Rack: n.limits.Rack}
-	for i, listener := range n.cfg.Listeners {
-		self.Endpoints = append(self.Endpoints, metadata.Endpoint{
-			Host: cmp.Or(listener.AdvertiseHost, n.addrs[i].Addr().Unmap().String()),
-			Port: int32(cmp.Or(listener.AdvertisePort, int(n.addrs[i].Port()))),
-		})
-	}
-	n.clusterID = n.storage.ClusterID()
+	n, peers := l.node, &l.node.cfg.Peers
 	n.controller = controller.Start(n.sys, n.control, controller.Config{
-		Dir: n.storage.MetadataDir(), Fresh: n.storage.Fresh(), ClusterID: n.clusterID, Broker: self,
+		Dir: n.storage.MetadataDir(), Fresh: n.storage.Fresh(), ClusterID: n.storage.ClusterID(), Broker: n.registration(),
+		Peers:    controller.Peers{Voters: peers.Voters, Join: peers.Join, Secret: peers.Secret},
 		Settings: n.cfg.Settings, Logger: n.cfg.Logger,
 		MakeRoom: n.storage.MakeRoom, Publish: n.publish, Ready: l.markStarted, Failed: l.controllerFailed,
+		Missing: n.suspects.setMissing,
 	})
+	n.peers.open()
+	l.recovered.Store(true)
 	l.stop()
+}
+
+func (n *Node) registration() metadata.Broker {
+	self := metadata.Broker{
+		ID: n.cfg.NodeID, Endpoints: n.endpoints(), Rack: n.limits.Rack, Peer: n.peers.advertised(),
+		Shards: int32(len(n.shards)), Formats: n.cfg.formats(),
+	}
+	for _, d := range n.storage.Dirs() {
+		self.Dirs = append(self.Dirs, d.ID())
+	}
+	return self
 }
 
 func (l *lifecycle) markStarted() {
 	if l.stopping {
 		return
 	}
-	l.registered = true
-	l.step(l.node.storage.MarkStarted, l.startShards)
+	n := l.node
+	l.registered, n.clusterID = true, n.controller.ClusterID()
+	if err := n.openClientPorts(); err != nil {
+		l.err = errors.Join(l.err, err)
+		l.closePeerGate()
+		return
+	}
+	l.step(func() error { return n.storage.MarkStarted(n.clusterID) }, l.startShards)
 }
 
-func (l *lifecycle) startShards() { l.node.onShards((*shard).start, l.serve) }
+func (l *lifecycle) startShards() {
+	l.node.onShards((*shard).start, l.serve)
+	l.node.peers.shardsRun = true // What is posted from here on runs after their start.
+}
 
 func (l *lifecycle) serve() {
 	n := l.node
@@ -109,19 +122,45 @@ func (l *lifecycle) stop() {
 	case !l.stopAsked.Load() || l.stopping:
 	case l.serving.Load():
 		l.stopping = true
-		post(l.acceptor.loop, func() { l.acceptor.stop(func() { post(l.node.control, l.drainConnections) }) })
+		l.leave()
 	case l.node.controller != nil && !l.registered:
 		l.stopping = true
-		l.stopController()
+		l.closePeerGate()
+	}
+}
+
+// leave has others take over what the node leads, while it still serves.
+func (l *lifecycle) leave() {
+	if l.node.limits.ControlledShutdown {
+		l.node.controller.Leave(l.stopAccepting)
+	} else {
+		l.stopAccepting()
+	}
+}
+
+func (l *lifecycle) stopAccepting() {
+	post(l.acceptor.loop, func() { l.acceptor.stop(func() { post(l.node.control, l.redirectClients) }) })
+}
+
+func (l *lifecycle) redirectClients() {
+	n := l.node
+	n.closeClientPorts()
+	if image := n.image.Load(); !live(image, n.cfg.NodeID) && anyLive(image) {
+		n.control.After(&l.grace, handoverGrace)
+	} else {
+		l.drainConnections()
 	}
 }
 
 func (l *lifecycle) drainConnections() {
-	l.node.closeListeners()
+	l.node.peers.shardsRun = false
+	l.node.suspects.stop()
 	l.node.onShards((*shard).drain, l.closeStores)
 }
 
-func (l *lifecycle) closeStores() { l.node.onShards((*shard).closeStores, l.stopController) }
+func (l *lifecycle) closeStores() { l.node.onShards((*shard).closeStores, l.closePeerGate) }
+
+func (l *lifecycle) closePeerGate() { l.node.peers.close(l.stopController) }
 
 func (l *lifecycle) stopController() {
 	if l.node.controller == nil {

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"time"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -25,15 +23,17 @@ var specialSince = map[int64]int16{
 	latestOffset: 1, earliestOffset: 1, newestRecord: 7, earliestLocalOffset: 8, latestTieredOffset: 9, earliestUnuploaded: 11,
 }
 
+// offsetNotAvailableSince is the first version that knows that error (KIP-207).
+const offsetNotAvailableSince = 5
+
+// debuggingReplica is the replica id with which a tool may ask a follower where its log starts.
+const debuggingReplica = -2
+
 func handleListOffsets(c *call, req *kmsg.ListOffsetsRequest) {
-	type partition struct {
-		topic string
-		index int32
-	}
-	mentions := map[partition]int{}
+	mentions := map[namedPartition]int{}
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
-			mentions[partition{t.Topic, p.Partition}]++
+			mentions[namedPartition{t.Topic, p.Partition}]++
 		}
 	}
 
@@ -47,12 +47,12 @@ func handleListOffsets(c *call, req *kmsg.ListOffsetsRequest) {
 			out.Default()
 			out.Partition = p.Partition
 			switch since, known := specialSince[p.Timestamp]; {
-			case mentions[partition{t.Topic, p.Partition}] > 1:
+			case mentions[namedPartition{t.Topic, p.Partition}] > 1:
 				out.ErrorCode = kerr.InvalidRequest.Code
 			case p.Timestamp < 0 && (!known || req.Version < since):
 				out.ErrorCode = kerr.UnsupportedVersion.Code
 			default:
-				s.visit(t.Topic, p.Partition, &out.ErrorCode, listOffset(p, waitLimit(req.TimeoutMillis), out))
+				s.visit(t.Topic, p.Partition, &out.ErrorCode, listOffset(req, p, out))
 			}
 		}
 		resp.Topics = append(resp.Topics, topic)
@@ -60,27 +60,41 @@ func handleListOffsets(c *call, req *kmsg.ListOffsetsRequest) {
 	s.finish()
 }
 
-func listOffset(p kmsg.ListOffsetsRequestTopicPartition, timeout time.Duration, out *kmsg.ListOffsetsResponseTopicPartition) replicaStep {
+func listOffset(req *kmsg.ListOffsetsRequest, p kmsg.ListOffsetsRequestTopicPartition, out *kmsg.ListOffsetsResponseTopicPartition) replicaStep {
 	return func(r *replication.Replica, done func(*kerr.Error)) {
 		answer := func(found replication.Listed, err *kerr.Error) {
 			out.Offset, out.LeaderEpoch, out.Timestamp = int64(found.Offset), int32(found.Epoch), found.Timestamp
+			if err == kerr.OffsetNotAvailable && req.Version < offsetNotAvailableSince {
+				err = kerr.LeaderNotAvailable
+			}
 			done(err)
 		}
-		if err := r.CheckLeader(batch.Epoch(p.CurrentLeaderEpoch)); err != nil {
+		// A new leader that finds nothing may only be unaware that it was committed.
+		searched := func(found replication.Listed, err *kerr.Error) {
+			if err == nil && found == replication.NotFound {
+				_, err = r.Latest()
+			}
+			answer(found, err)
+		}
+		err := r.CheckLeader(batch.Epoch(p.CurrentLeaderEpoch))
+		if err == kerr.NotLeaderForPartition && req.ReplicaID == debuggingReplica && p.Timestamp == earliestOffset {
+			err = nil
+		}
+		if err != nil {
 			done(err)
 			return
 		}
 		switch p.Timestamp {
 		case latestOffset:
-			answer(r.Latest(), nil)
+			answer(r.Latest())
 		case earliestOffset, earliestLocalOffset:
 			answer(r.Earliest(), nil)
 		case latestTieredOffset, earliestUnuploaded: // Nothing is tiered.
 			answer(replication.NotFound, nil)
 		case newestRecord:
-			r.Newest(timeout, answer)
+			r.Newest(waitLimit(req.TimeoutMillis), searched)
 		default:
-			r.AtTime(p.Timestamp, answer)
+			r.AtTime(p.Timestamp, searched)
 		}
 	}
 }

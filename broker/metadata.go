@@ -11,7 +11,7 @@ import (
 )
 
 // A metadataCall is a Metadata request, which may have to wait for the topics
-// that it creates.
+// that it creates, and for the verdict on a leader that seems to have died.
 type metadataCall struct {
 	*call
 	req *kmsg.MetadataRequest
@@ -20,6 +20,8 @@ type metadataCall struct {
 	ids      []metadata.TopicID
 	creation controller.Request
 	refused  map[string]*metadata.Error
+	brokers  roster
+	waited   bool // For a verdict.
 }
 
 func handleMetadata(c *call, req *kmsg.MetadataRequest) {
@@ -79,8 +81,8 @@ func (m *metadataCall) created(outcomes []controller.Outcome) {
 
 func (m *metadataCall) describe() {
 	image, resp := m.image(), kmsg.NewPtrMetadataResponse()
-	resp.ClusterID, resp.ControllerID = &m.node.clusterID, m.node.cfg.NodeID
-	resp.Brokers = reachableBrokers(image, m.listener)
+	m.brokers = m.roster(image)
+	resp.ClusterID, resp.ControllerID, resp.Brokers = &m.node.clusterID, m.brokers.controller(m.node), m.liveBrokers()
 	if m.req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = allClusterOperations
 	}
@@ -99,20 +101,30 @@ func (m *metadataCall) describe() {
 			resp.Topics = append(resp.Topics, m.missingTopic(nil, id, kerr.UnknownTopicID))
 		}
 	}
+	if suspect, ok := m.suspectLeader(resp); ok && !m.waited {
+		m.waited = true
+		m.node.suspects.await(m.loop(), suspect, m.describe)
+		return
+	}
 	m.respond(resp)
 }
 
-// reachableBrokers lists the brokers that have an address for a listener.
-func reachableBrokers(image *metadata.Image, listener int) (brokers []kmsg.MetadataResponseBroker) {
-	for b := range image.Brokers() {
-		if listener >= len(b.Endpoints) {
-			continue
+func (m *metadataCall) suspectLeader(resp *kmsg.MetadataResponse) (int32, bool) {
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			if leader := t.Partitions[i].Leader; m.node.suspects.includes(leader) {
+				return leader, true
+			}
 		}
-		out := kmsg.MetadataResponseBroker{NodeID: b.ID, Host: b.Endpoints[listener].Host, Port: b.Endpoints[listener].Port}
-		if b.Rack != "" {
-			out.Rack = &b.Rack
+	}
+	return 0, false
+}
+
+func (m *metadataCall) liveBrokers() (brokers []kmsg.MetadataResponseBroker) {
+	for _, b := range m.brokers {
+		if !b.fenced {
+			brokers = append(brokers, kmsg.MetadataResponseBroker{NodeID: b.id, Host: b.Host, Port: b.Port, Rack: b.rack})
 		}
-		brokers = append(brokers, out)
 	}
 	return brokers
 }
@@ -121,13 +133,19 @@ func (m *metadataCall) topicByName(image *metadata.Image, name string) kmsg.Meta
 	if t := image.Topic(name); t != nil {
 		return m.topic(t)
 	}
-	cause := kerr.UnknownTopicOrPartition
 	if err := m.refused[name]; err != nil {
-		cause = err.Kind
-	} else if err := metadata.CheckName(name); err != nil {
-		cause = err.Kind
+		return m.missingTopic(&name, metadata.TopicID{}, err.Kind)
 	}
-	return m.missingTopic(&name, metadata.TopicID{}, cause)
+	return m.missingTopic(&name, metadata.TopicID{}, whyMissing(name))
+}
+
+// whyMissing lets a client try again for a name that a topic may have: it may just have
+// been created through another node.
+func whyMissing(name string) *kerr.Error {
+	if err := metadata.CheckName(name); err != nil {
+		return err.Kind
+	}
+	return kerr.UnknownTopicOrPartition
 }
 
 func (m *metadataCall) missingTopic(name *string, id metadata.TopicID, cause *kerr.Error) kmsg.MetadataResponseTopic {
@@ -148,21 +166,32 @@ func (m *metadataCall) topicHeader(name *string, id metadata.TopicID) kmsg.Metad
 func (m *metadataCall) topic(t *metadata.Topic) kmsg.MetadataResponseTopic {
 	out := m.topicHeader(&t.Name, t.ID)
 	out.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
-	for i, p := range t.Partitions {
-		out.Partitions[i] = kmsg.MetadataResponseTopicPartition{
-			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
-		}
-		if m.offline(t.ID, int32(i)) {
-			reportOffline(&out.Partitions[i], m.node.cfg.NodeID)
-		}
+	for i := range t.Partitions {
+		out.Partitions[i] = m.partition(int32(i), &t.Partitions[i])
 	}
 	return out
 }
 
-func reportOffline(p *kmsg.MetadataResponseTopicPartition, node int32) {
-	p.OfflineReplicas = []int32{node}
-	p.ISR = slices.DeleteFunc(slices.Clone(p.ISR), func(member int32) bool { return member == node })
-	if p.Leader == node {
-		p.Leader, p.ErrorCode = -1, kerr.LeaderNotAvailable.Code
+func (m *metadataCall) partition(index int32, p *metadata.Partition) kmsg.MetadataResponseTopicPartition {
+	const listenerErrorSince = 6
+	out := kmsg.MetadataResponseTopicPartition{
+		Partition: index, Leader: m.brokers.leader(p), LeaderEpoch: p.LeaderEpoch,
+		Replicas: p.Replicas, ISR: p.ISR, OfflineReplicas: m.brokers.offline(p),
 	}
+	if m.req.Version == 0 { // Its clients expect an address for every broker that is named.
+		out.Replicas, out.ISR = m.reachableOf(p.Replicas), m.reachableOf(p.ISR)
+	}
+	switch {
+	case out.Leader != p.Leader && m.req.Version >= listenerErrorSince:
+		out.ErrorCode = kerr.ListenerNotFound.Code
+	case out.Leader == metadata.NoLeader:
+		out.ErrorCode = kerr.LeaderNotAvailable.Code
+	case len(out.Replicas) < len(p.Replicas):
+		out.ErrorCode = kerr.ReplicaNotAvailable.Code
+	}
+	return out
+}
+
+func (m *metadataCall) reachableOf(nodes []int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node int32) bool { return m.brokers.reachable(node) == nil })
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -20,25 +19,26 @@ type Node struct {
 	cfg    Config
 	limits settings.Node
 
-	listeners []netio.Socket
-	addrs     []netip.AddrPort
-	control   *netio.Loop
-	shards    []*shard
+	ports   []port // By listener.
+	peers   peerGate
+	addrs   []netip.AddrPort
+	control *netio.Loop
+	shards  []*shard
 
 	// These are set on the control loop before any shard starts, and then only read.
 	storage    *engine.Storage
 	controller *controller.Controller
 	clusterID  string
 
-	image   atomic.Pointer[metadata.Image]
-	offline offlineSet
+	image atomic.Pointer[metadata.Image]
 
 	lifecycle lifecycle
 	removals  removals
+	suspects  suspects
 }
 
-// Start binds the listeners, starts the loops and returns. Recovery goes on in
-// the background until Started or Done.
+// Start binds the listeners, starts the loops and returns. Recovery, and the wait
+// for the cluster, go on in the background until Started or Done.
 func Start(sys netio.System, cfg Config) (*Node, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
@@ -46,6 +46,8 @@ func Start(sys netio.System, cfg Config) (*Node, error) {
 	n := &Node{sys: sys, cfg: cfg, limits: cfg.Settings.Node()}
 	n.lifecycle.init(n)
 	n.removals.init(n)
+	n.suspects.init(n)
+	n.peers.node = n
 	if err := n.bind(); err != nil {
 		n.release()
 		return nil, err
@@ -56,17 +58,6 @@ func Start(sys netio.System, cfg Config) (*Node, error) {
 	}
 	post(n.control, n.lifecycle.openStorage)
 	return n, nil
-}
-
-func (n *Node) bind() error {
-	for _, l := range n.cfg.Listeners {
-		sock, addr, err := n.sys.Listen(l.Addr)
-		if err != nil {
-			return fmt.Errorf("cannot listen on %s: %w", l.Addr, err)
-		}
-		n.listeners, n.addrs = append(n.listeners, sock), append(n.addrs, addr)
-	}
-	return nil
 }
 
 func (n *Node) startLoops() (err error) {
@@ -87,7 +78,8 @@ func (n *Node) startLoops() (err error) {
 
 // release closes the listeners that are still open and stops the loops.
 func (n *Node) release() {
-	n.closeListeners()
+	n.closeClientPorts()
+	n.peers.port.close(n.sys)
 	for _, s := range n.shards {
 		post(s.loop, s.stop)
 	}
@@ -96,15 +88,14 @@ func (n *Node) release() {
 	}
 }
 
-func (n *Node) closeListeners() {
-	for _, sock := range n.listeners {
-		n.sys.CloseSocket(sock)
-	}
-	n.listeners = nil
-}
-
 // Addrs are the addresses that the listeners are bound to.
 func (n *Node) Addrs() []netip.AddrPort { return n.addrs }
+
+// PeerAddr is the address that the peer listener is bound to. Without one it is invalid.
+func (n *Node) PeerAddr() netip.AddrPort { return n.peers.port.addr }
+
+// Image is the newest metadata that the node has, or nil before it has registered.
+func (n *Node) Image() *metadata.Image { return n.image.Load() }
 
 // Started is closed once clients can produce.
 func (n *Node) Started() <-chan struct{} { return n.lifecycle.started }
@@ -114,14 +105,24 @@ func (n *Node) Ready() error {
 	switch {
 	case n.lifecycle.stopAsked.Load():
 		return errors.New("stopping")
-	case !n.lifecycle.serving.Load():
+	case !n.lifecycle.recovered.Load():
 		return errors.New("recovering")
+	}
+	switch waiting := n.controller.Waiting(); {
+	case waiting != "":
+		return errors.New(waiting)
+	case !n.lifecycle.serving.Load():
+		return errors.New("starting")
+	case n.controller.Leader() < 0:
+		return errors.New("no controller: this node is not in touch with a majority of the voters")
+	case !live(n.image.Load(), n.cfg.NodeID):
+		return errors.New("fenced: the controller has not heard from this node lately")
 	}
 	return n.storage.Err()
 }
 
-// Stop begins a clean shutdown: the node finishes the requests in flight, writes
-// a last checkpoint and closes Done.
+// Stop begins a clean shutdown: the node hands over what it leads, finishes the
+// requests in flight, writes a last checkpoint and closes Done.
 func (n *Node) Stop() {
 	if !n.lifecycle.stopAsked.Swap(true) {
 		post(n.control, n.lifecycle.stop)
@@ -135,10 +136,7 @@ func (n *Node) Done() <-chan struct{} { return n.lifecycle.done }
 // Err says, after Done, why the node did not start or stop cleanly.
 func (n *Node) Err() error { return n.lifecycle.err }
 
-// shardOf deals a topic's partitions to consecutive shards, from one that its random id picks.
-func (n *Node) shardOf(id engine.LogID) int {
-	return int((uint64(binary.BigEndian.Uint32(id.Topic[12:])) + uint64(uint32(id.Partition))) % uint64(len(n.shards)))
-}
+func (n *Node) shardOf(id engine.LogID) int { return n.cfg.shardOf(id) }
 
 // publish makes an image the newest. A shard takes it up before its next request,
 // so an answer that follows from an image is never ahead of any shard.
@@ -151,6 +149,7 @@ func (n *Node) publish(image *metadata.Image) {
 		s.imagePublished()
 	}
 	n.removals.follow(image)
+	n.suspects.review()
 }
 
 // onShards runs step on every shard's loop, and then runs then on the control loop

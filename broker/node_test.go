@@ -49,6 +49,14 @@ func nodeConfig(t testing.TB, overrides map[string]string) broker.Config {
 // runNode starts a node. It stops at the end of the test, or when stop is called.
 func runNode(t testing.TB, sys netio.System, cfg broker.Config) (addr string, stop func()) {
 	t.Helper()
+	node, stop := launchNode(t, sys, cfg)
+	awaitStart(t, node)
+	return node.Addrs()[0].String(), stop
+}
+
+// launchNode does not wait for the node to serve.
+func launchNode(t testing.TB, sys netio.System, cfg broker.Config) (node *broker.Node, stop func()) {
+	t.Helper()
 	node, err := broker.Start(sys, cfg)
 	if err != nil {
 		t.Fatal(err)
@@ -69,12 +77,15 @@ func runNode(t testing.TB, sys netio.System, cfg broker.Config) (addr string, st
 		}
 	}
 	t.Cleanup(stop)
+	return node, stop
+}
+
+func awaitStart(t testing.TB, node *broker.Node) {
 	select {
 	case <-node.Started():
 	case <-node.Done():
 		t.FailNow()
 	}
-	return node.Addrs()[0].String(), stop
 }
 
 func startNode(t testing.TB, overrides map[string]string) (addr string) {

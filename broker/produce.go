@@ -97,6 +97,7 @@ func (p *produce) route() {
 		leg := p.leg(home.node.shardOf(part.id))
 		part.Batch, part.Done = batch.Batch(sent.Records), leg.partDone
 		part.AcksAll, part.AllowZstd = p.req.Acks == -1, p.header.Version >= produceZstdSince
+		part.Timeout = waitLimit(p.req.TimeoutMillis)
 		leg.parts = append(leg.parts, part)
 	}
 	for _, leg := range p.legs {
@@ -192,6 +193,9 @@ func (p *produce) fillAnswer() {
 		}
 		if out.ErrorCode == kerr.KafkaStorageError.Code && p.header.Version < produceStorageErrorSince {
 			out.ErrorCode = kerr.NotLeaderForPartition.Code
+		}
+		if out.ErrorCode != 0 && p.header.Version >= wire.ProduceLeadersSince {
+			out.Leader = p.conn.leaderHint(part.id, out.ErrorCode, &p.req.Endpoints)
 		}
 	}
 }

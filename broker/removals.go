@@ -28,7 +28,6 @@ func (r *removals) begin(topic metadata.TopicID) {
 		s.refresh() // So that no older image can assign the topic again.
 		s.replicas.Remove(topic, done)
 	}, func() {
-		n.offline.forget(topic)
 		n.controller.ConfirmRemoved(n.control, n.cfg.NodeID, topic)
 	})
 }

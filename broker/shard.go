@@ -19,7 +19,9 @@ type shard struct {
 	loop  *netio.Loop
 
 	replicas *replication.Manager
+	reports  reports
 	topics   topicView
+	cluster  clusterView
 	groups   groupHost
 	memory   memory
 	conns    []*conn
@@ -38,7 +40,8 @@ type shard struct {
 
 func newShard(n *Node, index int, loop *netio.Loop) *shard {
 	s := &shard{node: n, index: index, loop: loop}
-	s.memory.init(loop, int(n.cfg.Memory/int64(n.cfg.Shards)))
+	s.memory.init(loop, n.cfg.clientMemory())
+	s.reports.init(s)
 	s.complaints = complaints{loop: loop, logger: n.cfg.Logger}
 	s.refreshing.Run = func() {
 		s.refreshQueued.Store(false)
@@ -50,10 +53,11 @@ func newShard(n *Node, index int, loop *netio.Loop) *shard {
 }
 
 func (s *shard) start(done func()) {
-	n := s.node
+	n, links := s.node, &s.node.limits.Replication
 	s.replicas = replication.NewManager(s.loop, n.storage.Stores(s.index), replication.ManagerConfig{
-		Node: n.cfg.NodeID, RetentionCheck: n.limits.RetentionCheck, CompactionCheck: n.limits.Cleaner.Backoff,
-		MaxRewrittenBytes: s.memory.limit / 8, Offline: n.offline.add,
+		Node: n.cfg.NodeID, Sys: n.sys, Self: n.identity(), Controller: &s.reports, Logger: n.cfg.Logger,
+		RetentionCheck: n.limits.RetentionCheck, CompactionCheck: n.limits.Cleaner.Backoff, MaxRewrittenBytes: s.memory.limit / 8,
+		MaxLag: links.MaxLag, SlowSync: links.SlowSync, FetchBytes: links.FetchBytes, Fetches: links.Fetches, Memory: n.cfg.linkMemory(),
 	})
 	s.refresh()
 	s.groups.init(s)
@@ -89,6 +93,7 @@ func (s *shard) eachConn(visit func(*conn)) {
 func (s *shard) drain(done func()) {
 	s.drained = done
 	s.loop.After(&s.drainTimer, drainTimeout)
+	s.replicas.Resign()
 	s.groups.runtime.Stop()
 	s.eachConn((*conn).finish)
 	s.reportIfDrained()

@@ -1,15 +1,11 @@
 package broker
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/broker/wire"
 	"millrace/coordinator/metadata"
-	"millrace/coordinator/settings"
 	"millrace/engine"
-	"millrace/engine/batch"
 	"millrace/replication"
 )
 
@@ -30,19 +26,34 @@ func (s *shard) refresh() {
 	if image == v.image {
 		return
 	}
-	if v.image == nil {
+	first := v.image == nil
+	if first {
 		v.byName, v.byID = map[string]*metadata.Topic{}, map[metadata.TopicID]*metadata.Topic{}
 	}
-	defaultsChanged := v.image == nil || v.image.BrokerSettingsVersion() != image.BrokerSettingsVersion()
-	v.image = image
-	live := 0
-	for t := range image.Topics() {
-		if live++; v.byID[t.ID] != t || defaultsChanged {
+	if first || v.image.BrokersVersion() != image.BrokersVersion() {
+		s.followBrokers(image)
+	}
+	defaultsChanged := first || v.image.BrokerSettingsVersion() != image.BrokerSettingsVersion()
+	if v.image = image; defaultsChanged {
+		rate := image.Layers(nil, s.node.cfg.NodeID, s.node.cfg.Settings).CatchUpRate()
+		s.replicas.SetCatchUpRate(max(1, rate/int64(len(s.node.shards))))
+	}
+	s.followTopics(defaultsChanged)
+}
+
+func (s *shard) followTopics(defaultsChanged bool) {
+	v, count := &s.topics, 0
+	for t := range v.image.Topics() {
+		old := v.byID[t.ID]
+		if count++; defaultsChanged {
+			old = nil
+		}
+		if old != t {
 			v.byName[t.Name], v.byID[t.ID] = t, t
-			s.assign(t, image.TopicSettings(t, s.node.cfg.NodeID, s.node.cfg.Settings))
+			s.assign(t, old)
 		}
 	}
-	if live < len(v.byID) {
+	if count < len(v.byID) {
 		v.forgetDeleted()
 	}
 }
@@ -59,42 +70,6 @@ func (v *topicView) forgetDeleted() {
 	}
 }
 
-// assign hands this shard's partitions of a topic to its replicas.
-func (s *shard) assign(t *metadata.Topic, set settings.Topic) {
-	a := replication.Assignment{
-		Topic: t.Name, MinInSync: set.MinInSync, Deletable: set.Delete,
-		Policy: engine.Policy{SegmentBytes: set.SegmentBytes, SegmentMillis: set.SegmentMillis, RetentionBytes: -1, RetentionMillis: -1},
-		Rules: batch.Rules{
-			MaxBytes: set.MaxMessageBytes, MaxInflatedBytes: s.node.limits.MaxInflatedBytes,
-			Codec: codecs[set.Compression], Level: set.CompressionLevel,
-			AppendTime: set.AppendTime, MaxBefore: set.TimestampBeforeMax, MaxAfter: set.TimestampAfterMax,
-		},
-	}
-	if set.Delete {
-		a.Policy.RetentionBytes, a.Policy.RetentionMillis = set.RetentionBytes, set.RetentionMillis
-	}
-	if set.Compact {
-		a.Rules.RequireKey, a.Policy.SegmentMillis = true, min(set.SegmentMillis, set.MaxCompactionLag)
-		a.Policy.Compaction = engine.Compaction{
-			Enabled: true, DirtyRatio: set.DirtyRatio, TombstoneMillis: set.TombstoneMillis,
-			MinLagMillis: set.MinCompactionLag, MaxLagMillis: set.MaxCompactionLag,
-		}
-	}
-	for i, p := range t.Partitions {
-		a.ID = engine.LogID{Topic: t.ID, Partition: int32(i)}
-		if s.node.shardOf(a.ID) == s.index && slices.Contains(p.Replicas, s.node.cfg.NodeID) {
-			a.Leader, a.LeaderEpoch, a.Replicas, a.ISR = p.Leader, batch.Epoch(p.LeaderEpoch), p.Replicas, p.ISR
-			s.replicas.Assign(a)
-		}
-	}
-}
-
-// codecs are the values of compression.type.
-var codecs = map[string]batch.Codec{
-	"producer": batch.Keep, "uncompressed": batch.None,
-	"gzip": batch.Gzip, "snappy": batch.Snappy, "lz4": batch.LZ4, "zstd": batch.Zstd,
-}
-
 // logID names the partition that a request means. For an unknown topic name it
 // returns an id that no log has.
 func (v *topicView) logID(topic wire.Topic, partition int32) engine.LogID {
@@ -108,14 +83,22 @@ func (v *topicView) logID(topic wire.Topic, partition int32) engine.LogID {
 	return id
 }
 
+// partition returns nil for one that does not exist.
+func (v *topicView) partition(id engine.LogID) *metadata.Partition {
+	if t := v.byID[id.Topic]; t != nil && id.Partition >= 0 && int(id.Partition) < len(t.Partitions) {
+		return &t.Partitions[id.Partition]
+	}
+	return nil
+}
+
 // replica finds a partition among those of the shard, which must be the one that
-// shardOf names. If it is not there, the error says why.
+// shardOf names. If it is not there, the error says why. Clients retry them all, as
+// they must: the topic may just have been created through another node.
 func (s *shard) replica(id engine.LogID, namedByID bool) (*replication.Replica, *kerr.Error) {
-	t := s.topics.byID[id.Topic]
-	switch {
-	case t == nil && namedByID:
+	switch known := s.topics.partition(id) != nil; {
+	case !known && namedByID && s.topics.byID[id.Topic] == nil:
 		return nil, kerr.UnknownTopicID
-	case t == nil || id.Partition < 0 || int(id.Partition) >= len(t.Partitions):
+	case !known:
 		return nil, kerr.UnknownTopicOrPartition
 	}
 	if r := s.replicas.Replica(id); r != nil {

@@ -12,6 +12,7 @@ type FetchResponse struct {
 	SessionID     int32
 	ReadCommitted bool // Lists of aborted transactions are empty instead of null.
 	Partitions    []FetchedPartition
+	Endpoints     []Endpoint // Of the partitions' leaders.
 }
 
 // A FetchedPartition is one partition's part of a FetchResponse.
@@ -26,15 +27,21 @@ type FetchedPartition struct {
 	DivergingEnd   int64
 	Diverged       bool
 
+	Leader Leader
+	// The replica that the consumer should read from instead, if Redirected (KIP-392).
+	ReadReplica int32
+	Redirected  bool
+
 	RecordsLen int
 	Spliced    int // The caller splices in this many of the records' first bytes; Append leaves room for the rest.
 	At         int // Append sets it: the index in its result at which the records belong.
 }
 
-// The tagged field that holds an epoch, an end offset and its own empty tags.
+// A partition's tagged fields.
 const (
-	divergingTag  = 0
-	divergingSize = 4 + 8 + 1
+	divergingTag   = 0
+	divergingSize  = 4 + 8 + 1 // An epoch, an end offset and its own empty tags.
+	fetchLeaderTag = 1
 )
 
 func (p *FetchedPartition) room() int { return p.RecordsLen - p.Spliced }
@@ -47,13 +54,13 @@ func (r *FetchResponse) runs() runs {
 func (r *FetchResponse) Size(Header) int {
 	const (
 		top       = 4 + 2 + 4 + 1
-		partition = 4 + 2 + 3*8 + maxLengthSize + 4 + maxLengthSize + 3 + divergingSize
+		partition = 4 + 2 + 3*8 + maxLengthSize + 4 + maxLengthSize + 3 + divergingSize + 2 + leaderSize
 	)
 	_, size := r.runs().measure()
 	for i := range r.Partitions {
 		size += r.Partitions[i].room()
 	}
-	return maxResponseHeaderSize + top + size + len(r.Partitions)*partition
+	return maxResponseHeaderSize + top + size + len(r.Partitions)*partition + endpointsSize(r.Endpoints)
 }
 
 // Append appends the frame that answers h, all but its records, which the size
@@ -71,7 +78,7 @@ func (r *FetchResponse) Append(dst []byte, h Header) []byte {
 		p.write(&w, h.Version, r.ReadCommitted)
 		spliced += p.Spliced
 	})
-	w.noTags()
+	w.writeEndpoints(r.Endpoints)
 	return w.finish(spliced)
 }
 
@@ -89,7 +96,7 @@ func (p *FetchedPartition) write(w *writer, version int16, readCommitted bool) {
 		w.length(-1)
 	}
 	if version >= 11 {
-		w.int32(-1) // no preferred read replica
+		w.int32(p.readReplica())
 	}
 	w.length(p.RecordsLen)
 	p.At = len(w.buf)
@@ -97,13 +104,28 @@ func (p *FetchedPartition) write(w *writer, version int16, readCommitted bool) {
 	p.writeTags(w)
 }
 
+func (p *FetchedPartition) readReplica() int32 {
+	if !p.Redirected {
+		return -1
+	}
+	return p.ReadReplica
+}
+
 func (p *FetchedPartition) writeTags(w *writer) {
-	if !p.Diverged || !w.flexible {
-		w.noTags()
+	if !w.flexible {
 		return
 	}
-	w.buf = append(w.buf, 1, divergingTag, divergingSize)
-	w.int32(p.DivergingEpoch)
-	w.int64(p.DivergingEnd)
+	count := len(w.buf)
 	w.noTags()
+	if p.Diverged {
+		w.buf[count]++
+		w.buf = append(w.buf, divergingTag, divergingSize)
+		w.int32(p.DivergingEpoch)
+		w.int64(p.DivergingEnd)
+		w.noTags()
+	}
+	if p.Leader.Known {
+		w.buf[count]++
+		p.Leader.write(w, fetchLeaderTag)
+	}
 }

@@ -75,6 +75,9 @@ func recordsOf(p *FetchedPartition) []byte { return bytes.Repeat([]byte{byte(p.I
 
 func kmsgFetchResponse(r *FetchResponse, version int16) kmsg.Response {
 	resp := &kmsg.FetchResponse{Version: version, ErrorCode: r.ErrorCode, SessionID: r.SessionID}
+	for _, e := range r.Endpoints {
+		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker{NodeID: e.ID, Host: e.Host, Port: e.Port, Rack: rackOf(e)})
+	}
 	for i, in := range r.Partitions {
 		if i == 0 || !reflect.DeepEqual(in.Topic, r.Partitions[i-1].Topic) {
 			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: string(in.Topic.Name), TopicID: in.Topic.ID})
@@ -84,6 +87,12 @@ func kmsgFetchResponse(r *FetchResponse, version int16) kmsg.Response {
 		out.HighWatermark, out.LastStableOffset, out.LogStartOffset = in.HighWatermark, in.LastStableOffset, in.LogStartOffset
 		if in.Diverged {
 			out.DivergingEpoch.Epoch, out.DivergingEpoch.EndOffset = in.DivergingEpoch, in.DivergingEnd
+		}
+		if in.Leader.Known {
+			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = in.Leader.ID, in.Leader.Epoch
+		}
+		if in.Redirected {
+			out.PreferredReadReplica = in.ReadReplica
 		}
 		if r.ReadCommitted {
 			out.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
@@ -101,6 +110,9 @@ func TestFetchAnswersAsKmsgDoes(t *testing.T) {
 		for i, topic := range randomTopics(rng, h.Version, len(r.Partitions)) {
 			r.Partitions[i].Topic, r.Partitions[i].RecordsLen = topic, 1<<rng.IntN(16)-1
 			r.Partitions[i].Spliced = r.Partitions[i].RecordsLen * rng.IntN(3) / 2
+		}
+		if h.Version < FetchLeadersSince {
+			r.Endpoints = nil
 		}
 		got := r.Append([]byte("old"), h)
 		if n := len(got) - len("old"); n > r.Size(h) {

@@ -11,6 +11,8 @@ type Produce struct {
 	Acks            int16
 	TimeoutMillis   int32
 	Partitions      []ProducePartition // in the request's order
+
+	Endpoints []Endpoint // of the answer's leaders
 }
 
 // A ProducePartition is one partition's part of a Produce.
@@ -24,11 +26,12 @@ type ProducePartition struct {
 	ErrorMessage                              string
 	BadRecord                                 int32 // its index in the batch
 	BaseOffset, LogAppendTime, LogStartOffset int64
+	Leader                                    Leader
 }
 
 // Decode replaces p with the request in body, reusing p.Partitions.
 func (p *Produce) Decode(version int16, body []byte, maxElements int) error {
-	*p = Produce{Partitions: p.Partitions[:0]}
+	*p = Produce{Partitions: p.Partitions[:0], Endpoints: p.Endpoints[:0]}
 	if version < 0 || version > MaxProduceVersion {
 		return ErrVersion
 	}
@@ -61,13 +64,13 @@ func (p *Produce) ResponseSize(Header) int {
 	const (
 		trailer     = 4 + 1
 		recordError = 4 + maxLengthSize + 1
-		partition   = 4 + 2 + 3*8 + maxLengthSize + recordError + maxLengthSize + 1
+		partition   = 4 + 2 + 3*8 + maxLengthSize + recordError + maxLengthSize + 3 + leaderSize
 	)
 	_, size := p.runs().measure()
 	for i := range p.Partitions {
 		size += partition + 2*len(p.Partitions[i].ErrorMessage)
 	}
-	return maxResponseHeaderSize + size + trailer
+	return maxResponseHeaderSize + size + trailer + endpointsSize(p.Endpoints)
 }
 
 // AppendResponse appends the whole frame that answers the request.
@@ -77,7 +80,7 @@ func (p *Produce) AppendResponse(dst []byte, h Header) []byte {
 	if h.Version >= 1 {
 		w.int32(0) // throttle time
 	}
-	w.noTags()
+	w.writeEndpoints(p.Endpoints)
 	return w.finish(0)
 }
 
@@ -95,7 +98,13 @@ func (p *ProducePartition) write(w *writer, version int16) {
 		p.writeRecordErrors(w)
 		w.message(p.ErrorMessage)
 	}
-	w.noTags()
+	if !p.Leader.Known {
+		w.noTags()
+		return
+	}
+	const leaderTag = 0
+	w.uvarint(1)
+	p.Leader.write(w, leaderTag)
 }
 
 func (p *ProducePartition) writeRecordErrors(w *writer) {

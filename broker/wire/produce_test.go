@@ -53,6 +53,9 @@ func TestProduceDecodesAsKmsgDoes(t *testing.T) {
 
 func kmsgProduceResponse(p *Produce, version int16) kmsg.Response {
 	resp := &kmsg.ProduceResponse{Version: version}
+	for _, e := range p.Endpoints {
+		resp.Brokers = append(resp.Brokers, kmsg.ProduceResponseBroker{NodeID: e.ID, Host: e.Host, Port: e.Port, Rack: rackOf(e)})
+	}
 	for i, in := range p.Partitions {
 		if i == 0 || !reflect.DeepEqual(in.Topic, p.Partitions[i-1].Topic) {
 			resp.Topics = append(resp.Topics, kmsg.ProduceResponseTopic{Topic: string(in.Topic.Name), TopicID: in.Topic.ID})
@@ -60,6 +63,9 @@ func kmsgProduceResponse(p *Produce, version int16) kmsg.Response {
 		out := kmsg.NewProduceResponseTopicPartition()
 		out.Partition, out.ErrorCode, out.BaseOffset = in.Index, in.ErrorCode, in.BaseOffset
 		out.LogAppendTime, out.LogStartOffset = in.LogAppendTime, in.LogStartOffset
+		if in.Leader.Known {
+			out.CurrentLeader.LeaderID, out.CurrentLeader.LeaderEpoch = in.Leader.ID, in.Leader.Epoch
+		}
 		if in.ErrorMessage != "" {
 			out.ErrorMessage = &in.ErrorMessage
 		}
@@ -78,8 +84,11 @@ func TestProduceAnswersAsKmsgDoes(t *testing.T) {
 		for _, topic := range randomTopics(rng, h.Version, rng.IntN(6)) {
 			var part ProducePartition
 			randomize(rng, reflect.ValueOf(&part).Elem())
-			part.Topic = topic
+			part.Topic, part.Leader.Known = topic, part.Leader.Known && h.Version >= ProduceLeadersSince
 			p.Partitions = append(p.Partitions, part)
+		}
+		if h.Version >= ProduceLeadersSince {
+			randomize(rng, reflect.ValueOf(&p.Endpoints).Elem())
 		}
 		got, want := p.AppendResponse([]byte("old"), h), AppendResponse([]byte("old"), h, kmsgProduceResponse(&p, h.Version))
 		if !bytes.Equal(got, want) || len(got)-len("old") > p.ResponseSize(h) {

@@ -116,3 +116,10 @@ func allocated(f func()) int {
 	runtime.ReadMemStats(&after)
 	return int(after.TotalAlloc - before.TotalAlloc)
 }
+
+func rackOf(e Endpoint) *string {
+	if e.Rack == "" {
+		return nil
+	}
+	return &e.Rack
+}

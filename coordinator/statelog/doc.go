@@ -7,7 +7,7 @@
 // writer says that all it has seen is committed. So its memory is ahead of the disk,
 // but no client can tell.
 //
-// If a batch is refused or the leader epoch changes, that memory is wrong. The
+// If a batch is refused or times out, or the leader epoch changes, that memory is wrong. The
 // machine is closed, the answers that it held get errors, no later record of its
 // reaches the log, and a new machine is loaded.
 //

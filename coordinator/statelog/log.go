@@ -75,6 +75,9 @@ func (l *Log[M]) Close() {
 	l.step()
 }
 
+// Replica is the one that l follows.
+func (l *Log[M]) Replica() *replication.Replica { return l.replica }
+
 // Machine returns the machine, for use in this turn, or what a client should hear.
 func (l *Log[M]) Machine() (m M, err *kerr.Error) {
 	switch {
@@ -125,12 +128,17 @@ func (l *Log[M]) unload() {
 }
 
 // load starts only once the log is settled: a record above the high watermark
-// might yet be committed, and the machine would never hear of it.
+// may have been acknowledged by an earlier leader, or may yet be committed, and the
+// machine would never hear of it.
 func (l *Log[M]) load() {
 	if l.unreadable || l.replica.CheckLeader(-1) != nil || !l.replica.Settled() {
 		return
 	}
-	end, now := l.replica.Latest(), l.rt.loop.Elapsed()
+	end, err := l.replica.Latest()
+	if err != nil {
+		return
+	}
+	now := l.rt.loop.Elapsed()
 	if end.Epoch == l.epoch && now < l.reloadAt {
 		l.rt.loop.After(&l.pause, l.reloadAt-now)
 		return

@@ -174,3 +174,45 @@ func TestStopEndsWhenTheEpochEndsInTheSameTurn(t *testing.T) {
 	r.until("stop", func() bool { return idle && c.closed })
 	r.want(outcomes, kerr.NotCoordinator)
 }
+
+func TestNothingLoadsWhileARecordMayYetBeCommitted(t *testing.T) {
+	r := newRig(t, 1)
+	r.boot()
+	r.want(r.add(1), nil)
+	r.setFollower(true, 1)
+	r.want(r.add(1), kerr.CoordinatorNotAvailable) // It times out, and stays in the log.
+	r.do(r.newEpoch)
+	r.world.RunFor(time.Minute)
+	r.want([]*kerr.Error{r.refusal()}, kerr.CoordinatorLoadInProgress)
+
+	r.setFollower(false, 1)
+	if c := r.counter(); c.n != 2 {
+		t.Errorf("the new machine is at %d", c.n)
+	}
+}
+
+func TestBelowTheMinimumChangesAreRefusedAndTheMachineStays(t *testing.T) {
+	r := newRig(t, 1)
+	r.boot()
+	r.want(r.add(1), nil)
+	r.setFollower(false, 2)
+	r.want(r.add(1), kerr.CoordinatorNotAvailable)
+	r.setFollower(false, 1)
+	if r.want(r.add(1), nil); r.machines != 1 {
+		t.Errorf("%d machines were loaded", r.machines)
+	}
+}
+
+func TestAResignedLeaderSendsItsWaitersElsewhere(t *testing.T) {
+	r := newRig(t, 1)
+	r.boot()
+	r.want(r.add(1), nil)
+	r.setFollower(true, 1)
+	var outcomes []*kerr.Error
+	c := r.counter()
+	r.do(func() { c.add(1, func(err *kerr.Error) { outcomes = append(outcomes, err) }) })
+	r.world.RunFor(time.Second)
+	r.do(r.replicas.Resign)
+	r.until("close", func() bool { return c.closed })
+	r.want(append(outcomes, r.refusal()), kerr.NotCoordinator, kerr.NotCoordinator)
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -87,7 +88,7 @@ func newRig(t *testing.T, seed uint64) *rig {
 	t.Cleanup(w.Close)
 	r := &rig{T: t, world: w, machine: w.NewMachine(netip.MustParseAddr("10.0.0.1"))}
 	r.assignment = replication.Assignment{
-		ID: engine.LogID{Topic: [16]byte{1}}, Topic: "state", Leader: 1, Replicas: []int32{1}, ISR: []int32{1}, MinInSync: 1,
+		ID: engine.LogID{Topic: [16]byte{1}}, Topic: "state", Leader: 1, Replicas: []replication.Member{{Node: 1, InSync: true}}, MinInSync: 1,
 		Policy: engine.Policy{SegmentBytes: 2 << 20, SegmentMillis: 1 << 40, RetentionBytes: -1, RetentionMillis: -1},
 		Rules:  batch.Rules{MaxBytes: 1 << 20},
 	}
@@ -110,7 +111,7 @@ func (r *rig) boot() {
 			Now: r.machine.Now(), Logger: logger,
 		})
 		if err == nil {
-			err = storage.MarkStarted()
+			err = storage.MarkStarted(storage.ClusterID())
 		}
 	}
 	opened := false
@@ -119,7 +120,7 @@ func (r *rig) boot() {
 	r.must(err)
 	r.do(func() {
 		r.replicas = replication.NewManager(r.loop, storage.Stores(0), replication.ManagerConfig{
-			Node: 1, RetentionCheck: time.Hour, CompactionCheck: time.Second, Offline: func(engine.LogID) {},
+			Node: 1, Sys: sys, Controller: r, Logger: logger, RetentionCheck: time.Hour, CompactionCheck: time.Second, MaxLag: time.Hour,
 		})
 		r.newEpoch()
 		r.runtime = NewRuntime(r.loop, 4<<20, logger)
@@ -133,6 +134,25 @@ func (r *rig) boot() {
 func (r *rig) newEpoch() {
 	r.assignment.LeaderEpoch++
 	r.replicas.Assign(r.assignment)
+}
+
+// Report records the new log, which is all that the rig's controller does.
+func (r *rig) Report(report replication.Report) {
+	if report.State == replication.Present {
+		r.assignment.Replicas = slices.Clone(r.assignment.Replicas)
+		r.assignment.Replicas[0].Dir = report.Dir
+		r.loop.Post(&netio.Task{Run: func() { r.replicas.Assign(r.assignment) }})
+	}
+}
+
+func (r *rig) AlterISR(replication.ISRChange) {}
+
+// setFollower lists a second replica, which never fetches.
+func (r *rig) setFollower(inSync bool, minInSync int) {
+	a := &r.assignment
+	a.Replicas = []replication.Member{a.Replicas[0], {Node: 2, Dir: [16]byte{2}, InSync: inSync}}
+	a.PartitionEpoch, a.MinInSync = a.PartitionEpoch+1, minInSync
+	r.do(func() { r.replicas.Assign(*a) })
 }
 
 func (r *rig) until(what string, cond func() bool) {

@@ -18,6 +18,9 @@ const (
 	keptBytes = 64 << 10
 	// crampedFor is how long the disk is taken to be full after it last was.
 	crampedFor = time.Minute
+	// commitTimeout is how long a batch may wait for the other replicas, as Kafka's
+	// offsets.commit.timeout.ms. It outlasts the wait for one that has to leave the ISR.
+	commitTimeout = 5 * time.Second
 )
 
 // A Writer takes one machine's records to the log.
@@ -47,7 +50,7 @@ type pending struct {
 
 func newWriter(p *partition) *Writer {
 	w := &Writer{partition: p}
-	w.flushing.Run, w.produce.Done, w.produce.AcksAll = w.flush, w.settled, true
+	w.flushing.Run, w.produce.Done, w.produce.AcksAll, w.produce.Timeout = w.flush, w.settled, true, commitTimeout
 	return w
 }
 
@@ -97,6 +100,8 @@ func (w *Writer) admit(size int) *kerr.Error {
 		return kerr.RecordListTooLarge
 	case !w.serving || w.rt.backlog >= w.rt.maxBacklog:
 		return kerr.CoordinatorLoadInProgress // Clients retry this without looking for another coordinator.
+	case size > 0 && w.replica.BelowMinInSync(): // As with a full disk, what needs no write is still served.
+		return kerr.CoordinatorNotAvailable
 	case w.rt.loop.Elapsed() < w.crampedUntil && size > 0 && !w.hasRoom(batch.HeaderSize+size):
 		return kerr.CoordinatorNotAvailable
 	}
@@ -172,7 +177,7 @@ func (w *Writer) settled() {
 	w.rt.writing--
 	switch fault := w.produce.Fault; {
 	case w.failure != nil:
-	case !w.leads():
+	case !w.leads() || fault != nil && fault.Err == kerr.NotLeaderForPartition:
 		w.fail(kerr.NotCoordinator)
 	case fault != nil:
 		w.refused(fault)
@@ -184,6 +189,7 @@ func (w *Writer) settled() {
 	w.rt.wake()
 }
 
+// refused gives clients one error for too few replicas, a timeout and a full disk, as Kafka does.
 func (w *Writer) refused(fault *batch.Fault) {
 	w.rt.logger.Warn("a coordinator could not write, and will reload", "topic", w.replica.Topic(), "partition", w.index,
 		"err", cmp.Or(fault.Message, fault.Err.Message))

@@ -1,0 +1,105 @@
+package broker_test
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/coordinator/metadata"
+)
+
+func TestClusterSendsClientsToTheRightReplica(t *testing.T) {
+	c := startCluster(t, 3)
+	id := c.create("orders", 1, 2)
+	leader, follower, stranger := c.dial(1), c.dial(2), c.dial(3)
+	leader.mustProduce("orders")
+
+	resp, refused := follower.produce("orders")
+	follower.wantCode("produce to a follower", refused.ErrorCode, kerr.NotLeaderForPartition)
+	if refused.CurrentLeader.LeaderID != 1 || len(resp.Brokers) != 1 || resp.Brokers[0].Port != int32(c.members[1].Addrs()[0].Port()) {
+		t.Errorf("the hint is %+v, at %+v", refused.CurrentLeader, resp.Brokers)
+	}
+	if got := stranger.fetch(fetchOf(16, "", id, 0)); got.ErrorCode != kerr.NotLeaderForPartition.Code || got.CurrentLeader.LeaderID != 1 {
+		t.Errorf("a node without a replica answers %+v", got)
+	}
+
+	if got := follower.fetchOnceServed(fetchOf(11, "orders", id, 0)); len(got.RecordBatches) == 0 {
+		t.Errorf("the follower answers %+v", got)
+	}
+	follower.wantCode("an old fetch", follower.fetch(fetchOf(10, "orders", id, 0)).ErrorCode, kerr.NotLeaderForPartition)
+	follower.wantCode("past its end", follower.fetch(fetchOf(11, "orders", id, 5)).ErrorCode, kerr.OffsetNotAvailable)
+	follower.wantCode("its start, for a consumer", follower.logStart("orders", -1), kerr.NotLeaderForPartition)
+	follower.wantCode("its start, for a tool", follower.logStart("orders", -2), nil)
+
+	for rack, want := range map[string]int32{"rack-1": -1, "rack-2": 2, "rack-3": -1, "elsewhere": -1, "": -1} {
+		req := fetchOf(16, "", id, 0)
+		req.Rack = rack
+		if got := leader.fetch(req); got.PreferredReadReplica != want || (len(got.RecordBatches) == 0) != (want >= 0) || got.HighWatermark != 1 {
+			t.Errorf("a consumer in %q gets %+v", rack, got)
+		}
+	}
+
+	// Both fetches wait at the end when their replicas are moved away.
+	parked := fetchOf(16, "", id, 1)
+	leader.send(parked)
+	follower.send(parked)
+	stranger.wantCode("reassign", stranger.reassign("orders", 3), nil)
+	for _, a := range []*adminConn{leader, follower} {
+		a.wantCode("a parked fetch", receive[*kmsg.FetchResponse](a, parked).Topics[0].Partitions[0].ErrorCode, kerr.NotLeaderForPartition)
+	}
+	c.awaitPartition("orders", "the move", func(p *metadata.Partition) bool { return p.Leader == 3 && len(p.Replicas) == 1 })
+	if got := stranger.fetch(fetchOf(16, "", id, 0)); len(got.RecordBatches) == 0 || len(leader.logDirs()[0].Topics) > 0 {
+		t.Errorf("after the move, the new leader answers %+v and the old one holds %+v", got, leader.logDirs())
+	}
+}
+
+func (a *adminConn) fetchOnceServed(req *kmsg.FetchRequest) (got kmsg.FetchResponseTopicPartition) {
+	eventually(a.T, "a fetch to be served", func() bool {
+		got = a.fetch(req)
+		return got.ErrorCode == 0
+	})
+	return got
+}
+
+func (a *adminConn) logStart(topic string, replicaID int32) (code int16) {
+	p := kmsg.ListOffsetsRequestTopicPartition{Timestamp: -2, CurrentLeaderEpoch: -1}
+	return askAdmin[*kmsg.ListOffsetsResponse](a, 7, &kmsg.ListOffsetsRequest{
+		ReplicaID: replicaID, Topics: []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}},
+	}).Topics[0].Partitions[0].ErrorCode
+}
+
+func (a *adminConn) logDirs() []kmsg.DescribeLogDirsResponseDir {
+	return askAdmin[*kmsg.DescribeLogDirsResponse](a, 5, &kmsg.DescribeLogDirsRequest{}).Dirs
+}
+
+func TestClusterKeepsCommittedOffsetsWhenTheCoordinatorStops(t *testing.T) {
+	c := startCluster(t, 3)
+	c.create("orders", 1, 2, 3)
+	old := c.dial(1).findCoordinator(4, 0, "readers").NodeID
+	c.await("every copy of the groups' log", func(image *metadata.Image) bool {
+		offsets := image.Topic(metadata.OffsetsTopic)
+		return offsets != nil && len(offsets.Partitions[0].ISR) == 3
+	})
+	commit := &kmsg.OffsetCommitRequest{Group: "readers", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{{
+		Topic: "orders", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 42}},
+	}}}
+	commitTo := func(a *adminConn) int16 {
+		return askAdmin[*kmsg.OffsetCommitResponse](a, 8, commit).Topics[0].Partitions[0].ErrorCode
+	}
+	coordinator, other := c.dial(old), c.dial(old%3+1)
+	eventually(t, "a commit", func() bool { return commitTo(coordinator) == 0 })
+	other.wantCode("a commit to a follower", commitTo(other), kerr.NotCoordinator)
+
+	c.stop(old)
+	c.await("the fence", func(image *metadata.Image) bool { b, _ := image.Broker(old); return b.Fenced })
+	successor := c.dial(other.findCoordinator(4, 0, "readers").NodeID)
+	var got *kmsg.OffsetFetchResponse
+	eventually(t, "the successor to load", func() bool {
+		got = askAdmin[*kmsg.OffsetFetchResponse](successor, 7, &kmsg.OffsetFetchRequest{Group: "readers"})
+		return got.ErrorCode != kerr.CoordinatorLoadInProgress.Code
+	})
+	if len(got.Topics) != 1 || got.Topics[0].Partitions[0].Offset != 42 {
+		t.Errorf("the successor has %+v", got)
+	}
+}

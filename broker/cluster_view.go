@@ -1,0 +1,31 @@
+package broker
+
+import (
+	"millrace/coordinator/metadata"
+	"millrace/replication"
+)
+
+// A clusterView is a shard's copy of the newest image's brokers. Like a topicView, it
+// can be read without allocating.
+type clusterView struct {
+	live map[int32]metadata.Broker
+	// near has the live brokers of each rack but this node's own. Its slices never change.
+	near map[string][]int32
+}
+
+func (s *shard) followBrokers(image *metadata.Image) {
+	self, _ := image.Broker(s.node.cfg.NodeID)
+	v := clusterView{live: map[int32]metadata.Broker{}, near: map[string][]int32{}}
+	var peers []replication.Peer
+	for b := range image.Brokers() {
+		peers = append(peers, replication.Peer{Node: b.ID, Epoch: b.Epoch, Fenced: b.Fenced, Addr: b.Peer, Shards: int(b.Shards)})
+		if b.Fenced {
+			continue
+		}
+		if v.live[b.ID] = b; s.node.limits.NearFollowers && b.Rack != "" && b.Rack != self.Rack {
+			v.near[b.Rack] = append(v.near[b.Rack], b.ID)
+		}
+	}
+	s.cluster = v
+	s.replicas.SetPeers(peers)
+}

@@ -1,0 +1,32 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/coordinator/metadata"
+)
+
+func handleListPartitionReassignments(c *call, req *kmsg.ListPartitionReassignmentsRequest) {
+	wanted := selection{all: req.Topics == nil}
+	for _, t := range req.Topics {
+		wanted.add(t.Topic, t.Partitions)
+	}
+	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
+	for t := range c.image().Topics() {
+		if moving := reassignments(t, &wanted); moving != nil {
+			resp.Topics = append(resp.Topics, kmsg.ListPartitionReassignmentsResponseTopic{Topic: t.Name, Partitions: moving})
+		}
+	}
+	c.respond(resp)
+}
+
+func reassignments(t *metadata.Topic, wanted *selection) (moving []kmsg.ListPartitionReassignmentsResponseTopicPartition) {
+	for i := range int32(len(t.Partitions)) {
+		if p := &t.Partitions[i]; p.Reassigning() && wanted.has(t.Name, i) {
+			moving = append(moving, kmsg.ListPartitionReassignmentsResponseTopicPartition{
+				Partition: i, Replicas: p.Replicas, AddingReplicas: p.Adding, RemovingReplicas: p.Removing,
+			})
+		}
+	}
+	return moving
+}

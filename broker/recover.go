@@ -1,0 +1,53 @@
+package broker
+
+import (
+	"time"
+
+	"millrace/coordinator/controller"
+	"millrace/coordinator/metadata"
+	"millrace/engine"
+	"millrace/netio"
+)
+
+// Recover says what is lost if a stopped node, whose cluster has lost its majority for
+// good, goes on as the only member. With apply it makes it that. Either way it first
+// recovers the node's logs, as a start would. The node id is read from the directories,
+// and no listener is needed. It blocks.
+func Recover(sys netio.System, cfg Config, apply bool) (_ controller.Recovery, err error) {
+	if err = cfg.checkStorage(); err != nil {
+		return controller.Recovery{}, err
+	}
+	if cfg.NodeID, err = engine.Owner(sys, cfg.DataDirs); err != nil {
+		return controller.Recovery{}, err
+	}
+	if cfg.Now.IsZero() {
+		cfg.Now = time.Now()
+	}
+	storage, err := engine.Open(sys, cfg.storage(cfg.Now))
+	if err != nil {
+		return controller.Recovery{}, err
+	}
+	defer storage.Abandon()
+
+	recovery, err := controller.Recover(sys, storage.MetadataDir(), cfg.NodeID, apply, cfg.Logger)
+	whole := wholeLogs(storage, cfg.Shards)
+	for i := range recovery.Losses {
+		if loss := &recovery.Losses[i]; !whole[engine.LogID{Topic: loss.ID, Partition: loss.Partition}] {
+			loss.Kind = metadata.NoCopy
+		}
+	}
+	return recovery, err
+}
+
+// wholeLogs leaves out the damaged ones, of which the metadata may never have heard.
+func wholeLogs(storage *engine.Storage, shards int) map[engine.LogID]bool {
+	whole := map[engine.LogID]bool{}
+	for shard := range shards {
+		for _, store := range storage.Stores(shard) {
+			for l := range store.Logs() {
+				whole[l.ID()] = l.Err() == nil
+			}
+		}
+	}
+	return whole
+}
