@@ -3,26 +3,47 @@ package serve
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
 	"strings"
+	"time"
 
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/display"
 )
 
-const defaultListener = "127.0.0.1:9092"
+const (
+	defaultListener  = "127.0.0.1:9092"
+	waitNoteInterval = time.Second
+)
+
+// waitNotes stand in for the banner while a node starts slowly, as it does when
+// it needs other nodes.
+type waitNotes struct {
+	node int32
+	out  io.Writer
+	last string
+}
+
+// note prints why the node is not ready, if that is news.
+func (w *waitNotes) note(cause error) {
+	if cause != nil && cause.Error() != w.last {
+		w.last = cause.Error()
+		fmt.Fprintf(w.out, "Millrace node %d is not ready yet: %s\n", w.node, display.Escape(w.last))
+	}
+}
 
 // A banner is the lines that tell an operator what is running. Scripts read the
-// "kafka:" and "http:" lines, which hold an address and nothing more.
+// "kafka:", "peer:" and "http:" lines, which hold an address and nothing more.
 type banner struct{ strings.Builder }
 
 func (b *banner) line(label, text string) {
 	fmt.Fprintf(b, "  %-11s %s\n", label+":", display.Escape(text))
 }
 
-func (p *plan) banner(bound []netip.AddrPort, http net.Addr, backend string) string {
+func (p *plan) banner(bound []netip.AddrPort, peer netip.AddrPort, http net.Addr, backend string) string {
 	var b banner
 	fmt.Fprintf(&b, "Millrace node %d is ready.\n", p.node.NodeID)
 	for i, addr := range bound {
@@ -30,6 +51,9 @@ func (p *plan) banner(bound []netip.AddrPort, http net.Addr, backend string) str
 		if advertised := advertisedAddress(p.node.Listeners[i], addr); advertised != addr.String() {
 			b.line("advertised", advertised)
 		}
+	}
+	if p.node.Peers.Listen.IsValid() {
+		b.line("peer", p.peerAddress(peer))
 	}
 	b.line("http", http.String())
 	for _, dir := range p.node.DataDirs {

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"millrace/coordinator/settings"
+	"millrace/tools/cli/display"
 )
 
 const maxFileBytes = 1 << 20
@@ -20,19 +21,32 @@ const maxFileBytes = 1 << 20
 type configFile string
 
 func readFile(path value) (values, error) {
-	f, err := os.Open(path.text)
+	text, err := readBounded(path, maxFileBytes, "configuration file")
+	if err != nil {
+		return nil, err
+	}
+	return configFile(path.text).parse(text)
+}
+
+// readBounded reads the file that an option names, which should hold a noun.
+func readBounded(path value, limit int64, noun string) ([]byte, error) {
+	name, err := expandHome(path.text)
+	if err != nil {
+		return nil, path.errorf("%w", err)
+	}
+	f, err := os.Open(name)
 	if err != nil {
 		return nil, path.errorf("%w", err)
 	}
 	defer func() { _ = f.Close() }() // It was only read.
-	text, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if err != nil {
 		return nil, path.errorf("%w", err)
 	}
-	if len(text) > maxFileBytes {
-		return nil, path.errorf("%q is larger than 1 MiB, so it is no configuration file", path.text)
+	if int64(len(text)) > limit {
+		return nil, path.errorf("%q is larger than %s, so it is no %s", path.text, display.Size(limit), noun)
 	}
-	return configFile(path.text).parse(text)
+	return text, nil
 }
 
 func (f configFile) parse(text []byte) (values, error) {

@@ -35,7 +35,12 @@ var options = []option{
 	{"shards", "", single, "run `N` event loops (default: half the usable CPUs, at most 16)"},
 	{"cpus", "", single, "pin the shards to this `LIST` of CPUs, such as 0-3,8"},
 	{"memory", "", single, "`SIZE` of buffers and caches (default: a quarter of memory, at most 4 GiB)"},
-	{"node-id", "1", single, "this node's `ID`"},
+	{"node-id", "1", single, "this node's `ID`; required with --voters or --join"},
+	{"peer-listen", "", single, "`HOST:PORT` for the other nodes of a cluster: replication and Raft"},
+	{"peer-advertise", "", single, "`HOST:PORT` that the other nodes dial (default: the entry in --voters, or the listener's address)"},
+	{"voters", "", list, "`ID@HOST:PORT,...` of the cluster's founders, the same on each (default: this node)"},
+	{"join", "", single, "join the running cluster that has a peer listener at `HOST:PORT`"},
+	{"cluster-secret-file", "", single, "`FILE` with the secret that the nodes share; required unless the peer listener is on loopback"},
 	{"set", "", pairs, "broker setting as `KEY=VALUE`, such as num.partitions=4; repeatable"},
 	{"log-level", "info", single, "`LEVEL` of logging: debug, info, warn or error"},
 	{"config", "", single, "YAML `FILE` with these flags as keys"},
@@ -64,6 +69,10 @@ type value struct {
 	text   string
 	origin string
 }
+
+const defaultOrigin = "the default --"
+
+func (v value) isDefault() bool { return strings.HasPrefix(v.origin, defaultOrigin) }
 
 // errorf makes an error that starts with the place where v was typed.
 func (v value) errorf(format string, args ...any) error {
@@ -112,7 +121,7 @@ func defaults() values {
 	vs := values{}
 	for _, o := range options {
 		if o.fallback != "" {
-			vs[o.name] = []value{{o.fallback, "the default --" + o.name}}
+			vs[o.name] = []value{{o.fallback, defaultOrigin + o.name}}
 		}
 	}
 	return vs

@@ -37,7 +37,10 @@ func newPlan(vs values, have machine.Resources) (*plan, error) {
 	p.node.NodeID, errs[6] = parseNumber(vs["node-id"][0], 0, math.MaxInt32)
 	p.node.Settings, errs[7] = parseSettings(vs["set"])
 	p.logLevel, errs[8] = parseLogLevel(vs["log-level"][0])
-	return &p, cmp.Or(errs[:]...)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, err
+	}
+	return &p, p.planPeers(vs)
 }
 
 func parseDataDirs(vs []value) ([]string, error) {
@@ -58,10 +61,18 @@ func parseDataDirs(vs []value) ([]string, error) {
 	return dirs, nil
 }
 
-// absolute also expands ~/, which no shell has done in a file or after "=".
 func absolute(path string) (string, error) {
+	path, err := expandHome(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+// expandHome expands ~/, which no shell has done in a file or after "=".
+func expandHome(path string) (string, error) {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
-		return filepath.Abs(path)
+		return path, nil
 	}
 	home, err := os.UserHomeDir()
 	return filepath.Join(home, path[1:]), err

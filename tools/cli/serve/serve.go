@@ -9,6 +9,8 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,9 +27,11 @@ func Command() *cobra.Command {
 		Long: "Run a broker.\n\n" +
 			"Each flag is also a variable (--data-dir is MILLRACE_DATA_DIR) and a key in the YAML file\n" +
 			"that --config names. A flag wins over a variable, and a variable over the file.",
-		Example: "  millrace serve --data-dir /var/lib/millrace --listen 0.0.0.0:9092 --advertise broker1:9092",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return run(cmd) },
+		Example: "  millrace serve --data-dir /var/lib/millrace --listen 0.0.0.0:9092 --advertise broker1:9092\n" +
+			"  millrace serve --node-id 1 --listen 0.0.0.0:9092 --advertise n1:9092 --peer-listen 0.0.0.0:9093 \\\n" +
+			"    --voters 1@n1:9093,2@n2:9093,3@n3:9093 --cluster-secret-file cluster.secret",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd) },
 	}
 	declareFlags(cmd.Flags())
 	return cmd
@@ -60,6 +64,12 @@ func (p *plan) warn(have machine.Resources, environment []string) {
 	if p.node.Memory > have.Memory {
 		p.node.Logger.Warn("--memory is more than this process can have", "memory", display.Size(p.node.Memory), "limit", display.Size(have.Memory))
 	}
+	if listed := p.voterAddress(); listed != "" && listed != p.node.Peers.Advertise {
+		p.node.Logger.Warn("--voters and --peer-advertise differ, and founders dial the first", "voters", listed, "peer-advertise", p.node.Peers.Advertise)
+	}
+	if n := len(p.node.Peers.Voters); n > 0 && n%2 == 0 {
+		p.node.Logger.Warn("an even number of voters survives no more failures than one fewer", "voters", n)
+	}
 	for _, entry := range environment {
 		if name, meant := misspeltVariable(entry); meant != "" {
 			p.node.Logger.Warn("ignoring an unknown variable", "name", name, "nearest", meant)
@@ -80,7 +90,7 @@ func (p *plan) serve(ctx context.Context, out io.Writer) error {
 	}
 	node, err := broker.Start(sys, p.node)
 	if err != nil {
-		return cmp.Or(adviseOnBind(err, "--listen"), sys.Close())
+		return cmp.Or(adviseOnBind(err, p.flagToBlame(err)), sys.Close())
 	}
 	server := serveHTTP(listener, routes(node.Ready, p.pprof), p.node.Logger)
 	p.supervise(ctx, node, listener.Addr(), sys.Name(), out)
@@ -88,17 +98,30 @@ func (p *plan) serve(ctx context.Context, out io.Writer) error {
 	return cmp.Or(node.Err(), sys.Close())
 }
 
+// flagToBlame tells by its address which listener a node could not bind.
+func (p *plan) flagToBlame(err error) string {
+	if strings.Contains(err.Error(), " "+p.node.Peers.Listen.String()+":") {
+		return "--peer-listen"
+	}
+	return "--listen"
+}
+
 // supervise returns when the node has stopped.
 func (p *plan) supervise(ctx context.Context, node *broker.Node, http net.Addr, backend string, out io.Writer) {
 	p.node.Logger.Info("starting", "node", p.node.NodeID, "readyz", fmt.Sprintf("http://%s/readyz", http))
 	started, stop := node.Started(), ctx.Done()
+	ticker := time.NewTicker(waitNoteInterval)
+	defer ticker.Stop()
+	ticks, waits := ticker.C, waitNotes{node: p.node.NodeID, out: out}
 	for {
 		select {
+		case <-ticks:
+			waits.note(node.Ready())
 		case <-started:
-			started = nil
-			fmt.Fprint(out, p.banner(node.Addrs(), http, backend))
+			started, ticks = nil, nil
+			fmt.Fprint(out, p.banner(node.Addrs(), node.PeerAddr(), http, backend))
 		case <-stop:
-			started, stop = nil, nil
+			started, ticks, stop = nil, nil, nil
 			node.Stop()
 			p.node.Logger.Info("finishing what is in flight; a second signal exits at once")
 		case <-node.Done():
