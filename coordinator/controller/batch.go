@@ -1,118 +1,136 @@
 package controller
 
 import (
-	"fmt"
-
 	"github.com/twmb/franz-go/pkg/kerr"
-	pb "go.etcd.io/raft/v3/raftpb"
 
+	"millrace/coordinator/controller/quorum"
 	"millrace/coordinator/metadata"
 )
 
-// A batch is the requests that share one log entry. Even a refusal waits for the
-// entry, since it may rest on an earlier request of the batch.
+const (
+	// A batch takes no more requests from a queue once theirs have fullBatch bytes of
+	// records, and one request may have maxRecordBytes. So an entry fits a message.
+	fullBatch      = 1 << 20
+	maxRecordBytes = 8 << 20
+)
+
+var errTooLarge = metadata.Errorf(kerr.PolicyViolation, "the request is too large for one entry of the metadata log; split it")
+
+// A batch is what shares one log entry. Even a refusal waits for the entry, since it may
+// rest on an earlier request of the batch. The entry will meet the image that the batch
+// was planned on, so its outcomes stand if it is committed.
 type batch struct {
+	plan     *planner
+	roster   quorum.Roster
 	requests []*pending
 	records  []metadata.Record
-	outcomes []*Outcome // Of each record's change.
-	at       position
+	at       quorum.Position
 }
 
-// propose turns the oldest requests into the next entry.
+// propose turns what is waiting into the next entry.
 func (c *Controller) propose() {
-	b, draft := new(batch), c.image.Edit()
-	for changes := 0; changes < MaxChanges && !c.queue.empty(); {
-		p := c.queue.pop()
-		changes += len(p.Changes) + 1
-		b.add(p, &planner{Draft: draft, node: c.cfg.Broker.ID, limits: &c.limits, random: c.sys.Random})
-	}
-	if len(b.records) == 0 {
-		b.answer()
+	d, roster := &c.desk, c.quorum.Roster()
+	b := &batch{plan: c.newPlanner(c.quorum.Image().Edit(), c.cfg.Broker.ID, roster.Voters()), roster: roster}
+	b.drain(&d.own)
+	c.doDuties(b)
+	told := min(len(d.told), MaxChanges)
+	b.record(d.told[:told]...)
+	d.told = append([]metadata.Record(nil), d.told[told:]...)
+	b.drain(&d.clients)
+
+	// Only an entry proves that no other node has taken over and moved on.
+	if len(b.records) > 0 || len(b.requests) > 0 && b.roster.Voters() > 1 {
+		b.at, b.plan, d.inFlight = c.quorum.Propose(metadata.EncodeRecords(b.records)), nil, b
 		return
 	}
-	var err error
-	c.inFlight = b
-	if b.at, err = c.log.propose(metadata.EncodeRecords(b.records)); err != nil {
-		c.refuseInFlight(metadata.Errorf(kerr.NotController, "%v", err))
+	if b.answer(answer{index: c.quorum.Applied()}); len(d.told) > 0 {
+		c.poke()
 	}
 }
 
-func (b *batch) add(p *pending, plan *planner) {
-	if p.ValidateOnly {
-		plan.Draft = plan.Edit()
-	}
-	b.requests = append(b.requests, p)
-	p.outcomes = plan.findRepeats(p.Changes)
-	for i, change := range p.Changes {
-		outcome := &p.outcomes[i]
-		if outcome.Err != nil {
-			continue
-		}
-		if record := plan.try(change, outcome); record != nil && !p.ValidateOnly {
-			b.records, b.outcomes = append(b.records, record), append(b.outcomes, outcome)
-		}
-	}
-}
-
-func (b *batch) answer() {
-	for _, p := range b.requests {
-		p.done(p.outcomes)
-	}
-}
-
-func (c *Controller) refuseInFlight(err *metadata.Error) {
-	if b := c.inFlight; b != nil {
-		c.inFlight = nil
-		for _, p := range b.requests {
-			p.refuse(err)
-		}
-	}
-}
-
-// apply is the one way that the image changes, live and on replay alike.
-func (c *Controller) apply(entry *pb.Entry) error {
-	records, err := recordsOf(entry)
-	if err != nil {
-		return err
-	}
-	refusals := c.applyRecords(records)
-	b := c.inFlight
-	if b == nil || entry.GetIndex() != b.at.index {
-		return nil
-	}
-	if entry.GetTerm() != b.at.term {
-		c.refuseInFlight(metadata.Errorf(kerr.NotController, "another controller took over"))
-		return nil
-	}
-	for i, outcome := range b.outcomes {
-		outcome.Err = refusals[i]
-	}
-	c.inFlight = nil
-	b.answer()
-	return nil
-}
-
-func recordsOf(entry *pb.Entry) ([]metadata.Record, error) {
-	switch {
-	case entry.GetType() != pb.EntryNormal:
-		return nil, fmt.Errorf("a change of voters: %w", metadata.ErrNewer)
-	case len(entry.GetData()) == 0: // A new leader's first entry.
-		return nil, nil
-	}
-	return metadata.DecodeRecords(entry.GetData())
-}
-
-func (c *Controller) applyRecords(records []metadata.Record) (refusals []*metadata.Error) {
-	if len(records) == 0 {
-		return nil
-	}
-	draft := c.image.Edit()
+// record adds those of the records that have their effect.
+func (b *batch) record(records ...metadata.Record) {
 	for _, r := range records {
-		refusals = append(refusals, draft.Apply(r))
+		if b.plan.Apply(r) == nil {
+			b.records = append(b.records, r)
+		}
 	}
-	c.image = draft.Freeze()
-	if c.serving { // Earlier images would have this node lead in an old epoch.
-		c.cfg.Publish(c.image)
+}
+
+func (b *batch) drain(q *queue) {
+	for changes, size := 0, 0; changes < MaxChanges && size < fullBatch && !q.empty(); {
+		p := q.pop()
+		changes, size = changes+p.weight(), size+b.add(p)
 	}
-	return refusals
+}
+
+// add plans a request on a draft of its own, and returns the size of its records.
+func (b *batch) add(p *pending) int {
+	plan := *b.plan
+	plan.Draft, plan.node = b.plan.Edit(), p.origin
+	p.outcomes = plan.findRepeats(p.Changes)
+	var records []metadata.Record
+	for i, change := range p.Changes {
+		if outcome := &p.outcomes[i]; outcome.Err == nil {
+			if record := b.try(&plan, change, outcome); record != nil && !p.ValidateOnly {
+				records = append(records, record)
+			}
+		}
+	}
+	size := len(metadata.EncodeRecords(records))
+	if size > maxRecordBytes {
+		p.reply(answer{err: errTooLarge})
+		return size
+	}
+	if b.requests = append(b.requests, p); !p.ValidateOnly {
+		b.plan.Draft, b.records = plan.Draft, append(b.records, records...)
+	}
+	return size
+}
+
+// try adds to the planner's rules those that concern the roster.
+func (b *batch) try(plan *planner, change Change, outcome *Outcome) metadata.Record {
+	switch change := change.(type) {
+	case RemoveBroker: // A member that joined but never registered can be removed too.
+		_, registered := plan.Broker(change.ID)
+		if m, ok := b.roster.Member(change.ID); ok && !registered && !m.Leaving {
+			return &metadata.UnregisterBroker{ID: change.ID}
+		}
+	case chore:
+		if r, ok := change.record.(*metadata.RegisterBroker); ok {
+			if m, _ := b.roster.Member(r.ID); m.RaftID != r.RaftID || m.Leaving {
+				outcome.Err = metadata.Errorf(kerr.RequestTimedOut, "node %d is being removed from the cluster", r.ID)
+				return nil
+			}
+		}
+	}
+	return plan.try(change, outcome)
+}
+
+func (b *batch) answer(a answer) {
+	for _, p := range b.requests {
+		if !a.retry && a.err == nil {
+			a.outcomes = p.outcomes
+		}
+		p.reply(a)
+	}
+}
+
+// settleBatch answers the batch in flight, once its entry's fate is known.
+func (c *Controller) settleBatch() {
+	b := c.desk.inFlight
+	if b == nil {
+		return
+	}
+	switch c.quorum.Fate(b.at) {
+	case quorum.Pending:
+		return
+	case quorum.Committed:
+		b.answer(answer{index: b.at.Index})
+	case quorum.Lost:
+		b.answer(answer{retry: true})
+	case quorum.Unknown:
+		b.answer(answer{err: errUnknownFate})
+	}
+	c.desk.inFlight = nil
 }

@@ -1,91 +1,119 @@
 package controller
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/controller/quorum"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 	"millrace/netio"
 )
 
-const choreRetry = time.Second
+const choreRetry = 250 * time.Millisecond
 
-// A chore is a change that the node itself needs. It passes the clients' bound by.
-type chore func(*planner) metadata.Record
+// A chore is a change that a node itself needs. It passes the clients' bound by.
+type chore struct{ record metadata.Record }
 
 func (chore) subject(*metadata.Image) subject { return subject{} }
 
-func (c chore) plan(p *planner) (metadata.Record, *metadata.Error) { return c(p), nil }
+func (c chore) plan(*planner) (metadata.Record, *metadata.Error) { return c.record, nil }
 
-// chores holds those that met a full disk.
+// defaultMinInSync stores a command line's minimum ISR, if the cluster has none.
+type defaultMinInSync struct{ Value string }
+
+func (defaultMinInSync) subject(*metadata.Image) subject { return subject{} }
+
+func (d defaultMinInSync) plan(p *planner) (metadata.Record, *metadata.Error) {
+	stored := p.BrokerSettings(metadata.AllBrokers)
+	if stored[settings.MinInSync] != "" {
+		return nil, nil
+	}
+	values := settings.Values{settings.MinInSync: d.Value}
+	maps.Copy(values, stored)
+	return &metadata.SetBrokerSettings{Node: metadata.AllBrokers, Values: values}, nil
+}
+
+// chores holds those that met a full disk, or no leader.
 type chores struct {
-	waiting []*pending
+	waiting []*call
 	retry   netio.Timer
 }
 
-// insist submits chores until the disk takes them, then calls done with the first
-// one's outcome. If the controller closes first, it calls nothing.
+// insist submits chores until the leader has decided on them, then calls done, unless
+// nil, with the first one's outcome. If the controller closes first, it calls nothing.
 func (c *Controller) insist(done func(*metadata.Error), changes ...Change) {
-	p := &pending{Request: Request{Changes: changes}}
-	p.done = func(outcomes []Outcome) {
-		switch err := outcomes[0].Err; {
+	again := &call{Request: Request{Changes: changes}}
+	again.done = func(a answer) {
+		switch err := a.outcomes[0].Err; {
 		case c.closed != nil:
-		case err != nil && errors.Is(err, kerr.KafkaStorageError):
-			c.chores.waiting = append(c.chores.waiting, p)
-			c.loop.After(&c.chores.retry, choreRetry)
-		default:
+		case err != nil && (errors.Is(err, kerr.KafkaStorageError) || errors.Is(err, kerr.RequestTimedOut)):
+			if c.chores.waiting = append(c.chores.waiting, again); !c.chores.retry.Pending() {
+				c.loop.After(&c.chores.retry, choreRetry)
+			}
+		case done != nil:
 			done(err)
 		}
 	}
-	c.enqueue(p)
+	c.place(new(*again))
 }
 
 func (c *Controller) retryChores() {
 	waiting := c.chores.waiting
 	c.chores.waiting = nil
-	for _, p := range waiting {
-		c.enqueue(p)
+	for _, again := range waiting {
+		c.place(new(*again))
 	}
 }
 
+// register waits until this node has what the leader had when they met, since a broker
+// is unfenced from its registration on.
 func (c *Controller) register() {
-	c.insist(c.registered, chore(c.planRegistration), chore(c.planMinInSync))
-}
-
-func (c *Controller) planRegistration(*planner) metadata.Record {
-	b := c.cfg.Broker
-	return &metadata.RegisterBroker{ID: b.ID, Endpoints: b.Endpoints, Rack: cmp.Or(b.Rack, c.limits.Rack)}
-}
-
-// planMinInSync stores the command line's minimum ISR, if the cluster has none.
-func (c *Controller) planMinInSync(p *planner) metadata.Record {
-	given, stored := c.cfg.Settings.Values()[settings.MinInSync], p.BrokerSettings(metadata.AllBrokers)
-	if given == "" {
-		return nil
+	if c.registering || c.Leader() == quorum.Nobody {
+		return
 	}
-	if inForce, ok := stored[settings.MinInSync]; ok {
-		if inForce != given {
-			c.cfg.Logger.Warn("the cluster's stored "+settings.MinInSync+" wins over --set", "stored", inForce, "given", given)
+	if leader := c.quorum.Peer(c.Leader()); c.Leader() != c.cfg.Broker.ID {
+		if c.catchUp == 0 && leader.Linked() {
+			c.catchUp = leader.Status.Applied
 		}
-		return nil
+		if c.catchUp == 0 || c.quorum.Applied() < c.catchUp {
+			return
+		}
+		leader.Ping()
 	}
-	values := settings.Values{settings.MinInSync: given}
-	maps.Copy(values, stored)
-	return &metadata.SetBrokerSettings{Node: metadata.AllBrokers, Values: values}
+	c.registering, c.cfg.Broker.RaftID = true, c.quorum.RaftID()
+	changes := []Change{chore{c.cfg.Broker.Registration()}}
+	if given := c.givenMinInSync(); given != "" {
+		changes = append(changes, defaultMinInSync{given})
+	}
+	c.insist(c.registered, changes...)
 }
+
+func (c *Controller) givenMinInSync() string { return c.cfg.Settings.Values()[settings.MinInSync] }
 
 func (c *Controller) registered(err *metadata.Error) {
-	if err != nil {
-		c.fail(err)
+	switch {
+	case err != nil:
+		c.fail(fmt.Errorf("the cluster refuses this node: %s", err.Reason))
+	case !c.serving:
+		c.fail(fmt.Errorf("another process has registered as node %d, or the node was removed, just as this one registered", c.cfg.Broker.ID))
+	}
+}
+
+func (c *Controller) becomeReady() {
+	if c.serving {
 		return
 	}
 	c.serving = true
-	c.cfg.Publish(c.image)
+	c.view.waiting.Store(nil)
+	given, stored := c.givenMinInSync(), c.image.BrokerSettings(metadata.AllBrokers)[settings.MinInSync]
+	if given != "" && given != stored {
+		c.cfg.Logger.Warn("the cluster's stored "+settings.MinInSync+" wins over --set", "stored", stored, "given", given)
+	}
 	c.cfg.Ready()
 }
 
@@ -93,6 +121,5 @@ func (c *Controller) registered(err *metadata.Error) {
 // are durably gone. The topic then leaves the image's Deleted. Saying so twice
 // does no harm.
 func (c *Controller) ConfirmRemoved(from *netio.Loop, node int32, topic metadata.TopicID) {
-	confirm := chore(func(*planner) metadata.Record { return &metadata.ConfirmRemoved{Node: node, ID: topic} })
-	from.Send(c.loop, &netio.Task{Run: func() { c.insist(func(*metadata.Error) {}, confirm) }})
+	from.Send(c.loop, &netio.Task{Run: func() { c.insist(nil, chore{&metadata.ConfirmRemoved{Node: node, ID: topic}}) }})
 }

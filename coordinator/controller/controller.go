@@ -1,27 +1,48 @@
 package controller
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/controller/link"
+	"millrace/coordinator/controller/quorum"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 	"millrace/netio"
+	"millrace/replication/peer"
 )
+
+// ErrRemoved is wrapped by the error that ends a node which has been decommissioned,
+// replaced, or left out of a recovery.
+var ErrRemoved = quorum.ErrRemoved
+
+// A Voter is one of a cluster's founders, with its peer address.
+type Voter = quorum.Founder
+
+// Peers says how an empty node finds its cluster. With neither Voters nor Join, it
+// founds one alone. A node that has a cluster needs only the Secret.
+type Peers struct {
+	Voters []Voter
+	Join   string
+	Secret []byte
+}
 
 // Config describes a controller. The callbacks run on its loop, but for MakeRoom.
 type Config struct {
 	Dir string
-	// Fresh says that the node has never finished a start. Only then may the log be missing.
+	// Fresh says that the node has never finished a start. Only then may the log be
+	// missing, and then ClusterID is only the id of a cluster that this node founds.
 	Fresh     bool
 	ClusterID string
-	// Broker gives this node's ID, Endpoints and Rack. An empty Rack means broker.rack.
+	// Broker is what this node registers, but for the RaftID and the Incarnation. An
+	// empty Rack means broker.rack, and zero Formats metadata.Supported.
 	Broker   metadata.Broker
+	Peers    Peers
 	Settings settings.Static
 	Logger   *slog.Logger
 
@@ -32,154 +53,165 @@ type Config struct {
 	Publish func(*metadata.Image)
 	// Ready is called once, after the first Publish.
 	Ready func()
+	// Missing, unless nil, gets the members that this node has no working link to,
+	// whenever they change. That is often before they are fenced.
+	Missing func(nodes []int32)
 	// Failed is called at most once, if the controller cannot start or go on. Stop
 	// must still be called.
 	Failed func(error)
 }
 
-// A Controller keeps the metadata log of one node.
+// A Controller is one node's part in keeping the metadata.
 type Controller struct {
 	sys    netio.System
 	loop   *netio.Loop
 	cfg    Config
 	limits settings.Node
 
-	log         raftLog
-	image       *metadata.Image // The result of the applied entries.
-	queue       queue
-	inFlight    *batch
-	chores      chores
-	producerIDs producerIDs
-	stepTask    netio.Task
+	quorum *quorum.Node
+	image  *metadata.Image // The newest that has been looked at.
+	leader atomic.Int32
+	view   view
 
-	serving bool            // This start's registration has been published.
-	closed  *metadata.Error // Once stopping or failed: the answer to every new request.
-	failed  bool
-	onStop  []func()
+	// These are every node's.
+	calls       calls
+	chores      chores
+	untold      []metadata.Record
+	producerIDs producerIDs
+	departure   departure
+
+	// These are the leader's.
+	desk   desk
+	duties duties
+	keeper keeper
+
+	stepTask netio.Task
+	ticks    int
+
+	registering bool
+	catchUp     uint64          // The index to apply before registering, once it is known.
+	serving     bool            // This start's registration has been published.
+	closed      *metadata.Error // Once stopping or failed: the answer to every new request.
+	failed      bool
 }
 
-// Start opens the log and registers the node. It is called on loop, which becomes
-// the controller's.
+// Start opens the log, finds the cluster and registers the node. It is called on loop,
+// which becomes the controller's.
 func Start(sys netio.System, loop *netio.Loop, cfg Config) *Controller {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.New(slog.DiscardHandler)
 	}
 	c := &Controller{sys: sys, loop: loop, cfg: cfg, limits: cfg.Settings.Node()}
+	self := &c.cfg.Broker
+	self.Rack, self.Formats = cmp.Or(self.Rack, c.limits.Rack), cmp.Or(self.Formats, metadata.Supported)
 	c.stepTask.Run, c.chores.retry.Fire = c.step, c.retryChores
-	c.log = raftLog{
-		loop:     loop,
-		logger:   cfg.Logger,
-		file:     logFile{fs: sys.FS(), path: filepath.Join(cfg.Dir, logName), makeRoom: cfg.MakeRoom},
-		apply:    c.apply,
-		finished: c.jobFinished,
-	}
-	id := identity{raftID: newRaftID(sys), nodeID: cfg.Broker.ID, clusterID: cfg.ClusterID}
-	c.log.run(func() error { return c.load(id) }, nil)
-	c.register()
+	c.leader.Store(quorum.Nobody)
+	c.quorum = quorum.Start(quorum.Config{
+		Sys: sys, Loop: loop, Logger: cfg.Logger,
+		Dir: cfg.Dir, Fresh: cfg.Fresh, Cluster: cfg.ClusterID, Node: self.ID, Addr: self.Peer,
+		Founders: cfg.Peers.Voters, Join: cfg.Peers.Join, Secret: cfg.Peers.Secret,
+		Settings: c.limits.Quorum, SnapshotBytes: c.limits.SnapshotBytes, MakeRoom: cfg.MakeRoom,
+		Changed: c.step, Ticked: c.tick, Received: c.received, Unlinked: c.unlinked, Full: c.diskFull, Failed: c.fail,
+	})
+	// No call is then taken for one of an earlier start's.
+	self.Incarnation, c.calls.lastID = c.quorum.Incarnation(), c.quorum.Incarnation()
+	c.show()
 	return c
 }
 
-// newRaftID is random so that a node with a wiped disk never votes as its old
-// self. Raft reserves zero and the highest values.
-func newRaftID(sys netio.System) uint64 {
-	var b [8]byte
-	sys.Random(b[:])
-	return binary.BigEndian.Uint64(b[:])>>1 | 1
+// Accept takes over a Control connection, on the controller's loop and at any time.
+func (c *Controller) Accept(sock netio.Socket, h peer.Hello) { c.quorum.Accept(sock, h) }
+
+// poke has step run at the end of the turn.
+func (c *Controller) poke() { c.loop.Defer(&c.stepTask) }
+
+// step acts on all that has happened. An image goes out before the answers that need it.
+func (c *Controller) step() {
+	c.show()
+	c.follow(c.quorum.Image())
+	c.register()
+	c.settleBatch()
+	c.dispatch()
+	c.tellLeader()
+	c.lead()
+	c.deliver()
+	c.leaveIfDone()
 }
 
-// load runs in a job. The loop does not look at the image until it has ended.
-func (c *Controller) load(id identity) (err error) {
-	if err = c.log.file.open(id, c.cfg.Fresh, c.cfg.Logger); err == nil {
-		c.image, err = c.log.restore()
+func (c *Controller) tick() {
+	c.ticks++
+	c.expireCalls()
+	c.tickDuties()
+	c.logWait()
+}
+
+// follow publishes an image, if it holds this start's registration. An earlier one would
+// have this node lead in an old epoch.
+func (c *Controller) follow(image *metadata.Image) {
+	if image == c.image || c.failed {
+		return
 	}
-	return err
+	c.image = image
+	want := c.cfg.Broker
+	self, registered := image.Broker(want.ID)
+	switch format := image.Format(); {
+	case image.BrokerCount() > 0 && format > want.Formats.Max, c.serving && format < want.Formats.Min:
+		c.fail(fmt.Errorf("the cluster's format is %d, and this binary supports formats %d to %d; run one that supports it",
+			format, want.Formats.Min, want.Formats.Max))
+	case self.Incarnation == want.Incarnation:
+		c.cfg.Publish(image)
+		c.becomeReady()
+	case c.serving && registered:
+		c.fail(fmt.Errorf("another process, at %s, has registered as node %d; give each node its own --node-id and data", self.Peer, want.ID))
+	}
 }
 
-// Stop finishes the changes in flight, refuses the others, closes the log and
-// calls done. It is called on the controller's loop.
+func (c *Controller) received(from *link.Peer, kind link.Kind, body []byte) error {
+	c.poke()
+	switch kind {
+	case link.Request:
+		return c.receiveRequest(from, body)
+	case link.Answer:
+		return c.receiveAnswer(from.Node, body)
+	default:
+		return c.receiveTold(body)
+	}
+}
+
+// diskFull is for a lone node. Its next request finds out whether there is space again.
+func (c *Controller) diskFull() {
+	c.desk = desk{}
+	c.refuseCalls(metadata.Errorf(kerr.KafkaStorageError, "the metadata log's disk is full"), func(call *call) bool { return call.answer == nil })
+}
+
+// Stop finishes the changes in flight that need no other node, refuses the others,
+// closes the links and the log, and calls done. It is called on the controller's loop.
 func (c *Controller) Stop(done func()) {
 	c.close(metadata.Errorf(kerr.NotController, "the controller is stopping"))
-	c.onStop = append(c.onStop, done)
-	c.loop.Defer(&c.stepTask)
+	c.quorum.Stop(func() {
+		c.refuseCalls(metadata.Errorf(kerr.RequestTimedOut, "the controller stopped; the change may or may not last"), anyCall)
+		done()
+	})
 }
 
 func (c *Controller) close(answer *metadata.Error) {
-	if c.closed == nil {
-		c.closed = answer
-	}
+	c.closed = cmp.Or(c.closed, answer)
 	c.loop.StopTimer(&c.chores.retry)
-	c.refuseQueued(c.closed)
-}
-
-// step does whatever is next, until that is to wait for a job or a request.
-func (c *Controller) step() {
-	for !c.log.busy {
-		var err error
-		switch node := c.log.node; {
-		case node != nil && node.HasReady():
-			err = c.log.advance()
-		case c.closed != nil:
-			c.finishStop()
-			return
-		case c.log.snapshotDue(c.limits.SnapshotBytes):
-			c.log.snapshot(c.image)
-		case c.queue.empty():
-			return
-		case node == nil:
-			err = c.log.start()
-		case c.inFlight == nil && c.log.leads():
-			c.propose()
-		default:
-			return
-		}
-		if err != nil {
-			c.fail(err)
-		}
-	}
-}
-
-func (c *Controller) jobFinished(err error) {
-	switch {
-	case errors.Is(err, errFull) && c.log.node != nil:
-		c.diskFull(err)
-	case err != nil:
-		c.fail(err)
-	}
-	c.step()
-}
-
-// diskFull drops the Raft node, which believes in a write that did not happen.
-// The next request starts another, and so finds out whether there is space again.
-func (c *Controller) diskFull(err error) {
-	c.cfg.Logger.Warn("metadata cannot change until disk space is freed", "path", c.log.file.path, "err", err)
-	c.log.node = nil
-	answer := metadata.Errorf(kerr.KafkaStorageError, "the metadata log's disk is full")
-	c.refuseInFlight(answer)
-	c.refuseQueued(answer)
+	c.poke()
 }
 
 func (c *Controller) fail(err error) {
-	c.log.node = nil
-	c.close(metadata.Errorf(kerr.KafkaStorageError, "the metadata log has failed"))
-	c.refuseInFlight(metadata.Errorf(kerr.KafkaStorageError, "the metadata log failed; the change may or may not last"))
-	if !c.failed {
-		c.failed = true
-		c.cfg.Failed(fmt.Errorf("cannot use the metadata log %s: %w", c.log.file.path, err))
-	}
-}
-
-func (c *Controller) finishStop() {
-	if len(c.onStop) == 0 {
+	if c.failed {
 		return
 	}
-	c.refuseInFlight(metadata.Errorf(kerr.RequestTimedOut, "the controller stopped; the change may or may not last"))
-	if c.log.file.file != nil {
-		c.log.run(c.log.file.close, nil)
-		return
+	kind := kerr.RequestTimedOut
+	if errors.As(err, new(quorum.StorageError)) {
+		kind = kerr.KafkaStorageError
 	}
-	waiting := c.onStop
-	c.onStop = nil
-	for _, done := range waiting {
-		done()
-	}
+	c.close(metadata.Errorf(kind, "this node's controller has failed"))
+	c.failed, c.desk = true, desk{}
+	c.deliver()
+	c.refuseCalls(metadata.Errorf(kind, "this node's controller failed; the change may or may not last"), anyCall)
+	c.quorum.Stop(nil)
+	c.cfg.Failed(err)
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/controller/quorum"
+	"millrace/coordinator/controller/raftlog"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 	"millrace/netio/simio"
@@ -119,7 +121,7 @@ func TestStopAnswersEveryRequest(t *testing.T) {
 		}
 	}
 	n.run(n.shard, send("in-flight"), func() bool { return slow.Hits() > 0 })
-	n.run(n.shard, send("queued"), func() bool { return !n.controller.queue.empty() })
+	n.run(n.shard, send("queued"), func() bool { return !n.controller.desk.clients.empty() })
 	n.run(n.loop, func() { n.controller.Stop(func() {}) }, func() bool { return len(answers) == 2 })
 	if n.wantError(answers[0], kerr.NotController); answers[1] != nil {
 		t.Errorf("the change in flight: %v", answers[1])
@@ -146,10 +148,12 @@ func TestSnapshotsBoundTheLog(t *testing.T) {
 
 func TestRestartsDoNotPileUp(t *testing.T) {
 	n := newTestNode(t, 1)
-	for range maxReplayed * 2 / 3 { // Each adds two entries.
+	for range quorum.MaxReplayed * 2 / 3 { // Each adds two entries.
 		n.start().stop()
 	}
-	if first, last := indexRange(n.controller.log.file.storage); last-first >= maxReplayed {
+	file := raftlog.New(n.machine.FS(), testDir, nil)
+	n.must(file.Read())
+	if first, last := raftlog.IndexRange(file.Storage); last-first+1 > quorum.MaxReplayed {
 		t.Errorf("a start replays entries %d to %d", first, last)
 	}
 }

@@ -15,7 +15,11 @@ import (
 	"millrace/netio/simio"
 )
 
-const errNoSpace = syscall.ENOSPC
+const (
+	errNoSpace = syscall.ENOSPC
+	// The file's layout.
+	headerSize, firstFrame = 32, 3 * netio.BlockSize
+)
 
 // A ledger is what the controller has acknowledged or shown.
 type ledger struct {
@@ -35,7 +39,7 @@ func (l *ledger) story(n *testNode) {
 		l.brokerEpoch, l.producerID = self.Epoch, max(l.producerID, n.producerID())
 		for i := range 3 {
 			name := fmt.Sprintf("t%d-%d", round, i)
-			if !l.record(n, name, create(name, 20), true) || i == 1 && !l.record(n, name, DeleteTopic{Name: &name}, false) {
+			if !l.record(n, name, create(name, 2), true) || i == 1 && !l.record(n, name, DeleteTopic{Name: &name}, false) {
 				return
 			}
 		}
@@ -235,10 +239,12 @@ func TestDamageIsNeverSilent(t *testing.T) {
 func TestMissingOrForeignLogIsRefused(t *testing.T) {
 	n := newTestNode(t, 1).start()
 	n.stop()
-	foreign := logFile{fs: n.machine.FS(), path: testLog}
-	n.must(foreign.found(identity{raftID: 1, nodeID: 2, clusterID: "cluster"}))
-	if n.tryStart() || !strings.Contains(n.failure.Error(), "belongs to node 2") {
+	if n.broker.ID = 2; n.tryStart() || !strings.Contains(n.failure.Error(), "belongs to node 1") {
 		t.Errorf("another node's log: %v", n.failure)
+	}
+	n.stop()
+	if n.broker.ID, n.cluster = 1, "other"; n.tryStart() || !strings.Contains(n.failure.Error(), `not to node 1 of cluster "other"`) {
+		t.Errorf("another cluster's log: %v", n.failure)
 	}
 	n.stop()
 	n.must(netio.RemoveDir(n.machine.FS(), testDir))

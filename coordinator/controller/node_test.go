@@ -1,19 +1,24 @@
 package controller
 
 import (
+	"fmt"
+	"log/slog"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
+	"millrace/coordinator/controller/raftlog"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 	"millrace/netio"
 	"millrace/netio/simio"
+	"millrace/replication/peer"
 )
 
 const (
 	testDir = "/data/metadata"
-	testLog = testDir + "/" + logName
+	testLog = testDir + "/" + raftlog.Name
 )
 
 // A testNode is a controller and one shard on a simulated machine.
@@ -23,7 +28,11 @@ type testNode struct {
 	machine  *simio.Machine
 	static   map[string]string
 	makeRoom func()
-	started  bool // Ever.
+	started  bool            // Ever.
+	broker   metadata.Broker // With a Peer, the node listens there.
+	peers    Peers
+	cluster  string
+	log      strings.Builder
 
 	sys         *simio.Process
 	loop, shard *netio.Loop
@@ -31,12 +40,19 @@ type testNode struct {
 	image       *metadata.Image
 	ready       bool
 	failure     error
+	listener    *peer.Listener
+	listening   netio.Socket
 }
 
 func newTestNode(t *testing.T, seed uint64) *testNode {
 	w := simio.NewWorld(simio.Config{Seed: seed})
 	t.Cleanup(w.Close)
-	n := &testNode{T: t, world: w, machine: w.NewMachine(netip.MustParseAddr("10.0.0.1")), static: map[string]string{}}
+	return addTestNode(t, w, 1, 1)
+}
+
+func addTestNode(t *testing.T, w *simio.World, id int32, host byte) *testNode {
+	n := &testNode{T: t, world: w, machine: w.NewMachine(netip.AddrFrom4([4]byte{10, 0, 0, host})), static: map[string]string{}}
+	n.broker.ID = id
 	n.must(netio.EnsureDir(n.machine.FS(), "/data")) // The node has done this before it starts the controller.
 	return n
 }
@@ -70,18 +86,58 @@ func (n *testNode) boot() (start func()) {
 	n.must(err)
 	n.shard, err = n.sys.NewLoop(netio.LoopConfig{Name: "shard"})
 	n.must(err)
+	if n.controller, n.listener = nil, nil; !n.started {
+		n.cluster = fmt.Sprintf("cluster-%d", n.world.Rand().Uint32())
+	}
 	cfg := Config{
-		Dir: testDir, Fresh: !n.started, ClusterID: "cluster", Broker: metadata.Broker{ID: 1}, Settings: static, MakeRoom: n.makeRoom,
+		Dir: testDir, Fresh: !n.started, ClusterID: n.cluster, Broker: n.broker, Peers: n.peers, Settings: static, MakeRoom: n.makeRoom,
+		Logger:  slog.New(slog.NewTextHandler(&n.log, &slog.HandlerOptions{ReplaceAttr: n.virtualTime})),
 		Publish: n.publish,
-		Ready:   func() { n.ready, n.started = true, true },
+		Ready:   func() { n.ready, n.started, n.cluster = true, true, n.controller.ClusterID() },
 		Failed:  func(err error) { n.failure = err },
 	}
-	return func() { n.controller = Start(n.sys, n.loop, cfg) }
+	return func() {
+		if n.controller = Start(n.sys, n.loop, cfg); n.broker.Peer != "" {
+			n.listen(cfg.Logger)
+		}
+	}
+}
+
+func (n *testNode) virtualTime(_ []string, a slog.Attr) slog.Attr {
+	if a.Key == slog.TimeKey {
+		return slog.Duration(a.Key, n.world.Elapsed())
+	}
+	return a
+}
+
+func (n *testNode) listen(logger *slog.Logger) {
+	var err error
+	n.listening, _, err = n.sys.Listen(netip.MustParseAddrPort(n.broker.Peer))
+	n.must(err)
+	self := func() peer.Identity {
+		return peer.Identity{Cluster: n.controller.ClusterID(), Node: n.broker.ID, Secret: n.peers.Secret}
+	}
+	n.listener = peer.Listen(peer.ListenerConfig{Sys: n.sys, Loop: n.loop, Sock: n.listening, Self: self, Logger: logger, Accept: n.controller.Accept})
+}
+
+// stopAll takes the steps of a node's stop.
+func (n *testNode) stopAll(done func()) {
+	if n.listener == nil {
+		n.controller.Stop(done)
+		return
+	}
+	n.listener.Stop(func() {
+		n.sys.CloseSocket(n.listening)
+		n.controller.Stop(done)
+	})
 }
 
 func (n *testNode) publish(image *metadata.Image) {
 	if n.image != nil && !n.ready {
 		n.Error("an image was published before the registration")
+	}
+	if self, _ := image.Broker(n.broker.ID); self.Incarnation != n.controller.quorum.Incarnation() {
+		n.Error("an image was published without this start's registration")
 	}
 	n.image = image
 }
@@ -105,11 +161,11 @@ func (n *testNode) start() *testNode {
 func (n *testNode) stop() bool {
 	n.Helper()
 	stopped := false
-	if !n.run(n.loop, func() { n.controller.Stop(func() { stopped = true }) }, func() bool { return stopped }) {
+	if !n.run(n.loop, func() { n.stopAll(func() { stopped = true }) }, func() bool { return stopped }) {
 		return false
 	}
-	if open := n.sys.OpenFiles(); open != 0 {
-		n.Errorf("%d files are open after Stop", open)
+	if open := n.sys.OpenFiles() + n.sys.OpenSockets(); open != 0 {
+		n.Errorf("%d files and sockets are open after Stop", open)
 	}
 	n.machine.Kill()
 	return true

@@ -42,19 +42,20 @@ func (c *Controller) takeProducerID(answer func(int64, *metadata.Error)) {
 }
 
 func (c *Controller) reserveProducerIDs() {
-	var first int64
-	reserve := chore(func(p *planner) metadata.Record {
-		self, _ := p.Broker(p.node)
-		first = p.NextProducerID()
-		return &metadata.ReserveProducerIDs{Node: self.ID, BrokerEpoch: self.Epoch, First: first, Count: producerBlock}
-	})
-	c.enqueue(&pending{
+	self, _ := c.image.Broker(c.cfg.Broker.ID)
+	first := c.image.NextProducerID()
+	reserve := chore{&metadata.ReserveProducerIDs{Node: self.ID, BrokerEpoch: self.Epoch, First: first, Count: producerBlock}}
+	c.place(&call{
 		Request: Request{Changes: []Change{reserve}},
-		done:    func(outcomes []Outcome) { c.producerIDsReserved(first, outcomes[0].Err) },
+		done:    func(a answer) { c.producerIDsReserved(first, a.outcomes[0].Err) },
 	})
 }
 
 func (c *Controller) producerIDsReserved(first int64, err *metadata.Error) {
+	if err != nil && c.closed == nil && c.image.NextProducerID() != first { // Another node was quicker.
+		c.reserveProducerIDs()
+		return
+	}
 	waiting := c.producerIDs.waiting
 	c.producerIDs = producerIDs{}
 	if err == nil {

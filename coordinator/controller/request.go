@@ -22,7 +22,7 @@ type Request struct {
 	ValidateOnly bool
 }
 
-// A Change is a CreateTopic, AddPartitions, DeleteTopic or AlterSettings.
+// A Change is one of the types that messages.go lists.
 type Change interface {
 	// subject is what the change is about. A request may name each only once.
 	subject(*metadata.Image) subject
@@ -57,78 +57,32 @@ func summarize(t *metadata.Topic) *TopicSummary {
 	return &TopicSummary{t.Name, t.ID, int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas)), t.Settings}
 }
 
-// Submit sends req to the controller from any loop. done runs on that loop, with an
-// outcome for each change, after the image that shows them has been published.
-// Until then req's memory is the controller's.
+// Submit sends req to the leader from any loop of any node. done runs on that loop,
+// with an outcome for each change, after this node has published the image that shows
+// them. Until then req's memory is the controller's. REQUEST_TIMED_OUT leaves open
+// whether a change was made.
 func (c *Controller) Submit(from *netio.Loop, req Request, done func([]Outcome)) {
-	p := &pending{Request: req, weight: len(req.Changes) + 1}
-	p.done = func(outcomes []Outcome) {
-		c.loop.Send(from, &netio.Task{Run: func() { done(outcomes) }})
+	call := &call{Request: req, weight: req.weight()}
+	call.done = func(a answer) {
+		c.loop.Send(from, &netio.Task{Run: func() { done(a.outcomes) }})
 	}
-	from.Send(c.loop, &netio.Task{Run: func() { c.admit(p) }})
+	from.Send(c.loop, &netio.Task{Run: func() { c.admit(call) }})
 }
 
-// pending is a request on the controller's loop.
-type pending struct {
-	Request
-	weight   int // Its share of maxWaiting; zero for the controller's own.
-	outcomes []Outcome
-	done     func([]Outcome)
-}
+// weight is a request's share of maxWaiting.
+func (r Request) weight() int { return len(r.Changes) + 1 }
 
-func (p *pending) refuse(err *metadata.Error) {
-	outcomes := make([]Outcome, len(p.Changes))
-	for i := range outcomes {
-		outcomes[i].Err = err
-	}
-	p.done(outcomes)
-}
+var errTooMany = metadata.Errorf(kerr.RequestTimedOut, "too many changes are waiting for the controller; try again")
 
-func (c *Controller) admit(p *pending) {
+func (c *Controller) admit(call *call) {
 	switch {
-	case len(p.Changes) > MaxChanges:
-		p.refuse(metadata.Errorf(kerr.PolicyViolation, "a request may hold %d changes, not %d", MaxChanges, len(p.Changes)))
+	case len(call.Changes) > MaxChanges:
+		call.refuse(metadata.Errorf(kerr.PolicyViolation, "a request may hold %d changes, not %d", MaxChanges, len(call.Changes)))
 	case c.closed == nil && !c.serving:
-		p.refuse(metadata.Errorf(kerr.NotController, "the controller is starting"))
-	case c.queue.weight+p.weight > maxWaiting:
-		p.refuse(metadata.Errorf(kerr.RequestTimedOut, "too many changes are waiting for the controller; try again"))
+		call.refuse(metadata.Errorf(kerr.NotController, "the controller is starting"))
+	case c.calls.weight+call.weight > maxWaiting:
+		call.refuse(errTooMany)
 	default:
-		c.enqueue(p)
+		c.place(call)
 	}
-}
-
-func (c *Controller) enqueue(p *pending) {
-	if c.closed != nil {
-		p.refuse(c.closed)
-		return
-	}
-	c.queue.push(p)
-	c.loop.Defer(&c.stepTask)
-}
-
-func (c *Controller) refuseQueued(err *metadata.Error) {
-	refused := c.queue.requests
-	c.queue = queue{}
-	for _, p := range refused {
-		p.refuse(err)
-	}
-}
-
-type queue struct {
-	requests []*pending
-	weight   int
-}
-
-func (q *queue) empty() bool { return len(q.requests) == 0 }
-
-func (q *queue) push(p *pending) {
-	q.requests = append(q.requests, p)
-	q.weight += p.weight
-}
-
-func (q *queue) pop() *pending {
-	p := q.requests[0]
-	q.requests[0], q.requests = nil, q.requests[1:]
-	q.weight -= p.weight
-	return p
 }

@@ -1,4 +1,4 @@
-package controller
+package raftlog
 
 import (
 	"encoding/binary"
@@ -9,10 +9,10 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-var testIdentity = identity{raftID: 9, nodeID: 1, clusterID: "cluster"}
+var testIdentity = Identity{RaftID: 9, Node: 1, Cluster: "cluster"}
 
 func entriesFrame(term, commit uint64, indexes ...uint64) *pb.Message {
-	frame := newFrame(&pb.HardState{Term: &term, Commit: &commit}, nil)
+	frame := NewFrame(&pb.HardState{Term: &term, Commit: &commit}, nil)
 	for _, index := range indexes {
 		frame.Entries = append(frame.Entries, &pb.Entry{Term: &term, Index: &index})
 	}
@@ -48,8 +48,8 @@ func TestLaterFrameOverwritesEntries(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, last := indexRange(c.storage)
-	if term, _ := c.storage.Term(last); last != 2 || term != 2 {
+	_, last := IndexRange(c.Storage)
+	if term, _ := c.Storage.Term(last); last != 2 || term != 2 {
 		t.Errorf("the last entry is %d of term %d", last, term)
 	}
 }
@@ -73,8 +73,8 @@ func FuzzLog(f *testing.F) {
 		if err != nil {
 			return
 		}
-		state, _, _ := c.storage.InitialState()
-		if first, last := indexRange(c.storage); c.end < c.marked || c.end > int64(len(data)) || state.GetCommit() < first-1 || state.GetCommit() > last {
+		state, _, _ := c.Storage.InitialState()
+		if first, last := IndexRange(c.Storage); c.end < c.marked || c.end > int64(len(data)) || state.GetCommit() < first-1 || state.GetCommit() > last {
 			t.Fatalf("end %d, mark %d, entries %d to %d, state %v", c.end, c.marked, first, last, state)
 		}
 	})

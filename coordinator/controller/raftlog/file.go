@@ -1,4 +1,4 @@
-package controller
+package raftlog
 
 import (
 	"errors"
@@ -12,20 +12,21 @@ import (
 )
 
 const (
-	logName = "metadata.log"
-	// headroom is the space kept allocated past the log's end, so that a disk that
+	// Name is the file's, in its directory.
+	Name = "metadata.log"
+	// Headroom is the space kept allocated past the log's end, so that a disk that
 	// records have filled still takes the deletion of a topic.
-	headroom = 256 << 10
+	Headroom = 256 << 10
 )
 
-// errFull reports a write that found no space and left the log as it was. Every
-// other error from a logFile is final.
-var errFull = errors.New("the disk is full")
+// ErrFull reports a write that found no space and left the log as it was. Every
+// other error from a File is final.
+var ErrFull = errors.New("the disk is full")
 
 func full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// A logFile is the log on disk. Its methods block, and run in one job at a time.
-type logFile struct {
+// A File is the log on disk. Its methods block, and run in one job at a time.
+type File struct {
 	fs       netio.FS
 	path     string
 	makeRoom func()
@@ -35,29 +36,43 @@ type logFile struct {
 	allocated int64
 }
 
+// New names the log in dir. makeRoom, unless nil, is called when the disk is full,
+// before one more try.
+func New(fs netio.FS, dir string, makeRoom func()) *File {
+	return &File{fs: fs, path: filepath.Join(dir, Name), makeRoom: makeRoom}
+}
+
+// Path is the file's.
+func (f *File) Path() string { return f.path }
+
+// Sizes returns the bytes of the first frame, and of the others.
+func (f *File) Sizes() (snapshot, entries int64) {
+	return f.snapshotEnd - firstFrame, f.end - f.snapshotEnd
+}
+
 // withRoom runs a write that can safely be repeated, a second time if the first
 // found the disk full.
-func (f *logFile) withRoom(write func() error) error {
+func (f *File) withRoom(write func() error) error {
 	err := write()
 	if full(err) && f.makeRoom != nil {
 		f.makeRoom()
 		err = write()
 	}
 	if full(err) {
-		return fmt.Errorf("%w: %w", errFull, err)
+		return fmt.Errorf("%w: %w", ErrFull, err)
 	}
 	return err
 }
 
-func (f *logFile) writeAt(data []byte, pos int64) error {
+func (f *File) writeAt(data []byte, pos int64) error {
 	return f.withRoom(func() error {
 		_, err := f.file.WriteAt(data, pos)
 		return err
 	})
 }
 
-// append makes frame durable.
-func (f *logFile) append(frame *pb.Message) error {
+// Append makes frame durable.
+func (f *File) Append(frame *pb.Message) error {
 	data, err := f.encodeFrame(f.end, frame)
 	if err != nil {
 		return err
@@ -66,7 +81,7 @@ func (f *logFile) append(frame *pb.Message) error {
 		return err
 	}
 	if err := f.writeAt(data, f.end); err != nil {
-		if errors.Is(err, errFull) {
+		if errors.Is(err, ErrFull) {
 			return f.dropPartialFrame(err)
 		}
 		return err
@@ -78,13 +93,13 @@ func (f *logFile) append(frame *pb.Message) error {
 	return f.mark()
 }
 
-func (f *logFile) allocate(end int64) error {
-	if end+headroom/2 <= f.allocated {
+func (f *File) allocate(end int64) error {
+	if end+Headroom/2 <= f.allocated {
 		return nil
 	}
-	err := f.file.Allocate(f.end, end+headroom-f.end)
+	err := f.file.Allocate(f.end, end+Headroom-f.end)
 	if err == nil {
-		f.allocated = end + headroom
+		f.allocated = end + Headroom
 	}
 	if full(err) { // The write may fit all the same.
 		return nil
@@ -92,7 +107,7 @@ func (f *logFile) allocate(end int64) error {
 	return err
 }
 
-func (f *logFile) dropPartialFrame(cause error) error {
+func (f *File) dropPartialFrame(cause error) error {
 	if err := f.file.Truncate(f.end); err != nil {
 		return err
 	}
@@ -101,9 +116,9 @@ func (f *logFile) dropPartialFrame(cause error) error {
 }
 
 // mark records that all frames are durable.
-func (f *logFile) mark() error {
+func (f *File) mark() error {
 	err := f.writeAt(f.encodeMark(f.nextMark, f.end), markPos(f.nextMark))
-	if errors.Is(err, errFull) {
+	if errors.Is(err, ErrFull) {
 		// On a filesystem that copies on write. The frame is safe, and the old marks still true.
 		return nil
 	}
@@ -114,8 +129,8 @@ func (f *logFile) mark() error {
 	return f.file.Sync()
 }
 
-// replace atomically makes first, which holds a snapshot, the whole of the log.
-func (f *logFile) replace(first *pb.Message) error {
+// Replace atomically makes first, which holds a snapshot, the whole of the log.
+func (f *File) Replace(first *pb.Message) error {
 	data, err := f.encodeFile(first)
 	if err != nil {
 		return err
@@ -128,12 +143,12 @@ func (f *logFile) replace(first *pb.Message) error {
 		if err := netio.RemoveFile(f.fs, temp); err != nil {
 			return err
 		}
-		return fmt.Errorf("%w: %w", errFull, err)
+		return fmt.Errorf("%w: %w", ErrFull, err)
 	}
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(f.fs.SyncDir(filepath.Dir(f.path)), f.close()); err != nil {
+	if err := errors.Join(f.fs.SyncDir(filepath.Dir(f.path)), f.Close()); err != nil {
 		return err
 	}
 	size := int64(len(data))
@@ -144,7 +159,8 @@ func (f *logFile) replace(first *pb.Message) error {
 	return f.allocate(size)
 }
 
-func (f *logFile) close() error {
+// Close does nothing if the file is not open.
+func (f *File) Close() error {
 	file := f.file
 	if file == nil {
 		return nil

@@ -1,4 +1,4 @@
-package controller
+package quorum
 
 import (
 	"log/slog"

@@ -1,4 +1,4 @@
-package controller
+package raftlog
 
 import (
 	"bytes"
@@ -40,22 +40,22 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// An identity says whose log a file is.
-type identity struct {
-	raftID    uint64
-	nodeID    int32
-	clusterID string
+// An Identity says whose log a file is.
+type Identity struct {
+	RaftID  uint64
+	Node    int32
+	Cluster string // Empty until the node has founded or joined one.
 }
 
-// A frame's payload is a Raft storage message: the hard state in Term, Vote and
-// Commit, new Entries, and in the file's first frame a Snapshot.
-func newFrame(state *pb.HardState, entries []*pb.Entry) *pb.Message {
+// NewFrame makes a frame's payload, which is a Raft storage message: the hard state in
+// Term, Vote and Commit, new Entries, and in the file's first frame a Snapshot.
+func NewFrame(state *pb.HardState, entries []*pb.Entry) *pb.Message {
 	return &pb.Message{Term: new(state.GetTerm()), Vote: new(state.GetVote()), Commit: new(state.GetCommit()), Entries: entries}
 }
 
 // checksum is salted, so that bytes from another file or position never pass.
-func (id identity) checksum(pos int64, data []byte) uint32 {
-	salt := binary.BigEndian.AppendUint64(nil, id.raftID)
+func (id Identity) checksum(pos int64, data []byte) uint32 {
+	salt := binary.BigEndian.AppendUint64(nil, id.RaftID)
 	salt = binary.BigEndian.AppendUint64(salt, uint64(pos))
 	salt = binary.BigEndian.AppendUint32(salt, uint32(len(data)))
 	return crc32.Update(crc32.Checksum(salt, castagnoli), castagnoli, data)
@@ -63,12 +63,12 @@ func (id identity) checksum(pos int64, data []byte) uint32 {
 
 func markPos(slot int) int64 { return int64(1+slot) * netio.BlockSize }
 
-func (id identity) encodeMark(slot int, end int64) []byte {
+func (id Identity) encodeMark(slot int, end int64) []byte {
 	mark := binary.BigEndian.AppendUint64(nil, uint64(end))
 	return binary.BigEndian.AppendUint32(mark, id.checksum(markPos(slot), mark))
 }
 
-func (id identity) encodeFrame(pos int64, frame *pb.Message) ([]byte, error) {
+func (id Identity) encodeFrame(pos int64, frame *pb.Message) ([]byte, error) {
 	data, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(make([]byte, frameHeaderSize), frame)
 	if err != nil {
 		return nil, err
@@ -82,21 +82,21 @@ func (id identity) encodeFrame(pos int64, frame *pb.Message) ([]byte, error) {
 }
 
 // encodeFile returns a whole log that holds one frame.
-func (id identity) encodeFile(first *pb.Message) ([]byte, error) {
+func (id Identity) encodeFile(first *pb.Message) ([]byte, error) {
 	frame, err := id.encodeFrame(firstFrame, first)
 	if err != nil {
 		return nil, err
 	}
-	if len(id.clusterID) > netio.BlockSize-headerSize {
-		return nil, fmt.Errorf("a cluster id of %d bytes is too long", len(id.clusterID))
+	if len(id.Cluster) > netio.BlockSize-headerSize {
+		return nil, fmt.Errorf("a cluster id of %d bytes is too long", len(id.Cluster))
 	}
 	data := append(make([]byte, firstFrame), frame...)
 	copy(data, magic)
 	binary.BigEndian.PutUint32(data[8:], formatVersion)
-	binary.BigEndian.PutUint64(data[16:], id.raftID)
-	binary.BigEndian.PutUint32(data[24:], uint32(id.nodeID))
-	binary.BigEndian.PutUint32(data[28:], uint32(len(id.clusterID)))
-	copy(data[headerSize:], id.clusterID)
+	binary.BigEndian.PutUint64(data[16:], id.RaftID)
+	binary.BigEndian.PutUint32(data[24:], uint32(id.Node))
+	binary.BigEndian.PutUint32(data[28:], uint32(len(id.Cluster)))
+	copy(data[headerSize:], id.Cluster)
 	binary.BigEndian.PutUint32(data[12:], crc32.Checksum(data[16:netio.BlockSize], castagnoli))
 	for slot := range 2 {
 		copy(data[markPos(slot):], id.encodeMark(slot, int64(len(data))))
@@ -106,8 +106,9 @@ func (id identity) encodeFile(first *pb.Message) ([]byte, error) {
 
 // contents is what a log file holds.
 type contents struct {
-	identity
-	storage     *raft.MemoryStorage
+	Identity
+	// Storage is what was read. The File's owner keeps it up to date afterwards.
+	Storage     *raft.MemoryStorage
 	snapshotEnd int64 // Where the first frame ends.
 	marked      int64 // The higher mark.
 	nextMark    int   // The slot of the other one.
@@ -117,7 +118,7 @@ type contents struct {
 // parseLog reads a whole file. It stops quietly at a torn tail; any error is damage,
 // or wraps metadata.ErrNewer.
 func parseLog(data []byte) (*contents, error) {
-	c := &contents{storage: raft.NewMemoryStorage(), end: firstFrame}
+	c := &contents{Storage: raft.NewMemoryStorage(), end: firstFrame}
 	if err := c.parseHeader(data); err != nil {
 		return nil, err
 	}
@@ -151,9 +152,9 @@ func (c *contents) parseHeader(data []byte) error {
 	if version == 0 || binary.BigEndian.Uint32(data[12:]) != sum || length > netio.BlockSize-headerSize {
 		return errors.New("bad checksum in its header")
 	}
-	c.raftID = binary.BigEndian.Uint64(data[16:])
-	c.nodeID = int32(binary.BigEndian.Uint32(data[24:]))
-	c.clusterID = string(data[headerSize:][:length])
+	c.RaftID = binary.BigEndian.Uint64(data[16:])
+	c.Node = int32(binary.BigEndian.Uint32(data[24:]))
+	c.Cluster = string(data[headerSize:][:length])
 	return nil
 }
 
@@ -198,11 +199,11 @@ func (c *contents) replay(payload []byte) error {
 		return errors.New("breaks the rule that only the first has a snapshot")
 	}
 	if frame.GetSnapshot() != nil {
-		if err := c.storage.ApplySnapshot(frame.GetSnapshot()); err != nil {
+		if err := c.Storage.ApplySnapshot(frame.GetSnapshot()); err != nil {
 			return fmt.Errorf("has a bad snapshot: %w", err)
 		}
 	}
-	first, last := indexRange(c.storage)
+	first, last := IndexRange(c.Storage)
 	for i, e := range frame.GetEntries() {
 		if index := e.GetIndex(); index < first || index > last+1 || i > 0 && index != last+1 {
 			return fmt.Errorf("has entry %d after entry %d", index, last)
@@ -213,11 +214,11 @@ func (c *contents) replay(payload []byte) error {
 		return fmt.Errorf("commits entry %d of %d", commit, last)
 	}
 	state := &pb.HardState{Term: frame.Term, Vote: frame.Vote, Commit: frame.Commit}
-	return errors.Join(c.storage.Append(frame.GetEntries()), c.storage.SetHardState(state))
+	return errors.Join(c.Storage.Append(frame.GetEntries()), c.Storage.SetHardState(state))
 }
 
-// indexRange returns the first and last entry's index, both included.
-func indexRange(s *raft.MemoryStorage) (first, last uint64) {
+// IndexRange returns the first and last entry's index, both included.
+func IndexRange(s *raft.MemoryStorage) (first, last uint64) {
 	first, _ = s.FirstIndex() // A MemoryStorage cannot fail.
 	last, _ = s.LastIndex()
 	return first, last

@@ -1,0 +1,88 @@
+package controller
+
+import (
+	"millrace/coordinator/controller/link"
+	"millrace/coordinator/metadata"
+)
+
+// desk is what waits for the leader. Nodes' own requests and what they tell have queues
+// and bounds apart from clients' requests, and every batch takes from each.
+type desk struct {
+	own, clients queue
+	told         []metadata.Record
+	inFlight     *batch
+}
+
+// pending is a request on the leader.
+type pending struct {
+	Request
+	origin   int32
+	own      bool
+	outcomes []Outcome
+	reply    func(answer)
+}
+
+func (c *Controller) receiveRequest(from *link.Peer, body []byte) error {
+	m, req, err := decodeRequest(body)
+	if err != nil {
+		return err
+	}
+	reply := func(a answer) { from.Send(link.Answer, encodeAnswer(m.ID, a)) }
+	c.serve(&pending{Request: req, origin: from.Node, own: m.Own, reply: reply}, m.Describe)
+	return nil
+}
+
+func (c *Controller) serve(p *pending, describe bool) {
+	q := &c.desk.clients
+	if p.own {
+		q = &c.desk.own
+	}
+	switch {
+	case !c.leads():
+		p.reply(answer{retry: true})
+	case describe:
+		p.reply(c.describeQuorum())
+	case q.weight+p.weight() > maxWaiting:
+		p.reply(answer{err: errTooMany})
+	default:
+		q.push(p)
+	}
+}
+
+func (c *Controller) leads() bool { return c.closed == nil && c.quorum.Leader() == c.cfg.Broker.ID }
+
+// lead proposes the next batch. A node that leads no more sends back what is waiting.
+func (c *Controller) lead() {
+	d := &c.desk
+	if !c.leads() {
+		for _, q := range []*queue{&d.own, &d.clients} {
+			for !q.empty() {
+				q.pop().reply(answer{retry: true})
+			}
+		}
+		d.told, c.duties = nil, duties{}
+		return
+	}
+	if d.inFlight == nil && (!d.own.empty() || !d.clients.empty() || len(d.told) > 0 || c.dutyCalls()) && c.quorum.CanPropose() {
+		c.propose()
+	}
+}
+
+type queue struct {
+	requests []*pending
+	weight   int
+}
+
+func (q *queue) empty() bool { return len(q.requests) == 0 }
+
+func (q *queue) push(p *pending) {
+	q.requests = append(q.requests, p)
+	q.weight += p.weight()
+}
+
+func (q *queue) pop() *pending {
+	p := q.requests[0]
+	q.requests[0], q.requests = nil, q.requests[1:]
+	q.weight -= p.weight()
+	return p
+}

@@ -1,0 +1,208 @@
+package controller
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/coordinator/controller/wire"
+	"millrace/coordinator/metadata"
+)
+
+// These types are what calls and answers look like between nodes. Package wire encodes
+// their exported fields in order, so a change to one needs a new peer protocol version.
+type (
+	requestMessage struct {
+		ID                          uint64
+		Own, Describe, ValidateOnly bool
+		Changes                     []changeMessage
+	}
+
+	changeMessage struct {
+		Kind changeKind
+		Data string
+	}
+
+	answerMessage struct {
+		ID       uint64
+		Retry    bool
+		Index    uint64
+		Err      *errorMessage
+		Outcomes []outcomeMessage
+		Quorum   Quorum
+		// Times has each member's two, in Unix milliseconds or as zero.
+		Times [][2]int64
+	}
+
+	outcomeMessage struct {
+		Err    *errorMessage
+		Topic  *TopicSummary
+		Repeat bool
+	}
+
+	errorMessage struct {
+		Code   int16
+		Reason string
+	}
+)
+
+// A changeKind is an index of changeCodecs.
+type changeKind uint8
+
+// A changeCodec's encode reports false for a change of another kind.
+type changeCodec struct {
+	encode func(Change) ([]byte, bool)
+	decode func([]byte) (Change, error)
+}
+
+// changeCodecs lists every Change. A new one goes at the end.
+var changeCodecs = []changeCodec{
+	{encodeChore, decodeChore},
+	{encodeInternalTopic, decodeInternalTopic},
+	fieldsOf[defaultMinInSync](),
+	fieldsOf[CreateTopic](),
+	fieldsOf[AddPartitions](),
+	fieldsOf[DeleteTopic](),
+	fieldsOf[AlterSettings](),
+	fieldsOf[ElectLeader](),
+	fieldsOf[Reassign](),
+	fieldsOf[RemoveBroker](),
+	fieldsOf[FinalizeFormat](),
+}
+
+func fieldsOf[T Change]() changeCodec {
+	return changeCodec{
+		encode: func(c Change) ([]byte, bool) {
+			if change, ok := c.(T); ok {
+				return wire.Encode(change), true
+			}
+			return nil, false
+		},
+		decode: func(data []byte) (Change, error) { return wire.Decode[T](data) },
+	}
+}
+
+func encodeChore(c Change) ([]byte, bool) {
+	if change, ok := c.(chore); ok {
+		return metadata.EncodeRecords([]metadata.Record{change.record}), true
+	}
+	return nil, false
+}
+
+func decodeChore(data []byte) (Change, error) {
+	records, err := metadata.DecodeRecords(data)
+	if err != nil || len(records) != 1 {
+		return nil, errors.Join(wire.ErrMalformed, err)
+	}
+	switch records[0].(type) {
+	case *metadata.RegisterBroker, *metadata.FenceBroker, *metadata.ReserveProducerIDs, *metadata.ConfirmRemoved:
+		return chore{records[0]}, nil
+	}
+	return nil, errors.New("a record that no node may ask for")
+}
+
+func encodeInternalTopic(c Change) ([]byte, bool) {
+	if t, ok := c.(CreateTopic); ok && t.internal {
+		return wire.Encode(t), true
+	}
+	return nil, false
+}
+
+func decodeInternalTopic(data []byte) (Change, error) {
+	t, err := wire.Decode[CreateTopic](data)
+	t.internal = true
+	return t, err
+}
+
+func encodeChange(c Change) changeMessage {
+	for kind, codec := range changeCodecs {
+		if data, ok := codec.encode(c); ok {
+			return changeMessage{changeKind(kind), string(data)}
+		}
+	}
+	panic("controller: a Change is missing from changeCodecs")
+}
+
+func encodeRequest(call *call) []byte {
+	m := requestMessage{ID: call.id, Own: call.weight == 0, Describe: call.describe, ValidateOnly: call.ValidateOnly}
+	for _, c := range call.Changes {
+		m.Changes = append(m.Changes, encodeChange(c))
+	}
+	return wire.Encode(m)
+}
+
+func decodeRequest(body []byte) (m requestMessage, req Request, err error) {
+	if m, err = wire.Decode[requestMessage](body); err != nil || len(m.Changes) > MaxChanges {
+		return m, req, wire.ErrMalformed
+	}
+	req = Request{Changes: make([]Change, len(m.Changes)), ValidateOnly: m.ValidateOnly}
+	for i, c := range m.Changes {
+		if int(c.Kind) >= len(changeCodecs) {
+			return m, req, wire.ErrMalformed
+		}
+		if req.Changes[i], err = changeCodecs[c.Kind].decode([]byte(c.Data)); err != nil {
+			return m, req, err
+		}
+	}
+	return m, req, nil
+}
+
+func encodeAnswer(id uint64, a answer) []byte {
+	m := answerMessage{ID: id, Retry: a.retry, Index: a.index, Err: encodeError(a.err), Quorum: a.quorum}
+	for _, o := range a.outcomes {
+		m.Outcomes = append(m.Outcomes, outcomeMessage{encodeError(o.Err), o.Topic, o.Repeat})
+	}
+	for _, member := range a.quorum.Members {
+		m.Times = append(m.Times, [2]int64{encodeTime(member.LastHeard), encodeTime(member.LastCaughtUp)})
+	}
+	return wire.Encode(m)
+}
+
+func decodeAnswer(body []byte) (id uint64, a answer, err error) {
+	m, err := wire.Decode[answerMessage](body)
+	if err != nil || len(m.Times) != len(m.Quorum.Members) {
+		return 0, a, wire.ErrMalformed
+	}
+	a = answer{retry: m.Retry, index: m.Index, err: m.Err.decode(), quorum: m.Quorum}
+	for _, o := range m.Outcomes {
+		a.outcomes = append(a.outcomes, Outcome{Err: o.Err.decode(), Topic: o.Topic, Repeat: o.Repeat})
+	}
+	for i, times := range m.Times {
+		member := &a.quorum.Members[i]
+		member.LastHeard, member.LastCaughtUp = decodeTime(times[0]), decodeTime(times[1])
+	}
+	return m.ID, a, nil
+}
+
+func encodeError(err *metadata.Error) *errorMessage {
+	if err == nil {
+		return nil
+	}
+	return &errorMessage{err.Kind.Code, err.Reason}
+}
+
+func (m *errorMessage) decode() *metadata.Error {
+	if m == nil {
+		return nil
+	}
+	kind := kerr.TypedErrorForCode(m.Code)
+	if kind == nil {
+		kind = kerr.UnknownServerError
+	}
+	return &metadata.Error{Kind: kind, Reason: m.Reason}
+}
+
+func encodeTime(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+func decodeTime(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}
