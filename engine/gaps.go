@@ -15,12 +15,11 @@ type stretch struct{ base, next Offset }
 
 // add takes the stretches in the journal's order, in which a voucher may reach back.
 func (v *vouchedGaps) add(base, next Offset) {
-	rest := *v
-	for len(rest) > 0 && rest[len(rest)-1].next >= base {
-		last := rest[len(rest)-1]
-		base, next, rest = min(base, last.base), max(next, last.next), rest[:len(rest)-1]
+	n := len(*v)
+	for ; n > 0 && (*v)[n-1].next >= base; n-- {
+		base, next = min(base, (*v)[n-1].base), max(next, (*v)[n-1].next)
 	}
-	*v = append(rest, stretch{base, next})
+	*v = append((*v)[:n], stretch{base, next})
 }
 
 // around reports whether a gap may follow end, and where the batch after it must end at the latest.

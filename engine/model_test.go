@@ -229,6 +229,7 @@ func (x *trial) checkSeeks(s *subject, b batch.Batch) {
 
 func (r *rig) seekTime(l *Log, timestamp int64) (match *Match) {
 	var err error
+	r.awaitDescriptor(l)
 	r.call("a seek by time", func(done func()) {
 		l.SeekTime(timestamp, l.Start(), l.End(), func(m *Match, e error) { match, err = m, e; done() })
 	})

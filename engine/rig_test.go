@@ -179,7 +179,8 @@ func (r *rig) log(partition int) (l *Log) {
 func (r *rig) offer(l *Log, batches ...batch.Batch) (err error) {
 	r.t.Helper()
 	r.until(l, "room", func() bool {
-		for room := false; len(batches) > 0; batches = batches[1:] {
+		for ; len(batches) > 0; batches = batches[1:] {
+			var room bool
 			if room, err = l.Room(len(batches[0])); !room {
 				return err != nil
 			}
@@ -224,6 +225,13 @@ func (r *rig) quiet(l *Log) {
 	r.await("the jobs to end", func() bool { return l.store.jobs == 0 && l.store.compactor.log == nil })
 }
 
+// awaitDescriptor lets evicted files close, so that a seek is not refused as busy.
+func (r *rig) awaitDescriptor(l *Log) {
+	r.t.Helper()
+	c := &l.store.files
+	r.await("files to close", func() bool { return c.descriptors < r.cfg.MaxOpenFiles-c.headroom() || c.descriptors == len(c.files) })
+}
+
 // fetch returns one answer, which the caller releases.
 func (r *rig) fetch(l *Log, c *Cursor, from Offset, maxBytes int) (records Records) {
 	r.t.Helper()
@@ -232,6 +240,7 @@ func (r *rig) fetch(l *Log, c *Cursor, from Offset, maxBytes int) (records Recor
 		if r.must(l.Err()); tries == 10 {
 			r.fatalf("no seek finds offset %d", from)
 		}
+		r.awaitDescriptor(l)
 		r.call("a seek", func(done func()) {
 			read := func() {
 				records, found = l.Read(c, Request{From: from, Below: l.Staged(), MaxBytes: maxBytes, AtLeastOne: true, Scratch: make([]byte, 32<<10)})
@@ -253,7 +262,7 @@ func (r *rig) consume(records *Records) []byte {
 	if len(data) > 0 {
 		r.must(r.job(func() error { _, err := records.File.ReadAt(data, records.Pos); return err }))
 	}
-	data = append(data, records.Copied...)
+	data = slices.Concat(data, records.Copied)
 	r.do(func() { records.Release(r.loop) })
 	return data
 }

@@ -135,8 +135,7 @@ func TestATruncatedLogDoesNotHoldTheCommitBuffer(t *testing.T) {
 	r.write(slow, recipe{}.build())
 	r.write(l, series(recipe{}, 5, 1)...)
 	// The slow log's batch is ahead in the buffer, and is written only after the cut.
-	r.do(func() { l.Truncate(2) })
-	r.truncated(l)
+	r.truncate(l, 2)
 	for _, b := range series(recipe{bytes: 8 << 10}, 40, 1) {
 		r.write(busy, b)
 	}
@@ -185,7 +184,7 @@ func TestASeekByTimeFindsNothingThatWasTruncatedMeanwhile(t *testing.T) {
 
 func TestATruncationMayMeetACheckpointAPassADeleteOrAStopAtAnyMoment(t *testing.T) {
 	batches := series(recipe{bytes: 3000}, 40, 1)
-	for moment := range time.Duration(60) {
+	for moment := range 60 {
 		r, l := startRig(t, uint64(moment))
 		l.Policy.SegmentBytes = 20 << 10
 		r.write(l, batches...)
@@ -195,9 +194,9 @@ func TestATruncationMayMeetACheckpointAPassADeleteOrAStopAtAnyMoment(t *testing.
 			l.store.Compact()
 			l.store.checkpointer.request(l)
 		})
-		r.world.RunFor(moment * 200 * time.Microsecond)
+		r.world.RunFor(time.Duration(moment*200) * time.Microsecond)
 		r.do(func() { l.Truncate(9) })
-		r.world.RunFor(moment / 3 * 300 * time.Microsecond)
+		r.world.RunFor(time.Duration(moment/3*300) * time.Microsecond)
 		switch moment % 3 {
 		case 0:
 			r.truncated(l)
