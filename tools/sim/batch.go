@@ -111,7 +111,7 @@ var ErrCorrupt = errors.New("corrupt batch")
 // and the offset after those batches. Compaction may have taken their last records.
 func decode(raw []byte) (records []Record, next int64, err error) {
 	for len(raw) >= lengthEnd {
-		size := lengthEnd + int(binary.BigEndian.Uint32(raw[lengthAt:]))
+		size := batchSize(raw)
 		if size > len(raw) {
 			break
 		}

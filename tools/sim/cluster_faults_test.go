@@ -319,9 +319,12 @@ func (s *clusterStorm) mayDestroy() bool {
 func (s *clusterStorm) wipe() { s.wipeNode(s.victim()) }
 
 func (s *clusterStorm) wipeNode(b *sim.Broker) {
-	if s.mayDestroy() {
-		s.Notef("wipe %s", b)
-		b.Wipe()
+	if !s.mayDestroy() {
+		return
+	}
+	s.Notef("wipe %s", b)
+	if b.Wipe(); len(b.Peers.Voters) == 1 { // It would found another cluster.
+		b.Peers.Voters, b.Peers.Join = nil, s.Others(b)[0].PeerAddr()
 	}
 }
 

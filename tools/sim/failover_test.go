@@ -93,6 +93,7 @@ func TestClientsLeaderEpochIsChecked(t *testing.T) {
 	staged(t, unbalanced, minTwo, func(t *testing.T, s *stage) {
 		s.p.Produce(sim.AcksAll, "a")
 		s.elect(s.second)
+		s.Settle()
 		s.p.WantOnEveryReplica("a")
 		epoch := s.p.State().LeaderEpoch
 		for _, b := range s.p.Replicas() {
@@ -244,12 +245,14 @@ func TestGroupOutlivesItsCoordinator(t *testing.T) {
 			produceToAll(c, topic.Partitions)
 			g.CatchUp()
 			g.Verify()
+			if ending.name != "power cut" { // Members may spend their sessions waiting for a silent node.
+				want(t, "times that members were put out", members[0].Losses+members[1].Losses, 0)
+				want(t, "records processed twice", g.Repeats, 0)
+			}
 			coordinator.Start()
 			c.Settle()
 		}
 		g.Settle()
-		want(t, "times that members were put out", members[0].Losses+members[1].Losses, 0)
-		want(t, "records processed twice", g.Repeats, 0)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -49,10 +50,11 @@ func (c *Cluster) StopAndCompare() {
 
 func (p *Partition) storedOn(b *Broker) stored {
 	s := stored{broker: b, first: p.end}
-	for i, segment := range p.SegmentsOn(b) {
-		if s.raw = append(s.raw, b.ReadFile(segment)...); i == 0 {
-			s.first = must(strconv.ParseInt(path.Base(segment)[:20], 10, 64))
-		}
+	next := int64(math.MaxInt64)
+	for _, segment := range slices.Backward(p.SegmentsOn(b)) {
+		s.raw = append(batchesBelow(b.ReadFile(segment), next), s.raw...)
+		s.first = must(strconv.ParseInt(path.Base(segment)[:20], 10, 64))
+		next = s.first
 	}
 	var err error
 	if s.records, _, err = decode(s.raw); err != nil {
@@ -60,6 +62,18 @@ func (p *Partition) storedOn(b *Broker) stored {
 	}
 	return s
 }
+
+// batchesBelow leaves out what a truncation has dropped from a segment. Those bytes stay
+// in the file until the next start, if a reader was once given them.
+func batchesBelow(raw []byte, end int64) []byte {
+	at := 0
+	for at+lengthEnd <= len(raw) && int64(binary.BigEndian.Uint64(raw[at:])) < end {
+		at += batchSize(raw[at:])
+	}
+	return raw[:min(at, len(raw))]
+}
+
+func batchSize(raw []byte) int { return lengthEnd + int(binary.BigEndian.Uint32(raw[lengthAt:])) }
 
 func (p *Partition) compareFiles(replicas []*Broker, start int64) {
 	var copies []stored
@@ -115,7 +129,7 @@ func (b *Broker) RotRecord(segment string) bool {
 	var places []int
 	raw, rand := b.ReadFile(segment), b.cluster.Rand()
 	for at, size := 0, 0; at+headerSize <= len(raw); at += size {
-		if size = lengthEnd + int(binary.BigEndian.Uint32(raw[at+lengthAt:])); size < headerSize || at+size > len(raw) {
+		if size = batchSize(raw[at:]); size < headerSize || at+size > len(raw) {
 			break
 		}
 		if size > headerSize {

@@ -107,7 +107,7 @@ func TestWipedFounderReplacesItsOldSelfAndTwoFoundNothing(t *testing.T) {
 			wantErr(t, "the start", b.Launch(), nil)
 		}
 		want(t, "a wiped node started", c.Within(10*time.Second, func() bool { return c.Node(1).Started() || c.Node(2).Started() }), false)
-		wantMessage(t, c.Node(3).Ready(), "quorum")
+		wantMessage(t, c.Node(3).Ready(), "majority")
 	})
 }
 

@@ -21,7 +21,7 @@ seq "$first" $share "$last" | xargs -n 1 -P "${SIM_JOBS:-$(nproc)}" sh -c '
 	GOMAXPROCS=1 SIM_ALL=1 SIM_FIRST=$1 SIM_SEEDS=$((left < share ? left : share)) \
 		"$work/sim.test" -test.run "^$test\$" -test.timeout 10m >"$work/$1.out" 2>&1 && exit
 	touch "$work/failed"
-	grep -A 1 -e "--- FAIL: $test/" "$work/$1.out" | grep -v "^--$" | cut -c 1-400
+	grep -A 1 -e "--- FAIL: $test/" "$work/$1.out" | grep -v "^--$" | cut -c 1-300
 	if grep -q "^FAIL$" "$work/$1.out"; then exit; fi
 	echo "The process that began at seed $1 died:"
 	head -n 40 "$work/$1.out"

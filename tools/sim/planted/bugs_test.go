@@ -1,0 +1,68 @@
+package planted
+
+// A bug replaces text that occurs once in a file.
+type bug struct {
+	name        string
+	file        string
+	right, with string
+	// symptom matches what the checks must say. A panic or a hang does not count.
+	symptom string
+}
+
+const (
+	lostRecords = `lost the (acknowledged|consumed) record|lost what was consumed|took its (end|latest offset) back`
+	twoLogs     = lostRecords + `|at both offset|moved .* from offset|differs between`
+)
+
+var bugs = []bug{
+	{
+		name: "acknowledging before the follower's sync", file: "replication/follower.go",
+		right: "report{log.DurableEnd(), ", with: "report{log.End(), ",
+		symptom: lostRecords,
+	},
+	{
+		name: "skipping truncation", file: "replication/leader.go",
+		right: "epoch == at.Epoch && end >= at.Offset", with: "log.End() >= at.Offset",
+		symptom: twoLogs,
+	},
+	{
+		name: "not counting a joiner", file: "replication/leader.go",
+		right: "f.InSync || f.joining || f.closing", with: "f.InSync",
+		symptom: lostRecords,
+	},
+	{
+		name: "committing below the minimum", file: "replication/leader.go",
+		right: "if r.BelowMinInSync() {", with: "if false {",
+		symptom: lostRecords,
+	},
+	{
+		name: "electing a wiped replica", file: "coordinator/metadata/replica.go",
+		right: "p.withHome(b.ID, home.Dir, true)", with: "p.withHome(b.ID, DirID{}, false)",
+		symptom: lostRecords,
+	},
+	{
+		name: "electing a replica that left a full ISR", file: "coordinator/metadata/settle.go",
+		right: "p.Eligible = nil", with: "_ = p",
+		symptom: lostRecords,
+	},
+	{
+		name: "leading twice in one epoch", file: "coordinator/metadata/replica.go",
+		right: "p.LeaderEpoch++", with: "_ = p",
+		symptom: twoLogs,
+	},
+	{
+		name: "keeping producer state through a truncation", file: "engine/truncation.go",
+		right: "l.producers.truncate(l.end, s.orphans)", with: "",
+		symptom: twoLogs + `|refused a good batch`,
+	},
+	{
+		name: "telling a new leader's latest offset at once", file: "replication/offsets.go",
+		right: "r.highWatermark < r.leader.epochStart", with: "false",
+		symptom: `took its latest offset back`,
+	},
+	{
+		name: "dropping tombstones that a replica lacks", file: "replication/upkeep.go",
+		right: "r.compactedElsewhere()", with: "r.highWatermark",
+		symptom: `brought .* back|differs between`,
+	},
+}
