@@ -3,6 +3,7 @@ package controller
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
@@ -17,11 +18,11 @@ const offsetsBatchBytes = 16 << 20
 
 // CreateOffsetsTopic returns the change that creates __consumer_offsets. It may be
 // called on any loop.
-func (c *Controller) CreateOffsetsTopic(image *metadata.Image) CreateTopic {
-	groups, brokers := &c.limits.Groups, len(slices.Collect(image.Brokers()))
+func (c *Controller) CreateOffsetsTopic(*metadata.Image) CreateTopic {
+	groups := &c.limits.Groups
 	return CreateTopic{
 		Name: metadata.OffsetsTopic, internal: true,
-		Partitions: int32(groups.Partitions), ReplicationFactor: int16(min(groups.ReplicationFactor, brokers)),
+		Partitions: int32(groups.Partitions), ReplicationFactor: Default,
 		Settings: []settings.Edit{
 			{Name: cleanupPolicy, Value: new(compact)},
 			{Name: "compression.type", Value: new("producer")},
@@ -29,4 +30,51 @@ func (c *Controller) CreateOffsetsTopic(image *metadata.Image) CreateTopic {
 			{Name: "max.message.bytes", Value: new(strconv.Itoa(offsetsBatchBytes))},
 		},
 	}
+}
+
+// offsetsFactor counts voters that have yet to register, so that a cluster that is
+// starting waits for them.
+func (p *planner) offsetsFactor() int {
+	return min(p.limits.Groups.ReplicationFactor, max(p.BrokerCount(), p.voters))
+}
+
+const (
+	// maxGrowing is the most partitions of __consumer_offsets that upkeep has copied at once.
+	maxGrowing = 10
+	// growthPause leaves an operator who has taken replicas away the time to remove
+	// their broker, before it is given them again.
+	growthPause = 10 * time.Minute
+)
+
+func (k *keeper) pauseGrowth(now time.Duration) { k.nextGrowth = now + growthPause }
+
+// growOffsetsTopic adds replicas on running brokers to partitions that were made in
+// a smaller cluster.
+func (p *planner) growOffsetsTopic() (records []metadata.Record) {
+	t := p.Topic(metadata.OffsetsTopic)
+	if t == nil || p.now < p.keeper.nextGrowth {
+		return nil
+	}
+	d, room := p.newDealer(t.Partitions), maxGrowing-p.copying(t)
+	for i := 0; i < len(t.Partitions) && len(records) < room; i++ {
+		partition := &t.Partitions[i]
+		factor := min(p.offsetsFactor(), len(partition.Replicas)+d.fitOutside(partition.Replicas))
+		if factor > len(partition.Replicas) && !partition.Reassigning() && partition.Leader != metadata.NoLeader {
+			records = append(records, p.reassignment(t, int32(i), d.extend(partition.Replicas, factor)))
+		}
+	}
+	return records
+}
+
+// copying counts t's partitions that a running broker is catching up on for a reassignment.
+func (p *planner) copying(t *metadata.Topic) (n int) {
+	for i := range t.Partitions {
+		partition := &t.Partitions[i]
+		if partition.Leader != metadata.NoLeader && slices.ContainsFunc(partition.Adding, func(node int32) bool {
+			return !slices.Contains(partition.ISR, node) && !slices.Contains(p.Offline(partition), node)
+		}) {
+			n++
+		}
+	}
+	return n
 }

@@ -1,9 +1,6 @@
 package controller
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/coordinator/metadata"
@@ -13,26 +10,48 @@ func (p *planner) placement(replicas [][]int32) metadata.Placement {
 	return metadata.Placement{Replicas: replicas, Limit: int32(p.limits.MaxPartitions)}
 }
 
-// spread deals partitions out to the brokers in turn, the least loaded first. It
-// refuses a number that cannot fit before it builds anything of that size.
-func (p *planner) spread(partitions, factor int) ([][]int32, *metadata.Error) {
-	brokers := slices.SortedStableFunc(p.Brokers(), func(a, b metadata.Broker) int { return cmp.Compare(a.Replicas(), b.Replicas()) })
-	if factor > len(brokers) {
-		return nil, metadata.Errorf(kerr.InvalidReplicationFactor, "replication factor %d needs as many brokers, and the cluster has %d", factor, len(brokers))
+// spread places more partitions of a topic that has the existing ones.
+func (p *planner) spread(existing []metadata.Partition, partitions, factor int) ([][]int32, *metadata.Error) {
+	if err := p.checkSpread(partitions, factor); err != nil {
+		return nil, err
 	}
-	room := 0
-	for _, b := range brokers {
-		room += max(p.limits.MaxPartitions-b.Replicas(), 0)
-	}
-	if partitions > room/factor {
-		return nil, metadata.Errorf(kerr.PolicyViolation, "%d more partitions would pass max.partitions (%d); there is room for %d",
-			partitions, p.limits.MaxPartitions, room/factor)
-	}
-	replicas := make([][]int32, partitions)
+	// Leaders come first, so that followers can make up for those who lead one more.
+	d, replicas := p.newDealer(existing), make([][]int32, partitions)
 	for i := range replicas {
-		for j := range factor {
-			replicas[i] = append(replicas[i], brokers[(i+j)%len(brokers)].ID)
-		}
+		replicas[i] = d.extend(nil, 1)
+	}
+	for i := range replicas {
+		replicas[i] = d.extend(replicas[i], factor)
 	}
 	return replicas, nil
+}
+
+// checkSpread refuses a number that cannot fit before anything of that size is built.
+func (p *planner) checkSpread(partitions, factor int) *metadata.Error {
+	room := 0
+	for b := range p.Brokers() {
+		room += max(p.limits.MaxPartitions-b.Replicas(), 0)
+	}
+	switch brokers := p.BrokerCount(); {
+	case factor > brokers && factor <= p.voters:
+		// Clients send a request again after this error.
+		return metadata.Errorf(kerr.NotController, "the cluster is starting: %d of its %d voters have registered", brokers, p.voters)
+	case factor > brokers:
+		return metadata.Errorf(kerr.InvalidReplicationFactor, "replication factor %d needs as many brokers, and the cluster has %d", factor, brokers)
+	case p.runningBrokers() == 0:
+		return metadata.Errorf(kerr.InvalidReplicationFactor, "none of the cluster's %d brokers is running", brokers)
+	case partitions > room/factor:
+		return metadata.Errorf(kerr.PolicyViolation, "%d more partitions would pass max.partitions (%d); there is room for %d",
+			partitions, p.limits.MaxPartitions, room/factor)
+	}
+	return nil
+}
+
+func (p *planner) runningBrokers() (n int) {
+	for b := range p.Brokers() {
+		if !b.Fenced {
+			n++
+		}
+	}
+	return n
 }

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/coordinator/metadata"
@@ -11,9 +13,17 @@ import (
 // its defaults and its randomness, is settled here and goes into the records.
 type planner struct {
 	*metadata.Draft
-	node   int32
+	node   int32 // The one that was asked.
+	voters int   // Of the metadata log, registered or not.
+	static settings.Static
 	limits *settings.Node
 	random func([]byte)
+	now    time.Duration // On the monotonic clock.
+	keeper *keeper
+}
+
+func (c *Controller) newPlanner(draft *metadata.Draft, node int32, voters int) *planner {
+	return &planner{draft, node, voters, c.cfg.Settings, &c.limits, c.sys.Random, c.loop.Elapsed(), &c.keeper}
 }
 
 // A subject is a resource, or a topic known only by id. The zero value is none.

@@ -157,14 +157,21 @@ func (a AlterSettings) planBroker(p *planner) (metadata.Record, *metadata.Error)
 		return nil, refusal
 	}
 	stored := p.BrokerSettings(node)
-	switch values, err := a.edit(settings.Brokers, stored); {
-	case err != nil:
+	values, err := a.edit(settings.Brokers, stored)
+	if err != nil {
 		return nil, metadata.Errorf(kerr.InvalidRequest, "%v", err)
-	case node != metadata.AllBrokers && values[settings.MinInSync] != "":
-		return nil, metadata.Errorf(kerr.InvalidConfig, "%s can be set for all brokers or for a topic, not for one broker", settings.MinInSync)
-	case maps.Equal(values, stored):
-		return nil, nil
-	default:
-		return &metadata.SetBrokerSettings{Node: node, Values: values}, nil
 	}
+	for _, name := range settings.ClusterWide {
+		if node != metadata.AllBrokers && values[name] != "" {
+			return nil, metadata.Errorf(kerr.InvalidConfig, "%s can be set for all brokers, but not for one", name)
+		}
+	}
+	if node == metadata.AllBrokers && p.voters >= replicatedVoters {
+		// What is deleted goes back to this cluster's default, not to a lone node's.
+		values = withReplicatedDefaults(values, nil)
+	}
+	if maps.Equal(values, stored) {
+		return nil, nil
+	}
+	return &metadata.SetBrokerSettings{Node: node, Values: values}, nil
 }

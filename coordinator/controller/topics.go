@@ -22,7 +22,7 @@ type CreateTopic struct {
 	internal bool // The broker itself asks.
 }
 
-// An Assignment names the brokers of one partition, the leader first.
+// An Assignment names the brokers of one partition, the preferred leader first.
 type Assignment struct {
 	Partition int32
 	Replicas  []int32
@@ -72,8 +72,10 @@ func (t CreateTopic) replicas(p *planner) ([][]int32, *metadata.Error) {
 	if partitions == Default {
 		partitions = p.limits.Partitions
 	}
-	if factor == Default {
-		factor = p.limits.ReplicationFactor
+	if t.internal {
+		factor = p.offsetsFactor()
+	} else if factor == Default {
+		factor = p.defaultFactor()
 	}
 	switch {
 	case factor < 1:
@@ -81,7 +83,7 @@ func (t CreateTopic) replicas(p *planner) ([][]int32, *metadata.Error) {
 	case partitions < 1:
 		return nil, metadata.Errorf(kerr.InvalidPartitions, "the number of partitions must be at least 1, or -1 for the default")
 	}
-	return p.spread(partitions, factor)
+	return p.spread(nil, partitions, factor)
 }
 
 func inOrder(assignments []Assignment) ([][]int32, *metadata.Error) {
@@ -126,7 +128,7 @@ func (a AddPartitions) plan(p *planner) (metadata.Record, *metadata.Error) {
 	case added <= 0:
 		err = metadata.Errorf(kerr.InvalidPartitions, "topic %q has %d partitions; %d would not be an increase", t.Name, len(t.Partitions), a.Total)
 	case replicas == nil:
-		replicas, err = p.spread(added, len(t.Partitions[0].Replicas))
+		replicas, err = p.spread(t.Partitions, added, t.ReplicationFactor())
 	case len(replicas) != added:
 		err = metadata.Errorf(kerr.InvalidReplicaAssignment, "there are %d new partitions, but %d assignments", added, len(replicas))
 	}

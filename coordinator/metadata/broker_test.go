@@ -70,7 +70,7 @@ func TestFencedBrokerTakesNewReplicasButDoesNotLead(t *testing.T) {
 }
 
 func TestLoadFollowsReassignments(t *testing.T) {
-	s := newStory(t, "2", 1, 2, 3)
+	s := newStory(t)
 	s.tell("move 421, present 4, isr 1234")
 	var got []load
 	for b := range s.Brokers() {
@@ -112,7 +112,7 @@ func TestSurvivorKeepsWhatItHolds(t *testing.T) {
 		{"lost 3", "-1@1048576 of 3 lost 3", NoCopy},
 		{"move 12", "-1@1048576 of 3 empty 3", NoCopy},
 	} {
-		s := newStory(t, "2", 1, 2, 3)
+		s := newStory(t)
 		s.tell(c.steps)
 		s.must(&SetBrokerSettings{Node: AllBrokers, Values: settings.Values{settings.MinInSync: "2", settings.DefaultFactor: "3"}})
 		if losses, got := s.Survive(3), describe(s.partition()); got != c.want || !slices.Equal(losses, []Loss{{"orders", orders, 0, c.kind}}) {

@@ -65,7 +65,7 @@ func TestImpossiblePartitionsAreNotRestored(t *testing.T) {
 		"eligible yet in sync": func(p *Partition) { p.Eligible = []int32{3} },
 		"removing all":         func(p *Partition) { p.Removing = p.Replicas },
 	} {
-		s := newStory(t, "2", 1, 2, 3)
+		s := newStory(t)
 		spoil(partitionIn(&s.Image))
 		if _, err := Restore(s.Snapshot()); !errors.Is(err, errMalformed) {
 			t.Errorf("%s: got %v", name, err)

@@ -17,18 +17,19 @@ func register(node int32) *RegisterBroker {
 	return &RegisterBroker{ID: node, Dirs: []DirID{dirOf(node)}, Formats: Supported}
 }
 
-// A story is brokers 1 to 6 and one partition, which starts recorded on its replicas.
+// A story is brokers 1 to 6 and one partition, which starts recorded on 1, 2 and 3
+// with a minimum of 2.
 type story struct {
 	*testing.T
 	*Draft
 }
 
-func newStory(t *testing.T, minInSync string, replicas ...int32) story {
-	s := story{t, Empty().Edit()}
+func newStory(t *testing.T) story {
+	s, replicas := story{t, Empty().Edit()}, []int32{1, 2, 3}
 	for node := range int32(6) {
 		s.must(register(node + 1))
 	}
-	s.must(&SetBrokerSettings{Node: AllBrokers, Values: settings.Values{settings.MinInSync: minInSync}})
+	s.must(&SetBrokerSettings{Node: AllBrokers, Values: settings.Values{settings.MinInSync: "2"}})
 	s.must(&CreateTopic{Name: "orders", ID: orders, Placement: on(replicas)})
 	for _, node := range replicas {
 		s.must(s.report(node, ReplicaPresent))
@@ -129,11 +130,11 @@ func describe(p Partition) string {
 	return text
 }
 
-// tellAll runs each story on replicas 1, 2 and 3 with a minimum of 2.
+// tellAll checks stories that are each a name, the steps and the outcome.
 func tellAll(t *testing.T, stories [][3]string) {
 	for _, c := range stories {
 		t.Run(c[0], func(t *testing.T) {
-			if got := newStory(t, "2", 1, 2, 3).tell(c[1]); got != c[2] {
+			if got := newStory(t).tell(c[1]); got != c[2] {
 				t.Errorf("after %s\n got %s\nwant %s", c[1], got, c[2])
 			}
 		})
@@ -249,7 +250,7 @@ func TestLateProposalsAdmitNobodyWhoHasChanged(t *testing.T) {
 		"restart 1":                          "FENCED_LEADER_EPOCH",
 		"fence 1, restart 1, isr 21, prefer": "FENCED_LEADER_EPOCH",
 	} {
-		s := newStory(t, "2", 1, 2, 3)
+		s := newStory(t)
 		s.tell("isr 12")
 		late := s.alter(false, 1, 2, 3)
 		s.tell(meanwhile)
@@ -264,7 +265,7 @@ func TestLateProposalsAdmitNobodyWhoHasChanged(t *testing.T) {
 }
 
 func TestWhatWasSaidOfAReplicaDoesNotApplyToItsSuccessor(t *testing.T) {
-	s := newStory(t, "2", 1, 2, 3)
+	s := newStory(t)
 	old, lost := s.member(3), s.report(3, ReplicaLost)
 	s.tell("lost 3, forget 3, present 3")
 	join := s.alter(false, 1, 2)
