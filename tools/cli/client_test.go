@@ -3,6 +3,7 @@ package cli_test
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -13,7 +14,7 @@ import (
 // These script commands do what other clients do and millrace does not.
 
 func otherClient(ts *testscript.TestScript, opts ...kgo.Opt) (context.Context, *kgo.Client) {
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(ts.Getenv("MILLRACE_BROKERS")))...)
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(strings.Split(ts.Getenv("MILLRACE_BROKERS"), ",")...))...)
 	ts.Check(err)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	ts.Defer(func() {

@@ -50,8 +50,9 @@ func (s *shared) declareWithTimeout(cmd *cobra.Command) {
 func (s *shared) seeds() []string {
 	var seeds []string
 	for _, broker := range s.brokers {
-		if broker = strings.TrimSpace(broker); broker != "" {
-			seeds = append(seeds, strings.TrimPrefix(strings.ToLower(broker), "plaintext://"))
+		broker = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(broker)), "plaintext://")
+		if broker != "" && !slices.Contains(seeds, broker) {
+			seeds = append(seeds, broker)
 		}
 	}
 	return seeds

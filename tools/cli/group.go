@@ -82,7 +82,7 @@ func groupAlterCommand(s *shared) *cobra.Command {
 		if err := change.checkResets(ctx, c, groupResource(name)); err != nil {
 			return groupOutcome{}, err
 		}
-		return groupOutcome{Group: name, Status: "altered", Settings: change.values}, change.send(ctx, c, groupResource(name), false)
+		return groupOutcome{Group: name, Status: "altered", Settings: change.values}, change.send(ctx, c.client, groupResource(name), false)
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if err := change.parse(); err != nil {

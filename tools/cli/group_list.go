@@ -39,9 +39,7 @@ func groupListCommand(s *shared) *cobra.Command {
 		if err := cmp.Or(allAmong("state", f.states, groupStates), allAmong("protocol", f.protocols, groupProtocols)); err != nil {
 			return err
 		}
-		summaries, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) ([]groupSummary, error) {
-			return persist(ctx, func() ([]groupSummary, error) { return f.list(ctx, c) })
-		})
+		summaries, err := ask(cmd.Context(), s, f.list)
 		if err != nil {
 			return err
 		}

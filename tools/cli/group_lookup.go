@@ -78,7 +78,7 @@ func consumerGroup(d kadm.DescribedConsumerGroup) group {
 
 // lookUpGroup fails with GroupIDNotFound if there is no such group.
 func (c *cluster) lookUpGroup(ctx context.Context, name string) (group, error) {
-	found, err := persist(ctx, func() (map[string]group, error) { return c.lookUpGroups(ctx, []string{name}) })
+	found, err := persist(ctx, c, func() (map[string]group, error) { return c.lookUpGroups(ctx, []string{name}) })
 	if g, ok := found[name]; ok || err != nil {
 		return g, err
 	}

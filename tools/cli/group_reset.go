@@ -98,7 +98,8 @@ func (r *groupReset) run(cmd *cobra.Command, s *shared, group string) error {
 		if err != nil || r.dryRun {
 			return moves, err
 		}
-		return r.apply(ctx, c, moves)
+		// A second plan would shift again what a lost answer has shifted.
+		return persist(ctx, c, func() ([]move, error) { return r.apply(ctx, c, slices.Clone(moves)) })
 	})
 	if len(moves) == 0 {
 		return err

@@ -86,7 +86,7 @@ func counted[N int | int32 | int64](n N, noun string) string {
 }
 
 // optional writes a number that may be unknown.
-func optional[N int | int64](n *N) string {
+func optional[N int | int16 | int64](n *N) string {
 	if n == nil {
 		return "-"
 	}

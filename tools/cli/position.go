@@ -77,12 +77,7 @@ type span struct {
 }
 
 // locate finds a position in the wanted partitions, or in all if none is named.
-// It waits for partitions that are between leaders.
 func (c *cluster) locate(ctx context.Context, topic string, wanted []int32, p position) ([]span, error) {
-	return persist(ctx, func() ([]span, error) { return c.locateOnce(ctx, topic, wanted, p) })
-}
-
-func (c *cluster) locateOnce(ctx context.Context, topic string, wanted []int32, p position) ([]span, error) {
 	count, err := c.partitionCount(ctx, topic, false)
 	if err != nil {
 		return nil, err

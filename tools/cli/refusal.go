@@ -46,6 +46,11 @@ func refused(subject string, err error, message string) error {
 	return fmt.Errorf("%s: %w", subject, err)
 }
 
+// answerError explains the code and the message of a response.
+func answerError(subject string, code int16, message *string) error {
+	return refused(subject, kerr.ErrorForCode(code), *cmp.Or(message, new("")))
+}
+
 func topicError(topic string, err error, message string) error {
 	return refused(fmt.Sprintf("topic %q", topic), err, message)
 }

@@ -64,7 +64,7 @@ func nextSignal(signals <-chan os.Signal, first os.Signal, echoEnds time.Time) o
 
 func newRoot() *cobra.Command {
 	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
-		serve.Command(), topicCommand(), groupCommand(), produceCommand(), consumeCommand(), benchCommand(), versionCommand())
+		serve.Command(), topicCommand(), groupCommand(), clusterCommand(), produceCommand(), consumeCommand(), benchCommand(), versionCommand())
 	root.Version = readVersion().String()
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true

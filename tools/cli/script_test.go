@@ -31,6 +31,9 @@ func TestClientScripts(t *testing.T) { runScripts(t, "testdata/client", *otherBr
 // The scripts in testdata/node start, stop and freeze Millrace itself.
 func TestNodeScripts(t *testing.T) { runScripts(t, "testdata/node", "") }
 
+// The scripts in testdata/cluster run several nodes.
+func TestClusterScripts(t *testing.T) { runScripts(t, "testdata/cluster", "") }
+
 func runScripts(t *testing.T, dir, brokers string) {
 	t.Parallel()
 	testscript.Run(t, testscript.Params{
@@ -46,6 +49,7 @@ func runScripts(t *testing.T, dir, brokers string) {
 			"start": start, "await": await, "send": send, "signal": sendSignal, "hangup": hangUp, "exits": exits,
 			"get": get, "write": write, "truncate": truncate, "occupy": occupy, "reserve": reserve,
 			"eventually": eventually, "unread": unread, "member": joinAsMember, "backdate": backdate, "commit": commit,
+			"nodes": reserveNodes, "node": startNode, "ready": awaitNodes, "invited": startInvited,
 			"serve": func(ts *testscript.TestScript, _ bool, args []string) {
 				if brokers == "" {
 					serve(ts, args)
@@ -62,12 +66,17 @@ var quickSettings = []string{
 	"group.consumer.min.heartbeat.interval.ms=100", "group.consumer.heartbeat.interval.ms=100",
 }
 
+func quickFlags() []string {
+	flags := []string{"--http", "127.0.0.1:0", "--set", "journal.bytes=4MiB"}
+	for _, setting := range quickSettings {
+		flags = append(flags, "--set", setting)
+	}
+	return flags
+}
+
 // serve ARG... starts a process named broker, and sets $MILLRACE_BROKERS and $HTTP.
 func serve(ts *testscript.TestScript, args []string) {
-	command := []string{"broker", "serve", "--http", "127.0.0.1:0", "--set", "journal.bytes=4MiB"}
-	for _, setting := range quickSettings {
-		command = append(command, "--set", setting)
-	}
+	command := append([]string{"broker", "serve"}, quickFlags()...)
 	if !strings.Contains(strings.Join(args, " "), "--listen") {
 		command = append(command, "--listen", "127.0.0.1:0")
 	}

@@ -9,14 +9,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/display"
 )
 
-// A resource is a topic or a group, as the owner of settings.
+// A resource is a topic, a group or the cluster, as the owner of settings.
 type resource struct {
 	kind kmsg.ConfigResourceType
 	noun string
@@ -31,10 +30,15 @@ func groupResource(name string) resource {
 	return resource{kmsg.ConfigResourceTypeGroupConfig, "group", name}
 }
 
-func (r resource) String() string { return fmt.Sprintf("%s %q", r.noun, clipped(r.name)) }
+func (r resource) String() string {
+	if r.name == "" {
+		return r.noun
+	}
+	return fmt.Sprintf("%s %q", r.noun, clipped(r.name))
+}
 
 func (r resource) refusal(code int16, message *string) error {
-	return refused(r.String(), kerr.ErrorForCode(code), *cmp.Or(message, new("")))
+	return answerError(r.String(), code, message)
 }
 
 type settingDescription struct {
@@ -55,19 +59,27 @@ var settingSources = map[kmsg.ConfigSource]string{
 type describedSettings []settingDescription
 
 func (c *cluster) settingsOf(ctx context.Context, r resource) (describedSettings, error) {
+	return describeSettings(ctx, c.client, r)
+}
+
+func describeSettings(ctx context.Context, source kmsg.Requestor, r resource) (describedSettings, error) {
 	req := kmsg.NewPtrDescribeConfigsRequest()
 	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: r.kind, ResourceName: r.name}}
-	resp, err := req.RequestWith(ctx, c.client)
+	resp, err := req.RequestWith(ctx, source)
 	if err != nil || len(resp.Resources) != 1 {
 		return nil, refused(r.String(), cmp.Or(err, errLeftOut), "")
 	}
 	answer := resp.Resources[0]
+	return describedBy(answer), r.refusal(answer.ErrorCode, answer.ErrorMessage)
+}
+
+func describedBy(answer kmsg.DescribeConfigsResponseResource) describedSettings {
 	described := make(describedSettings, len(answer.Configs))
 	for i, config := range answer.Configs {
 		described[i] = settingDescription{config.Name, *cmp.Or(config.Value, new("")), cmp.Or(settingSources[config.Source], "default")}
 	}
 	slices.SortFunc(described, func(a, b settingDescription) int { return cmp.Compare(a.Key, b.Key) })
-	return described, r.refusal(answer.ErrorCode, answer.ErrorMessage)
+	return described
 }
 
 // value is empty for a key that was not described.
@@ -173,7 +185,7 @@ func (s *settingsChange) checkResets(ctx context.Context, c *cluster, r resource
 	return nil
 }
 
-func (s *settingsChange) send(ctx context.Context, c *cluster, r resource, validateOnly bool) error {
+func (s *settingsChange) send(ctx context.Context, to kmsg.Requestor, r resource, validateOnly bool) error {
 	if len(s.values) == 0 {
 		return nil
 	}
@@ -187,7 +199,7 @@ func (s *settingsChange) send(ctx context.Context, c *cluster, r resource, valid
 	}
 	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
 	req.Resources, req.ValidateOnly = append(req.Resources, changes), validateOnly
-	resp, err := req.RequestWith(ctx, c.client)
+	resp, err := req.RequestWith(ctx, to)
 	if err != nil || len(resp.Resources) != 1 {
 		return refused(r.String(), cmp.Or(err, errLeftOut), "")
 	}

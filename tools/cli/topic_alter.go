@@ -43,7 +43,7 @@ func (t *topicAlteration) alter(ctx context.Context, c *cluster, topic string) (
 		return outcome{}, err
 	}
 	if t.partitions != 0 && t.partitions != count {
-		if err := t.change.send(ctx, c, topicResource(topic), true); err != nil {
+		if err := t.change.send(ctx, c.client, topicResource(topic), true); err != nil {
 			return outcome{}, err
 		}
 		resps, err := c.admin.UpdatePartitions(ctx, int(t.partitions), topic)
@@ -51,5 +51,5 @@ func (t *topicAlteration) alter(ctx context.Context, c *cluster, topic string) (
 			return outcome{}, topicError(topic, err, resps[topic].ErrMessage)
 		}
 	}
-	return outcome{topic, "altered", t.partitions, t.change.values}, t.change.send(ctx, c, topicResource(topic), false)
+	return outcome{topic, "altered", t.partitions, t.change.values}, t.change.send(ctx, c.client, topicResource(topic), false)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 type topicDescription struct {
@@ -23,6 +24,8 @@ type partitionDescription struct {
 	Leader      int32   `json:"leader"`
 	Replicas    []int32 `json:"replicas"`
 	ISR         []int32 `json:"isr"`
+	Eligible    []int32 `json:"eligible"`
+	Offline     []int32 `json:"offline"`
 	StartOffset int64   `json:"start_offset"`
 	EndOffset   int64   `json:"end_offset"`
 	Error       string  `json:"error,omitempty"`
@@ -60,16 +63,33 @@ func (c *cluster) describeTopic(ctx context.Context, topic string) (topicDescrip
 	if d.Settings, err = c.settingsOf(ctx, topicResource(topic)); err != nil {
 		return d, err
 	}
-	starts := listingOf(c.admin.ListStartOffsets(ctx, topic))
-	ends := listingOf(c.admin.ListEndOffsets(ctx, topic))
+	eligible, err := c.eligibleReplicas(ctx, topic)
+	starts := c.listBriefly(ctx, c.admin.ListStartOffsets, []string{topic})
+	ends := c.listBriefly(ctx, c.admin.ListEndOffsets, []string{topic})
 	for _, p := range topics[topic].Partitions.Sorted() {
-		d.Partitions = append(d.Partitions, describePartition(p, starts, ends))
+		d.Partitions = append(d.Partitions, describePartition(p, eligible[p.Partition], starts, ends))
 	}
-	return d, nil
+	return d, err
 }
 
-func describePartition(p kadm.PartitionDetail, starts, ends listing) partitionDescription {
-	d := partitionDescription{Partition: p.Partition, Leader: p.Leader, Replicas: p.Replicas, ISR: p.ISR}
+// eligibleReplicas are those outside the ISR that hold every committed record
+// (KIP-966). An older broker has none.
+func (c *cluster) eligibleReplicas(ctx context.Context, topic string) (map[int32][]int32, error) {
+	partitions, err := describePartitions(ctx, c.client, topic)
+	if err != nil && !c.lacks(ctx, kmsg.DescribeTopicPartitions) {
+		return nil, err
+	}
+	eligible := map[int32][]int32{}
+	for _, p := range partitions {
+		eligible[p.Partition] = p.Eligible
+	}
+	return eligible, nil
+}
+
+func describePartition(p kadm.PartitionDetail, eligible []int32, starts, ends listing) partitionDescription {
+	d := partitionDescription{
+		Partition: p.Partition, Leader: p.Leader, Replicas: p.Replicas, ISR: listed(p.ISR), Eligible: listed(eligible), Offline: listed(p.OfflineReplicas),
+	}
 	err := cmp.Or(starts.get(p.Topic, p.Partition, &d.StartOffset), ends.get(p.Topic, p.Partition, &d.EndOffset))
 	if err == nil {
 		return d
@@ -79,13 +99,15 @@ func describePartition(p kadm.PartitionDetail, starts, ends listing) partitionDe
 }
 
 func (d topicDescription) rows(allSettings bool) table {
-	rows := table{{"topic:", d.Topic}, {"id:", d.ID}, {}, {"PARTITION", "LEADER", "REPLICAS", "ISR", "START", "END"}}
+	rows := table{{"topic:", d.Topic}, {"id:", d.ID}, {}, {"PARTITION", "LEADER", "REPLICAS", "ISR", "ELIGIBLE", "OFFLINE", "START", "END"}}
 	for _, p := range d.Partitions {
 		start, end := decimal(p.StartOffset), decimal(p.EndOffset)
 		if p.Error != "" {
 			start, end = "-", p.Error
 		}
-		rows = append(rows, []string{decimal(p.Partition), decimal(p.Leader), nodeList(p.Replicas), nodeList(p.ISR), start, end})
+		rows = append(rows, []string{
+			decimal(p.Partition), leaderName(p.Leader), nodeList(p.Replicas), nodeList(p.ISR), nodeList(p.Eligible), nodeList(p.Offline), start, end,
+		})
 	}
 	shown, compacted := slices.Clone(d.Settings), d.Settings.compacted()
 	shown = slices.DeleteFunc(shown, func(s settingDescription) bool {
@@ -93,6 +115,13 @@ func (d topicDescription) rows(allSettings bool) table {
 		return !allSettings && !main && s.Source == "default"
 	})
 	return slices.Concat(rows, table{nil}, shown.rows())
+}
+
+func leaderName(id int32) string {
+	if id < 0 {
+		return "none"
+	}
+	return decimal(id)
 }
 
 func nodeList(ids []int32) string {

@@ -30,6 +30,9 @@ func (h *hand) cost(node int) int {
 // A swap gives up one node of a hand for another. It adds -1, 0 or 1 moves.
 type swap struct{ from, to, moves int }
 
+// skew is how much more of the hand's topic is on the node that a swap relieves.
+func (h *hand) skew(s swap) int { return h.topicLoad[s.from] - h.topicLoad[s.to] }
+
 // A dealer first gives each hand its cheapest nodes, and then passes load along
 // the cheapest chains of swaps until no chain helps. These are successive shortest
 // paths: the deal is always the cheapest for its loads, so no cycle saves moves.
@@ -60,6 +63,7 @@ func deal(hands []hand, racks []int) {
 	for chain := d.bestChain(); len(chain) > 0; chain = d.bestChain() {
 		d.apply(chain)
 	}
+	d.spreadTopics()
 }
 
 func (d *dealer) fill(h *hand) {
@@ -144,19 +148,23 @@ func (d *dealer) apply(chain []swap) {
 		hands[i] = d.pick(s)
 	}
 	for i, h := range hands {
-		d.count(h, -1)
-		h.holds[slices.Index(h.holds, chain[i].from)] = chain[i].to
-		d.count(h, +1)
+		d.swap(h, chain[i])
 	}
 }
 
+func (d *dealer) swap(h *hand, s swap) {
+	d.count(h, -1)
+	h.holds[slices.Index(h.holds, s.from)] = s.to
+	d.count(h, +1)
+}
+
+// pick finds a hand that allows a swap, or nil.
 func (d *dealer) pick(s swap) (best *hand) {
-	skew := func(h *hand) int { return h.topicLoad[s.from] - h.topicLoad[s.to] }
 	for left := min(candidatesPerSwap, d.offers[s.from][s.to][s.moves+1]); left > 0; {
 		d.cursor = (d.cursor + 1) % len(d.hands)
 		h := &d.hands[d.cursor]
 		if d.allows(h, s.from, s.to) && h.cost(s.to)-h.cost(s.from) == s.moves && slices.Contains(h.may, s.to) {
-			if left--; best == nil || skew(h) > skew(best) {
+			if left--; best == nil || h.skew(s) > best.skew(s) {
 				best = h
 			}
 		}

@@ -183,6 +183,21 @@ func TestGrowingSpreadsEachTopic(t *testing.T) {
 	}
 }
 
+func TestASmallTopicDoesNotSkewALargerOne(t *testing.T) {
+	partitions := append([]Partition{{"offsets", []int32{1, 2, 3}, 3}, {"offsets", []int32{1, 3, 2}, 3}}, slices.Repeat([]Partition{{"orders", []int32{1}, 3}}, 6)...)
+	plan, err := Even([]Node{{ID: 1}, {ID: 2}, {ID: 3}}, partitions)
+	if err != nil {
+		t.Fatal(err)
+	}
+	leads := map[int32]int{}
+	for _, replicas := range plan[2:] {
+		leads[replicas[0]]++
+	}
+	if leads[1] != 2 || leads[2] != 2 || leads[3] != 2 {
+		t.Errorf("got %v", plan)
+	}
+}
+
 func BenchmarkDoublingALargeCluster(b *testing.B) {
 	nodes, partitions := make([]Node, 24), make([]Partition, 30_000)
 	for i := range nodes {

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+)
+
+// A verdict says what stopping some nodes would break.
+type verdict struct {
+	Nodes      []int32           `json:"nodes"`
+	Safe       bool              `json:"safe"`
+	Quorum     string            `json:"quorum,omitempty"`
+	Partitions []partitionAtRisk `json:"partitions"`
+}
+
+type partitionAtRisk struct {
+	*partitionState
+	Minimum int     `json:"min_isr"`
+	Left    []int32 `json:"isr_left"`
+}
+
+func clusterCanStopCommand(s *shared) *cobra.Command {
+	return &cobra.Command{
+		Use:     "can-stop ID...",
+		Short:   "Succeed only if the quorum and every minimum ISR would survive without these nodes",
+		Example: "  until millrace cluster can-stop 2; do sleep 1; done",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ids, err := parseNodeIDs(cmd, args)
+			if err != nil {
+				return err
+			}
+			answer, err := ask(cmd.Context(), s, surveyed(func(ctx context.Context, v *survey) (verdict, error) { return v.judgeStop(ctx, ids) }))
+			if err != nil {
+				return err
+			}
+			var rows table
+			if answer.Safe {
+				rows = table{{nodesNamed(ids) + " can stop"}}
+			}
+			return cmp.Or(answer.err(), s.print(cmd, answer, rows))
+		},
+	}
+}
+
+func (v *survey) judgeStop(ctx context.Context, ids []int32) (verdict, error) {
+	answer := verdict{Nodes: ids, Partitions: []partitionAtRisk{}}
+	if err := v.checkNodes(ids); err != nil {
+		return answer, err
+	}
+	held := v.where(func(p *partitionState) bool { return len(without(p.established(), ids)) < len(p.established()) })
+	minimums, err := v.minimumISRs(ctx, held)
+	if err != nil {
+		return answer, err
+	}
+	v.callRoll(ctx)
+	gone := slices.Concat(ids, v.absent(v.nodeIDs()))
+	for _, p := range held {
+		risk := partitionAtRisk{p, min(minimums[p.Topic], len(p.established())), without(p.ISR, gone)}
+		if len(risk.Left) < risk.Minimum {
+			answer.Partitions = append(answer.Partitions, risk)
+		}
+	}
+	if q, err := v.describeQuorum(ctx); err != nil {
+		answer.Quorum = fmt.Sprintf("the cluster has no quorum now (%s)", briefly(err))
+	} else if left, majority := without(q.current, gone), len(q.voters)/2+1; len(left) < majority {
+		answer.Quorum = fmt.Sprintf("the quorum needs %d of the voters %s, and would have %d", majority, nodeList(q.voters), len(left))
+	}
+	answer.Safe = answer.Quorum == "" && len(answer.Partitions) == 0
+	return answer, nil
+}
+
+func (v verdict) err() error {
+	if v.Safe {
+		return nil
+	}
+	var causes []string
+	if v.Quorum != "" {
+		causes = append(causes, v.Quorum)
+	}
+	for _, p := range v.Partitions {
+		if len(p.Left) == 0 {
+			causes = append(causes, fmt.Sprintf("%v would be offline: no other replica is in sync", p.key()))
+		} else {
+			causes = append(causes, fmt.Sprintf("%v would refuse acks=all: it needs %d replicas in sync, and would have only %s", p.key(), p.Minimum, nodesNamed(p.Left)))
+		}
+	}
+	return errors.New(abridged(nodesNamed(v.Nodes)+" cannot stop now:", causes))
+}
