@@ -2,6 +2,7 @@ package controller
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -54,6 +55,18 @@ func TestDeletingADefaultDoesNotWeakenIt(t *testing.T) {
 		p.want(drop, nil)
 		p.wantDefaults("3", "2")
 	}
+}
+
+func TestShrunkenClusterSaysHowToLowerItsDefault(t *testing.T) {
+	p := newTestPlanner(t, "aa")
+	p.record(p.votersChanged(3)...)
+	p.voters = 2
+	change := CreateTopic{Name: "orders", Partitions: 1, ReplicationFactor: Default}
+	if _, err := change.plan(p.planner); err == nil || !strings.Contains(err.Reason, "default.replication.factor is 3") {
+		t.Errorf("got %v", err)
+	}
+	p.want(setOn("", settings.DefaultFactor, "2"), nil)
+	p.want(change, nil)
 }
 
 func TestOneBrokerHasNoDefaultsThatBearOnSafety(t *testing.T) {

@@ -78,6 +78,10 @@ func (t CreateTopic) replicas(p *planner) ([][]int32, *metadata.Error) {
 		factor = p.defaultFactor()
 	}
 	switch {
+	case t.ReplicationFactor == Default && factor > max(p.BrokerCount(), p.voters):
+		return nil, metadata.Errorf(kerr.InvalidReplicationFactor,
+			"%s is %d, and the cluster has %d brokers: give the topic a replication factor, or lower that setting for all brokers",
+			settings.DefaultFactor, factor, p.BrokerCount())
 	case factor < 1:
 		return nil, metadata.Errorf(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default")
 	case partitions < 1:
