@@ -116,7 +116,7 @@ func (c *Controller) send(call *call, leader int32) (sent bool) {
 	if !p.Live() {
 		return false
 	}
-	body := encodeRequest(call)
+	body := encodeRequest(call, c.quorum.Term())
 	if len(body) > link.MaxMessage {
 		call.answer = &answer{err: errTooLarge}
 	} else if !p.Send(link.Request, body) {

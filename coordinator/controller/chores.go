@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,18 +24,17 @@ func (chore) subject(*metadata.Image) subject { return subject{} }
 
 func (c chore) plan(*planner) (metadata.Record, *metadata.Error) { return c.record, nil }
 
-// defaultMinInSync stores a command line's minimum ISR, if the cluster has none.
-type defaultMinInSync struct{ Value string }
+// storeDefaults stores those of a command line's settings.StoredOnly that the cluster lacks.
+type storeDefaults struct{ Given settings.Values }
 
-func (defaultMinInSync) subject(*metadata.Image) subject { return subject{} }
+func (storeDefaults) subject(*metadata.Image) subject { return subject{} }
 
-func (d defaultMinInSync) plan(p *planner) (metadata.Record, *metadata.Error) {
-	stored := p.BrokerSettings(metadata.AllBrokers)
-	if stored[settings.MinInSync] != "" {
+func (d storeDefaults) plan(p *planner) (metadata.Record, *metadata.Error) {
+	stored, values := p.BrokerSettings(metadata.AllBrokers), settings.Values{}
+	maps.Copy(values, d.Given)
+	if maps.Copy(values, stored); len(values) == len(stored) {
 		return nil, nil
 	}
-	values := settings.Values{settings.MinInSync: d.Value}
-	maps.Copy(values, stored)
 	return &metadata.SetBrokerSettings{Node: metadata.AllBrokers, Values: values}, nil
 }
 
@@ -73,7 +73,7 @@ func (c *Controller) retryChores() {
 // register waits until this node has what the leader had when they met, since a broker
 // is unfenced from its registration on.
 func (c *Controller) register() {
-	if c.registering || c.Leader() == quorum.Nobody {
+	if c.registering || c.Leader() == quorum.Nobody || c.quorum.Seeking() != nil {
 		return
 	}
 	if leader := c.quorum.Peer(c.Leader()); c.Leader() != c.cfg.Broker.ID {
@@ -86,14 +86,14 @@ func (c *Controller) register() {
 		leader.Ping()
 	}
 	c.registering, c.cfg.Broker.RaftID = true, c.quorum.RaftID()
-	changes := []Change{chore{c.cfg.Broker.Registration()}}
-	if given := c.givenMinInSync(); given != "" {
-		changes = append(changes, defaultMinInSync{given})
-	}
-	c.insist(c.registered, changes...)
+	c.insist(c.registered, chore{c.cfg.Broker.Registration()}, storeDefaults{c.givenDefaults()})
 }
 
-func (c *Controller) givenMinInSync() string { return c.cfg.Settings.Values()[settings.MinInSync] }
+func (c *Controller) givenDefaults() settings.Values {
+	given := maps.Clone(c.cfg.Settings.Values())
+	maps.DeleteFunc(given, func(name, _ string) bool { return !slices.Contains(settings.StoredOnly, name) })
+	return given
+}
 
 func (c *Controller) registered(err *metadata.Error) {
 	switch {
@@ -110,9 +110,11 @@ func (c *Controller) becomeReady() {
 	}
 	c.serving = true
 	c.view.waiting.Store(nil)
-	given, stored := c.givenMinInSync(), c.image.BrokerSettings(metadata.AllBrokers)[settings.MinInSync]
-	if given != "" && given != stored {
-		c.cfg.Logger.Warn("the cluster's stored "+settings.MinInSync+" wins over --set", "stored", stored, "given", given)
+	given, stored := c.givenDefaults(), c.image.BrokerSettings(metadata.AllBrokers)
+	for _, name := range given.Names() {
+		if given[name] != stored[name] {
+			c.cfg.Logger.Warn("the cluster's stored "+name+" wins over --set", "stored", stored[name], "given", given[name])
+		}
 	}
 	c.cfg.Ready()
 }

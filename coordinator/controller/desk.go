@@ -28,7 +28,11 @@ func (c *Controller) receiveRequest(from *link.Peer, body []byte) error {
 		return err
 	}
 	reply := func(a answer) { from.Send(link.Answer, encodeAnswer(m.ID, a)) }
-	c.serve(&pending{Request: req, origin: from.Node, own: m.Own, reply: reply}, m.Describe)
+	if m.Term == c.quorum.Term() {
+		c.serve(&pending{Request: req, origin: from.Node, own: m.Own, reply: reply}, m.Describe)
+	} else {
+		reply(answer{retry: true})
+	}
 	return nil
 }
 

@@ -310,3 +310,25 @@ func TestSameSeedSameCluster(t *testing.T) {
 		t.Error("the runs differ")
 	}
 }
+
+func TestPausedProcessFencesNobodyElse(t *testing.T) {
+	eachSeed(6, func(seed uint64) {
+		c := startedCluster(t, seed, []int{3, 1}[seed%2])
+		c.launch(c.joiner(4, c.nodes[0]))
+		c.settle(len(c.nodes) - 1)
+		c.world.RunFor(5 * time.Second)
+		paused := [][]*testNode{{c.leader()}, {c.follower()}, c.nodes}[seed%3]
+		for _, n := range paused {
+			n.machine.Pause()
+		}
+		c.world.RunFor(time.Minute)
+		for _, n := range paused {
+			n.machine.Resume()
+		}
+		c.world.RunFor(2 * time.Second)
+		if c.settle(len(c.nodes) - 1); len(paused) > 1 {
+			paused = nil
+		}
+		c.wantNoFencing(paused...)
+	})
+}

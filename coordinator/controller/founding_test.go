@@ -339,3 +339,29 @@ func TestLargeSnapshotReachesAJoinerOverABrokenLink(t *testing.T) {
 	}
 	c.wantNoFencing()
 }
+
+func TestLoneNodeWithDataDoesNotSeemToJoin(t *testing.T) {
+	c := startedCluster(t, 1, 3)
+	n := c.add(4).start()
+	n.stop()
+	n.peers.Join = c.nodes[0].broker.Peer
+	c.launch(n)
+	if c.wantFailure(n, "cannot join another cluster"); n.ready {
+		c.fail("it served")
+	}
+	c.nodes[0].stop()
+	if !strings.Contains(n.start().log.String(), "ignoring --join") {
+		c.fail("it did not warn")
+	}
+}
+
+func TestMemberWithAWrongSecretSaysSoAndWaits(t *testing.T) {
+	c := startedCluster(t, 1, 3)
+	n := c.follower()
+	n.stop()
+	n.peers.Secret = nil
+	c.launch(n)
+	if c.world.RunFor(5 * time.Second); len(c.live()) != 3 || !strings.Contains(n.controller.Waiting(), "secrets differ") {
+		c.fail("it says %q", n.controller.Waiting())
+	}
+}

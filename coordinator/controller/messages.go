@@ -14,7 +14,10 @@ import (
 // their exported fields in order, so a change to one needs a new peer protocol version.
 type (
 	requestMessage struct {
-		ID                          uint64
+		ID uint64
+		// Term is the one in which the sender took the recipient for the leader. So a
+		// request that was held up cannot come after those of the sender's next start.
+		Term                        uint64
 		Own, Describe, ValidateOnly bool
 		Changes                     []changeMessage
 	}
@@ -60,7 +63,7 @@ type changeCodec struct {
 var changeCodecs = []changeCodec{
 	{encodeChore, decodeChore},
 	{encodeInternalTopic, decodeInternalTopic},
-	fieldsOf[defaultMinInSync](),
+	fieldsOf[storeDefaults](),
 	fieldsOf[CreateTopic](),
 	fieldsOf[AddPartitions](),
 	fieldsOf[DeleteTopic](),
@@ -124,8 +127,8 @@ func encodeChange(c Change) changeMessage {
 	panic("controller: a Change is missing from changeCodecs")
 }
 
-func encodeRequest(call *call) []byte {
-	m := requestMessage{ID: call.id, Own: call.weight == 0, Describe: call.describe, ValidateOnly: call.ValidateOnly}
+func encodeRequest(call *call, term uint64) []byte {
+	m := requestMessage{ID: call.id, Term: term, Own: call.weight == 0, Describe: call.describe, ValidateOnly: call.ValidateOnly}
 	for _, c := range call.Changes {
 		m.Changes = append(m.Changes, encodeChange(c))
 	}

@@ -52,7 +52,7 @@ func newTestNode(t *testing.T, seed uint64) *testNode {
 
 func addTestNode(t *testing.T, w *simio.World, id int32, host byte) *testNode {
 	n := &testNode{T: t, world: w, machine: w.NewMachine(netip.AddrFrom4([4]byte{10, 0, 0, host})), static: map[string]string{}}
-	n.broker.ID = id
+	n.broker.ID, n.broker.Dirs = id, []metadata.DirID{{host}}
 	n.must(netio.EnsureDir(n.machine.FS(), "/data")) // The node has done this before it starts the controller.
 	return n
 }

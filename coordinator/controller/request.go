@@ -54,7 +54,7 @@ func summarize(t *metadata.Topic) *TopicSummary {
 	if t == nil {
 		return nil
 	}
-	return &TopicSummary{t.Name, t.ID, int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas)), t.Settings}
+	return &TopicSummary{t.Name, t.ID, int32(len(t.Partitions)), int16(t.ReplicationFactor()), t.Settings}
 }
 
 // Submit sends req to the leader from any loop of any node. done runs on that loop,

@@ -3,6 +3,7 @@ package controller
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -55,17 +56,29 @@ func (c *Controller) show() {
 }
 
 func (c *Controller) awaited() string {
-	switch {
-	case c.quorum.Cluster() == "":
-		return c.quorum.Seeking().Error()
+	switch seeking := c.quorum.Seeking(); {
+	case seeking != nil:
+		return seeking.Error()
 	case c.Leader() == quorum.Nobody && !c.quorum.ReachesMajority():
-		return fmt.Sprintf("no quorum: most of the %d voters must be up, and nodes %v cannot be reached", c.quorum.Roster().Voters(), c.quorum.Missing())
+		return fmt.Sprintf("no quorum: most of the %d voters must be up, and this node cannot reach %s", c.quorum.Roster().Voters(), c.unreached())
 	case c.Leader() == quorum.Nobody:
 		return "no quorum yet: the voters are electing a leader"
 	case !c.registering:
 		return fmt.Sprintf("copying the metadata from node %d", c.Leader())
 	}
 	return "registering"
+}
+
+func (c *Controller) unreached() string {
+	var names []string
+	for _, node := range c.quorum.Missing() {
+		name := fmt.Sprint("node ", node)
+		if p := c.quorum.Peer(node); p != nil && p.Refusal != "" {
+			name += " (" + p.Refusal + ")"
+		}
+		names = append(names, name)
+	}
+	return strings.Join(names, ", ")
 }
 
 // A wait is first logged after firstNote, and then every noteInterval.
@@ -117,8 +130,8 @@ func (c *Controller) describeQuorum() answer {
 	if !c.quorum.Leads() {
 		return answer{err: metadata.Errorf(kerr.KafkaStorageError, "the metadata log's disk is full")}
 	}
-	term, commit, members := c.quorum.Describe()
-	q := Quorum{Leader: c.cfg.Broker.ID, Term: term, Commit: commit}
+	commit, members := c.quorum.Describe()
+	q := Quorum{Leader: c.cfg.Broker.ID, Term: c.quorum.Term(), Commit: commit}
 	for _, m := range members {
 		q.Members = append(q.Members, QuorumMember{m.Node, m.RaftID, m.Addr, m.Voter, m.Match, m.LastHeard, m.LastCaughtUp})
 	}

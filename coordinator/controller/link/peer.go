@@ -27,6 +27,8 @@ type Peer struct {
 	Age int
 	// Dead says that its process is known to have ended.
 	Dead bool
+	// Refusal is the cause for which it refused the latest call, if it did.
+	Refusal string
 
 	mesh    *Mesh
 	listed  string // Its address in the roster. Empty for a guest, whom nobody dials.
@@ -84,7 +86,7 @@ func (p *Peer) stopDialing() {
 
 func (p *Peer) replied(c *conn, r Reply, err error) {
 	m := p.mesh
-	p.call = nil
+	p.call, p.Refusal = nil, ""
 	if r.Verdict == Linked && m.cfg.Judge(r.Card).Verdict == Linked {
 		p.link(c, r.Card)
 		return
@@ -94,15 +96,18 @@ func (p *Peer) replied(c *conn, r Reply, err error) {
 	case errors.Is(err, syscall.ECONNREFUSED), r.Verdict == Empty:
 		p.died()
 	case errors.As(err, new(peer.Refusal)):
-		m.Complain(refusedMessage, p.Node, err)
+		p.refused(err)
 	case r.Verdict == Refused:
-		m.Complain(refusedMessage, p.Node, errors.New(r.Text))
+		p.refused(errors.New(r.Text))
 	case r.Verdict == Expelled:
 		m.cfg.Expelled(r.Text)
 	}
 }
 
-const refusedMessage = "a member of the cluster refuses this node"
+func (p *Peer) refused(cause error) {
+	p.Refusal = cause.Error()
+	p.mesh.Complain("the node at a member's address refuses this one", p.Node, cause)
+}
 
 func (p *Peer) died() {
 	if !p.Dead {
@@ -121,7 +126,7 @@ func (p *Peer) link(c *conn, card Card) {
 		p.Age, p.Status = 0, Status{}
 	}
 	p.mesh.cfg.Loop.StopTimer(&c.deadline)
-	c.peer, p.conn, p.Card, p.addr, p.Dead = p, c, card, card.Addr, false
+	c.peer, p.conn, p.Card, p.addr, p.Dead, p.Refusal = p, c, card, card.Addr, false, ""
 	p.heard()
 	c.ping()
 	p.mesh.cfg.Changed(p)

@@ -30,7 +30,8 @@ type disk struct {
 	next    write
 	retry   netio.Timer
 
-	// snapshotFloor is a size that the entries must pass before a snapshot is tried again.
+	// snapshotFloor is a size that the entries must pass before a snapshot is tried again
+	// unasked. It is zero unless the last one found no space.
 	snapshotFloor int64
 }
 

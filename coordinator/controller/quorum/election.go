@@ -50,6 +50,14 @@ func (n *Node) Leader() int32 {
 // Leaderless is the ticks for which Leader has been Nobody.
 func (n *Node) Leaderless() int { return n.election.leaderless }
 
+// Term is the newest that this node has heard of.
+func (n *Node) Term() uint64 {
+	if n.raft == nil {
+		return 0
+	}
+	return n.raft.BasicStatus().GetTerm()
+}
+
 func (n *Node) is(role raft.StateType) bool {
 	return n.raft != nil && n.raft.BasicStatus().RaftState == role
 }
@@ -70,7 +78,7 @@ func (n *Node) noteLeader() {
 	}
 	if e.leader, e.leaderless = leader, 0; leader != Nobody && !n.Alone() {
 		e.ballots = 0
-		n.cfg.Logger.Info("the metadata quorum has a leader", "node", leader, "term", n.raft.BasicStatus().GetTerm())
+		n.cfg.Logger.Info("the metadata quorum has a leader", "node", leader, "term", n.Term())
 	}
 }
 
@@ -97,10 +105,11 @@ func (n *Node) tickElection() {
 	}
 }
 
-// campaign starts with a pre-vote, which disturbs nobody, so it is soon tried again.
+// campaign starts with a pre-vote, which disturbs nobody, so it is soon tried again. A
+// node that cannot win stays out, or others would yield to it.
 func (n *Node) campaign() {
 	n.election.wait, n.election.yielded = 1+int(n.random()%2), false
-	if self, _ := n.Roster().Member(n.cfg.Node); self.Voter && n.Applied() > 0 {
+	if self, _ := n.Roster().Member(n.cfg.Node); self.Voter && n.Applied() > 0 && n.ReachesMajority() {
 		_ = n.raft.Campaign() // It cannot fail.
 		n.poke()
 	}

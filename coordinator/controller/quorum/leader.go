@@ -180,7 +180,7 @@ type Progress struct {
 }
 
 // Describe needs Leads.
-func (n *Node) Describe() (term, commit uint64, members []Progress) {
+func (n *Node) Describe() (commit uint64, members []Progress) {
 	for _, m := range n.Roster().Members {
 		p := Progress{Member: m, Match: n.progress(m.RaftID).Match, LastCaughtUp: n.tenure.caughtUp[m.RaftID]}
 		if m.Node == n.cfg.Node {
@@ -190,6 +190,5 @@ func (n *Node) Describe() (term, commit uint64, members []Progress) {
 		}
 		members = append(members, p)
 	}
-	s := n.raft.BasicStatus()
-	return s.GetTerm(), s.GetCommit(), members
+	return n.raft.BasicStatus().GetCommit(), members
 }

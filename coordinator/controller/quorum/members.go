@@ -15,7 +15,7 @@ func (n *Node) keepMembers() bool {
 	if !n.CanPropose() {
 		return false
 	}
-	for _, next := range []func() (change, string){n.admission, n.move, n.promotion, n.removal} {
+	for _, next := range []func() (change, string){n.move, n.admission, n.promotion, n.removal} {
 		if c, what := next(); what != "" && n.Roster().after(c, 0).check() == nil {
 			if len(n.Roster().Members) > 1 || c.Member.Node != n.cfg.Node {
 				n.cfg.Logger.Info(what, "node", c.Member.Node, "addr", c.Member.Addr)

@@ -83,6 +83,7 @@ func (n *Node) opened(s state, err error) {
 	if n.advance(); n.cfg.Addr == "" && !n.Alone() {
 		n.fail(fmt.Errorf("this node is one of a cluster of %d, so it needs --peer-listen", len(n.Roster().Members)))
 	}
+	n.checkFlags()
 }
 
 // startRaft makes a Raft node from what is durable, as a restart of the process would.

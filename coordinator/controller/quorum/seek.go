@@ -20,6 +20,8 @@ type seeker struct {
 	contacts []*contact
 	entering bool // It is writing its first log.
 	ticks    int
+	// checking counts the answers that checkFlags is waiting for.
+	checking int
 }
 
 // A contact is an address to ask, with its latest answer.
@@ -42,17 +44,22 @@ func (s *seeker) active() bool { return len(s.contacts) > 0 }
 
 func (s *seeker) stop() { *s = seeker{} }
 
-func (n *Node) seek() {
-	s := &n.seeker
+// contacts lists the other nodes that the flags name.
+func (n *Node) contacts() (contacts []*contact, founders string) {
+	if n.cfg.Join != "" {
+		return []*contact{{Founder: Founder{Nobody, n.cfg.Join}}}, ""
+	}
 	var names []string
 	for _, f := range slices.SortedFunc(slices.Values(n.cfg.Founders), func(a, b Founder) int { return cmp.Compare(a.ID, b.ID) }) {
 		if names = append(names, fmt.Sprintf("%d@%s", f.ID, f.Addr)); f.ID != n.cfg.Node {
-			s.contacts = append(s.contacts, &contact{Founder: f})
+			contacts = append(contacts, &contact{Founder: f})
 		}
 	}
-	if s.founders = strings.Join(names, ","); n.cfg.Join != "" {
-		s.contacts, s.founders = []*contact{{Founder: Founder{Nobody, n.cfg.Join}}}, ""
-	}
+	return contacts, strings.Join(names, ",")
+}
+
+func (n *Node) seek() {
+	n.seeker.contacts, n.seeker.founders = n.contacts()
 	if n.cfg.Addr == "" {
 		n.fail(errors.New("founding or joining a cluster needs --peer-listen"))
 	}
@@ -146,64 +153,4 @@ func (s *seeker) cause(c *contact, r link.Reply, err error) error {
 			s.founders, r.Card.Node, r.Card.Founders)}
 	}
 	return nil
-}
-
-func (c *contact) empty() bool { return c.reply.Verdict == link.Empty && c.err == nil }
-
-func (n *Node) foundIfAllEmpty() {
-	cards := []link.Card{n.card()}
-	for _, c := range n.seeker.contacts {
-		if !c.empty() || c.ID < n.cfg.Node {
-			return
-		}
-		cards = append(cards, c.reply.Card)
-	}
-	n.enter("founding a cluster", n.cfg.Cluster, foundingRoster(cards))
-}
-
-func foundingRoster(cards []link.Card) Roster {
-	r := Roster{Founders: len(cards)}
-	for _, c := range cards {
-		r = r.after(change{Member: Member{Node: c.Node, RaftID: c.RaftID, Addr: c.Addr, Voter: true}}, foundingIndex)
-	}
-	return r
-}
-
-func (n *Node) admitted(r link.Reply) {
-	if roster, _, err := decodeRoster([]byte(r.Text)); err == nil && roster.lists(n.card()) && r.Card.Cluster != "" {
-		n.enter("joining a cluster", r.Card.Cluster, roster)
-	}
-}
-
-// enter swaps the log of no cluster for a member's.
-func (n *Node) enter(what, cluster string, roster Roster) {
-	if err := roster.check(); err != nil {
-		n.fail(fmt.Errorf("cannot found a cluster from %w; was a data directory copied?", err))
-		return
-	}
-	n.cfg.Logger.Info(what, "cluster", cluster, "members", len(roster.Members))
-	id, s := n.self, firstState(roster)
-	id.Cluster, n.seeker.entering = cluster, true
-	n.run(func() error { return n.file.Create(id, s.firstFrame()) }, func(err error) { n.opened(s, err) })
-}
-
-// Seeking says whom a node with no cluster is waiting for.
-func (n *Node) Seeking() error {
-	var causes []string
-	for _, c := range n.seeker.contacts {
-		cause := cmp.Or(c.err, errors.New("no answer yet"))
-		if c.ID == Nobody {
-			return fmt.Errorf("cannot join %s yet: %w", c.Addr, cause)
-		}
-		if !c.empty() {
-			causes = append(causes, fmt.Sprintf("%d at %s (%v)", c.ID, c.Addr, cause))
-		}
-	}
-	switch {
-	case !n.seeker.active():
-		return errors.New("reading the metadata log")
-	case len(causes) == 0:
-		return errors.New("waiting for the founder with the lowest id to hear from all the others")
-	}
-	return fmt.Errorf("waiting for founders: %s", strings.Join(causes, ", "))
 }

@@ -18,10 +18,11 @@ const MaxReplayed = 256
 // outgrow the last snapshot, or a large image would be rewritten for every few changes.
 func (n *Node) snapshotDue() bool {
 	snapshot, entries := n.file.Sizes()
-	if n.Applied() <= n.storage.index || entries < n.disk.snapshotFloor {
+	if n.Applied() <= n.storage.index {
 		return false
 	}
-	return n.storage.wanted || n.Applied()-n.storage.index >= MaxReplayed || entries >= max(n.cfg.SnapshotBytes, snapshot)
+	grown := n.Applied()-n.storage.index >= MaxReplayed || entries >= max(n.cfg.SnapshotBytes, snapshot)
+	return n.storage.wanted || grown && entries >= n.disk.snapshotFloor
 }
 
 // takeSnapshot replaces the file's applied entries with their result.
@@ -48,8 +49,10 @@ func entriesAfter(s *raft.MemoryStorage, index uint64) []*pb.Entry {
 // snapshotTaken keeps in memory the entries since the snapshot before, so that a
 // follower which is a little behind needs no snapshot.
 func (n *Node) snapshotTaken(snapshot *pb.Snapshot, err error) {
-	if n.disk.snapshotFloor = 0; errors.Is(err, raftlog.ErrFull) {
-		n.cfg.Logger.Warn("no room for a metadata snapshot; the log grows meanwhile", "err", err)
+	if n.storage.wanted = false; errors.Is(err, raftlog.ErrFull) {
+		if n.disk.snapshotFloor == 0 {
+			n.cfg.Logger.Warn("no room for a metadata snapshot; the log grows meanwhile", "err", err)
+		}
 		_, entries := n.file.Sizes()
 		n.disk.snapshotFloor = entries + raftlog.Headroom
 		return
@@ -61,6 +64,6 @@ func (n *Node) snapshotTaken(snapshot *pb.Snapshot, err error) {
 	if first, _ := raftlog.IndexRange(s.MemoryStorage); err == nil && s.index >= first {
 		err = s.Compact(s.index)
 	}
-	s.index, s.wanted = meta.GetIndex(), false
+	s.index, n.disk.snapshotFloor = meta.GetIndex(), 0
 	n.failOn(err)
 }
