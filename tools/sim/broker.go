@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
+	"time"
 
 	"millrace/broker"
 	"millrace/coordinator/metadata"
@@ -103,7 +105,19 @@ func (b *Broker) AwaitStart() error {
 	if b.Exiting() {
 		return b.AwaitExit()
 	}
+	if !c.replicated() { // Its clients here do not retry, and a log that is whole again needs a record to say so.
+		c.Within(time.Second, func() bool { return !b.hasLost() })
+	}
 	return nil
+}
+
+func (b *Broker) hasLost() bool {
+	for t := range b.node.Image().Topics() {
+		if slices.ContainsFunc(t.Partitions, func(p metadata.Partition) bool { return slices.Contains(p.Lost, b.ID) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // Started reports whether the running process has got as far as serving clients.

@@ -41,6 +41,7 @@ func failOnce(t *testing.T, seed uint64, fault simio.Fault) {
 	b, partitions := c.Broker(), c.CreateTopic("orders", 4, sim.Settings{"internal.segment.bytes": segmentBytes}).Partitions
 	producer := c.NewProducer()
 	c.NewConsumer(sim.ConsumerConfig{}, partitions...)
+	c.RunFor(100 * time.Millisecond) // The replicas get recorded, in a file that is a ".log" too.
 	fault.Err, fault.Skip, fault.Times = syscall.EIO, c.Rand().IntN(4), 1
 	eio := b.Inject(fault)
 	for i := 0; eio.Hits() == 0; i++ {
