@@ -22,7 +22,7 @@ func handleAlterPartitionReassignments(c *call, req *kmsg.AlterPartitionAssignme
 }
 
 func reassignmentsResponse(req *kmsg.AlterPartitionAssignmentsRequest, outcomes []controller.Outcome) kmsg.Response {
-	resp := &kmsg.AlterPartitionAssignmentsResponse{AllowReplicationFactorChange: req.AllowReplicationFactorChange}
+	resp := &kmsg.AlterPartitionAssignmentsResponse{AllowReplicationFactorChange: req.AllowReplicationFactorChange || len(req.Topics) == 0}
 	for _, t := range req.Topics {
 		topic := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {

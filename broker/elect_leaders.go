@@ -28,7 +28,7 @@ type election struct {
 
 func handleElectLeaders(c *call, req *kmsg.ElectLeadersRequest) {
 	e := &election{call: c, req: req, all: req.Topics == nil}
-	if req.ElectionType != preferredElection && req.ElectionType != uncleanElection {
+	if known := req.ElectionType == preferredElection || req.ElectionType == uncleanElection; !known && (e.all || len(req.Topics) > 0) {
 		e.refuse(metadata.Errorf(kerr.InvalidRequest, "unknown election type %d", req.ElectionType))
 		return
 	}

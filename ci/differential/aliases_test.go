@@ -2,6 +2,7 @@ package differential
 
 import (
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -95,6 +96,12 @@ func (a *aliases) resolve(req kmsg.Request) kmsg.Request {
 
 // disguise replaces the broker's own ids in resp.
 func (a *aliases) disguise(resp kmsg.Response) {
+	switch resp := resp.(type) {
+	case *kmsg.DescribeLogDirsResponse:
+		disguiseDirs(resp)
+	case *kmsg.DescribeQuorumResponse:
+		disguiseQuorum(resp)
+	}
 	eachField(reflect.ValueOf(resp), func(name string, v reflect.Value) {
 		switch name {
 		case "TopicID":
@@ -111,11 +118,34 @@ func (a *aliases) disguise(resp kmsg.Response) {
 		case "ClusterID":
 			translate(pointer[string](v), map[string]string{a.broker.clusterID: ownCluster})
 		case "Port":
-			translate(pointer[int32](v), map[int32]int32{int32(a.broker.addr.Port): ownPort})
+			if v.CanInt() { // Otherwise it is the port of a quorum's listener.
+				translate(pointer[int32](v), map[int32]int32{int32(a.broker.addr.Port): ownPort})
+			}
 		case "ProducerID":
 			if v.Int() >= 0 {
 				v.SetInt(anyProducer)
 			}
+		}
+	})
+}
+
+// disguiseDirs keeps of a directory's path and space only whether they are valid. The
+// groups' log holds each broker's own records.
+func disguiseDirs(resp *kmsg.DescribeLogDirsResponse) {
+	for i := range resp.Dirs {
+		d := &resp.Dirs[i]
+		d.Dir, d.TotalBytes, d.UsableBytes = fmt.Sprint(filepath.IsAbs(d.Dir)), min(d.TotalBytes, 1), min(d.UsableBytes, 1)
+		d.Topics = slices.DeleteFunc(d.Topics, func(t kmsg.DescribeLogDirsResponseDirTopic) bool { return t.Topic == offsetsTopic })
+	}
+}
+
+// disguiseQuorum does the same for the terms, offsets and ids of the metadata log.
+func disguiseQuorum(resp *kmsg.DescribeQuorumResponse) {
+	eachField(reflect.ValueOf(resp), func(name string, v reflect.Value) {
+		if name == "LeaderEpoch" || name == "HighWatermark" || name == "LogEndOffset" {
+			v.SetInt(min(v.Int(), 1))
+		} else if name == "ReplicaDirectoryID" && !v.IsZero() {
+			*pointer[topicID](v) = topicID([]byte("a-directory's-id"))
 		}
 	})
 }

@@ -29,6 +29,7 @@ var scenarios = []scenario{
 	{"cluster", playCluster},
 	{"topics", playTopics},
 	{"settings", playSettings},
+	{"operations", playOperations},
 	{"records", playRecords},
 	{"producers", playProducers},
 	{"sessions", playFetchSessions},

@@ -30,6 +30,7 @@ var sharedSettings = []string{
 	"offsets.retention.check.interval.ms=864000000",
 	"log.retention.check.interval.ms=864000000",
 	"log.cleaner.backoff.ms=864000000",
+	"broker.session.timeout.ms=864000000",
 	"log.segment.delete.delay.ms=1000",
 	// With one thread at each stage, Kafka takes requests in the order of their arrival.
 	"num.network.threads=1",
@@ -54,7 +55,6 @@ controller.quorum.voters=1@%[2]s
 controller.quorum.append.linger.ms=0
 log.dirs=%[3]s
 log.initial.task.delay.ms=0
-broker.session.timeout.ms=864000000
 max.incremental.fetch.session.cache.slots=10000000
 `
 

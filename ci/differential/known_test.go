@@ -34,6 +34,7 @@ const (
 	createsTopic    trait = "a topic to create"
 	collision       trait = "names that differ only in . and _"
 	namedTwice      trait = "a topic named twice"
+	emptyName       trait = "an empty topic name"
 	transactionalID trait = "a transactional id"
 	shareKey        trait = "a share group's key"
 

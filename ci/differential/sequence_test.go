@@ -84,6 +84,7 @@ func (s *sequence) askAs(clientID string, req kmsg.Request) kmsg.Response {
 func changesMetadata(req kmsg.Request) bool {
 	return slices.Contains([]kmsg.Key{
 		kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.DeleteTopics, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs,
+		kmsg.AlterPartitionAssignments,
 	}, kmsg.Key(req.Key()))
 }
 

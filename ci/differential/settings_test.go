@@ -17,6 +17,20 @@ type resource struct {
 func playSettings(s *sequence) {
 	s.create(newTopic("a", 1), newTopic("b", 1, "retention.ms=5000", "cleanup.policy=compact"))
 	s.steps(80, s.alterConfigs, s.incrementalAlterConfigs, s.incrementalAlterConfigs, s.describeConfigs, s.describeConfigs, s.listConfigResources)
+	s.appendNothing()
+}
+
+// appendNothing is too rare a draw to be left to the dice. The brokers part over it, so it comes last.
+func (s *sequence) appendNothing() {
+	edit := kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: "cleanup.policy", Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("")}
+	s.create(newTopic("list", 1, "cleanup.policy=delete"))
+	s.note(emptyAppend)
+	s.ask(&kmsg.IncrementalAlterConfigsRequest{
+		Version: s.version(kmsg.IncrementalAlterConfigs),
+		Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: s.prefix + "list", Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{edit},
+		}},
+	})
 }
 
 func (s *sequence) anySetting(settings []setting) (name string, value *string) {

@@ -8,6 +8,7 @@ const (
 	brokerSetting = "Resources[BROKER 1(|')].Configs"
 	oddSpelling   = `"(0|1|1e-1|delete, compact|delete,delete|TRUE| 2000000 |+2000000|2000000.0)"`
 	unchanged     = "* IsDefault:false Source:(DEFAULT|STATIC_BROKER)_CONFIG *"
+	clusterTiming = "(broker.(heartbeat.interval|session.timeout).ms|controller.quorum.election.timeout.ms|leader.imbalance.check.interval.seconds|replica.lag.time.max.ms|replica.selector.class)"
 	anything      = "*"
 	accepted      = "NONE"
 )
@@ -173,7 +174,7 @@ var knownDifferences = []knownDifference{
 
 	// Settings.
 	{
-		what: "The broker has other settings, and no loggers. Some that Kafka can change while it runs are read-only, and three have another type or default.",
+		what: "The broker has other settings, and no loggers. Some that Kafka can change while it runs are read-only, `default.replication.factor` is not, and three have another type or default.",
 		why:  "[settings.md](settings.md) lists those that it has.",
 		matches: []*match{
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[*]", kafka: unchanged, millrace: absent},
@@ -181,7 +182,16 @@ var knownDifferences = []knownDifference{
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(group.|log.cleaner.|max.connections|producer.id.)*].ReadOnly", kafka: "false", millrace: "true"},
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(log.cleaner.io.max.bytes.per.second|max.connections)].(|ConfigSynonyms[0].)Value", kafka: anything, millrace: anything},
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(log.cleaner.io.max.bytes.per.second|offsets.topic.replication.factor)].ConfigType", kafka: "DOUBLE|SHORT", millrace: "LONG|INT"},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[default.replication.factor].ReadOnly", kafka: "true", millrace: "false"},
 			{request: kmsg.ListConfigResources, field: "ConfigResources[8 1]", kafka: anything, millrace: absent},
+		},
+	},
+	{
+		what: "Heartbeats, sessions, elections, a follower's lag and the check of leaders' balance have smaller defaults, and the rack-aware replica selector is on.",
+		why:  "A failover takes seconds at most, and a consumer that names its rack wants to read there.",
+		matches: []*match{
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[" + clusterTiming + "].(|ConfigSynonyms[*].)Value", kafka: anything, millrace: anything},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[replica.selector.class].ConfigSynonyms[0]", kafka: absent, millrace: anything},
 		},
 	},
 	{
@@ -245,11 +255,20 @@ var knownDifferences = []knownDifference{
 
 	// All others.
 	{
-		what: "Fewer requests are listed, and no features.",
+		what: "A member of the quorum always has a directory id, and a node on its own has no listener.",
+		why:  "The id tells a node from its former self. Only `--peer-listen` opens a port for the quorum.",
+		matches: []*match{
+			{request: kmsg.DescribeQuorum, field: perPartition + "CurrentVoters[*].ReplicaDirectoryID", kafka: "zero", millrace: anything},
+			{request: kmsg.DescribeQuorum, field: "Nodes[1].Listeners[CONTROLLER]", kafka: anything, millrace: absent},
+		},
+	},
+	{
+		what: "Fewer requests are listed, and the only feature is `millrace.format`.",
 		why:  "Only what works is advertised.",
 		matches: []*match{
 			{request: kmsg.ApiVersions, field: "(ApiKeys|SupportedFeatures|FinalizedFeatures)[*]", kafka: anything, millrace: absent},
-			{request: kmsg.ApiVersions, field: "FinalizedFeaturesEpoch", kafka: anything, millrace: "-1"},
+			{request: kmsg.ApiVersions, field: "FinalizedFeaturesEpoch", kafka: anything, millrace: "1"},
+			{request: kmsg.ApiVersions, field: "(Supported|Finalized)Features[millrace.format]", kafka: absent, millrace: anything},
 		},
 	},
 	{
@@ -267,13 +286,15 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
-		what: "A malformed batch gets `INVALID_RECORD`, an unknown operation `INVALID_REQUEST`, and an epoch without a member id `UNKNOWN_MEMBER_ID`, not `UNKNOWN_SERVER_ERROR`.",
+		what: "A malformed batch gets `INVALID_RECORD`, an unknown operation `INVALID_REQUEST`, an empty topic name `INVALID_TOPIC_EXCEPTION`, and an epoch without a member id `UNKNOWN_MEMBER_ID`, not `UNKNOWN_SERVER_ERROR`.",
 		why:  "Kafka's answer comes from an uncaught exception.",
 		matches: []*match{
 			{request: kmsg.Produce, with: unknownCodec, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_RECORD"},
 			{request: kmsg.IncrementalAlterConfigs, with: unknownEdit, field: "Resources[*].ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_*|UNKNOWN_TOPIC_*"},
 			{request: kmsg.Produce, with: offsetGap, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_RECORD"},
 			{request: kmsg.OffsetFetch, with: nameless, field: "Groups[*].ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "UNKNOWN_MEMBER_ID"},
+			{request: kmsg.DescribeTopicPartitions, with: emptyName, field: "Topics[*].ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: anything},
+			{request: kmsg.DescribeTopicPartitions, with: emptyName, field: "(Topics[*]|NextCursor)", kafka: "null|{ErrorCode:UNKNOWN_SERVER_ERROR *", millrace: anything},
 			{request: kmsg.Produce, with: garbled, field: perPartition + "ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_RECORD"},
 		},
 	},
@@ -282,6 +303,7 @@ var knownDifferences = []knownDifference{
 		why:  "The checks run in another order.",
 		matches: []*match{
 			{request: kmsg.Produce, field: perPartition + "ErrorCode", kafka: "UNKNOWN_TOPIC_*|UNSUPPORTED_COMPRESSION_TYPE", millrace: "INVALID_REQUIRED_ACKS"},
+			{request: kmsg.AlterPartitionAssignments, field: perPartition + "ErrorCode", kafka: "INVALID_REPLICA_ASSIGNMENT", millrace: "INVALID_REPLICATION_FACTOR"},
 			{request: kmsg.AlterConfigs, field: "Resources[TOPIC (*missing|no spaces)*].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC_EXCEPTION"},
 			{request: kmsg.IncrementalAlterConfigs, field: "Resources[TOPIC (*missing|no spaces)*].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC_EXCEPTION"},
 			{request: kmsg.IncrementalAlterConfigs, with: listEdit, field: "Resources[(TOPIC|GROUP_CONFIG)].ErrorCode", kafka: "INVALID_CONFIG", millrace: "INVALID_REQUEST"},
