@@ -306,7 +306,7 @@ func TestStormLosesNothing(t *testing.T) {
 }
 
 func TestSameSeedSameCluster(t *testing.T) {
-	if storm(t, 100).world.TraceHash() != storm(t, 100).world.TraceHash() {
+	if a, b := storm(t, 100), storm(t, 100); a.world.TraceHash() != b.world.TraceHash() {
 		t.Error("the runs differ")
 	}
 }

@@ -53,37 +53,45 @@ func (n *Node) move() (change, string) {
 	return change{}, ""
 }
 
-// promotion fills a vacancy among the voters. Two voters stop when either does, so one
-// takes a second only when there is a third to follow.
 func (n *Node) promotion() (change, string) {
+	if m, ok := n.nextVoter(); ok && n.caughtUp(m) {
+		m.Voter = true
+		return change{Member: m}, "making a node a voter"
+	}
+	return change{}, ""
+}
+
+// nextVoter picks the learner for a vacancy, from the rack with the fewest voters. It is
+// worth a wait, which ends if it lags enough to be fenced. Two voters stop when either
+// does, so one takes a second only when there is a third to follow.
+func (n *Node) nextVoter() (best Member, ok bool) {
 	r := n.Roster()
 	staying, wanted := r.count(func(m Member) bool { return m.Voter && !m.Leaving }), max(n.cfg.Settings.Voters, r.Founders)
 	if staying >= wanted {
-		return change{}, ""
+		return best, false
 	}
-	var ready []Member
+	ready := 0
 	for _, m := range r.Members {
-		if b, ok := n.Image().Broker(m.Node); ok && !m.Voter && !m.Leaving && !b.Stopping && n.promotable(m, b.Incarnation) {
-			ready = append(ready, m)
+		if !n.promotable(m) {
+			continue
+		}
+		if n.caughtUp(m) {
+			ready++
+		}
+		if crowding := n.votersInRack(m) - n.votersInRack(best); !ok || crowding < 0 || crowding == 0 && !n.caughtUp(best) {
+			best, ok = m, true
 		}
 	}
-	if len(ready) == 0 || staying == 1 && min(wanted, 1+len(ready)) < 3 {
-		return change{}, ""
-	}
-	best := ready[0]
-	for _, m := range ready {
-		if n.votersInRack(m) < n.votersInRack(best) {
-			best = m
-		}
-	}
-	best.Voter = true
-	return change{Member: best}, "making a node a voter"
+	return best, ok && (staying != 1 || min(wanted, 1+ready) >= 3)
 }
 
-func (n *Node) promotable(m Member, incarnation uint64) bool {
+func (n *Node) promotable(m Member) bool {
+	b, _ := n.Image().Broker(m.Node)
 	p := n.Peer(m.Node)
-	return p.Live() && p.Card.Incarnation == incarnation && !p.Status.Stalled && n.progress(m.RaftID).Match >= n.appliedAgo(1)
+	return !m.Voter && !m.Leaving && !b.Fenced && p.Live() && p.Card.Incarnation == b.Incarnation && !p.Status.Stalled
 }
+
+func (n *Node) caughtUp(m Member) bool { return n.progress(m.RaftID).Match >= n.appliedAgo(1) }
 
 func (n *Node) votersInRack(of Member) int {
 	rack := func(m Member) string {
@@ -93,9 +101,12 @@ func (n *Node) votersInRack(of Member) int {
 	return n.Roster().count(func(m Member) bool { return m.Voter && !m.Leaving && rack(m) == rack(of) })
 }
 
-// removal drops a member whose broker is gone, unless the voters that are live could not
-// go on without it. The leader's turn comes once it has handed over.
+// removal drops a member whose broker is gone, once any heir has its place, unless the
+// live voters could not go on without it. The leader's turn comes after it hands over.
 func (n *Node) removal() (change, string) {
+	if _, heir := n.nextVoter(); heir {
+		return change{}, ""
+	}
 	for _, m := range n.Roster().Members {
 		if c := (change{Member: m, Remove: true}); m.Leaving && m.Node != n.cfg.Node && n.reachesMajorityOf(n.Roster().after(c, 0)) {
 			return c, "removing a node from the cluster"
