@@ -274,3 +274,19 @@ func TestCoordinatorAnswersOnlyWhatIsReplicated(t *testing.T) {
 		want(t, "the offset", g.Offsets()[0], 3)
 	})
 }
+
+// An eligible replica that is away would serve the records again if it were elected.
+func TestDeleteRecordsWaitsForTheMinimum(t *testing.T) {
+	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
+		fill(s.Cluster, s.p, 4, 10)
+		s.second.Stop()
+		s.third.Stop()
+		s.awaitISR(s.first)
+		s.p.StartDeleteRecords(1)
+		s.RunFor(time.Second)
+		s.first.Kill()
+		s.StartAll(s.second, s.third)
+		s.RunUntil("new leader", func() bool { return s.p.Leader() != s.first })
+		s.p.Verify()
+	})
+}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // FetchFrom makes one fetch from any broker.
@@ -17,14 +15,15 @@ func (p *Partition) FetchFrom(b *Broker, offset int64) Fetched {
 // readReplica reads what a replica serves, and fails unless that reaches all that clients know of.
 func (p *Partition) readReplica(b *Broker) (records []Record, err error) {
 	p.cluster.t.Helper()
-	end := p.end
-	for next := p.Start(); next < end; {
+	next, end := p.Start(), p.end
+	if p.topic.expires() { // Each replica applies retention to its own segments.
+		next = max(next, p.startOn(b))
+	}
+	for next < end {
 		f := p.FetchFrom(b, next)
 		switch {
 		case errors.Is(f.Err, ErrCorrupt) && !b.rotten:
 			p.cluster.failf("%s served a %v, on %s", p, f.Err, b)
-		case errors.Is(f.Err, kerr.OffsetOutOfRange) && p.topic.expires() && f.Start > next:
-			f.Next = f.Start // Each replica applies retention to its own segments.
 		case f.Err != nil:
 			return nil, fmt.Errorf("at offset %d: %w", next, f.Err)
 		case f.Next == next:
@@ -33,6 +32,14 @@ func (p *Partition) readReplica(b *Broker) (records []Record, err error) {
 		records, next = append(records, f.Records...), f.Next
 	}
 	return records, nil
+}
+
+// startOn is a replica's own earliest offset, or -1.
+func (p *Partition) startOn(b *Broker) int64 {
+	const debugger = -2 // The replica id that Kafka lets ask a follower.
+	req := p.ListRequest(Earliest)
+	req.ReplicaID = debugger
+	return listed(b.Ask(req)).Offset
 }
 
 func (t *Topic) expires() bool {

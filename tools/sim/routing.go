@@ -107,6 +107,7 @@ func (p *Partition) StartDeleteRecords(share float64) {
 	p.deleteAsked = max(p.deleteAsked, below)
 	p.leader.try(p.deleteRequest(below), func(answer kmsg.Response) {
 		if partitionError(answer) == nil {
+			p.cluster.detailf("%s has deleted its records below offset %d", p, below)
 			p.start = max(p.start, below)
 		}
 	})

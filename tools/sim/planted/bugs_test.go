@@ -57,7 +57,7 @@ var bugs = []bug{
 	},
 	{
 		name: "telling a new leader's latest offset at once", file: "replication/offsets.go",
-		right: "r.highWatermark < r.leader.epochStart", with: "false",
+		right: "case r.highWatermark < r.leader.epochStart:", with: "case false:",
 		symptom: `took its latest offset back`,
 	},
 	{
