@@ -88,7 +88,7 @@ func (l *leader) stranded() bool {
 // admissible reports whether only its durable end keeps a follower out of the ISR.
 func (l *leader) admissible(f *progress) bool {
 	s, r := f.stream, l.replica
-	if s == nil || !s.primed() || f.recordedStart < s.leastStart {
+	if s == nil || !s.primed() || f.recordedStart < r.log.RecordedStart() { // Or deleted records could return.
 		return false
 	}
 	p := r.manager.links.peers[f.Node]

@@ -93,8 +93,11 @@ func (l *leader) committedEnd() engine.Offset {
 	return end
 }
 
-// agreedStart is the offset below which no in-sync replica would serve a record again.
+// agreedStart is the offset below which no replica that could be elected would serve a record.
 func (r *Replica) agreedStart() engine.Offset {
+	if r.BelowMinInSync() {
+		return 0
+	}
 	start := r.log.RecordedStart()
 	if r.leader != nil {
 		for _, f := range r.leader.followers {

@@ -26,8 +26,6 @@ type stream struct {
 	// the producers and epochs that they would have told of, before it may join the ISR.
 	needsState bool
 	primedAt   engine.Offset
-	// leastStart is the log start that it must have too, or deleted records could return.
-	leastStart engine.Offset
 
 	// paid is the log's Appended, less the new bytes that the stream has yet to match.
 	// Only the backlog is throttled, or a follower of a busy log would never catch up.
@@ -42,7 +40,7 @@ func newStream(f *feed, l *leader, p *progress, request *follow) *stream {
 		id: request.stream, feed: f, leader: l, follower: p, brokerEpoch: request.brokerEpoch,
 		next: request.at.Offset, told: marks{highWatermark: -1},
 		needsState: !p.InSync || request.at.Epoch == engine.NoEpoch && log.End() > 0, primedAt: unprimed,
-		leastStart: log.Start(), paid: log.Appended(),
+		paid: log.Appended(),
 	}
 	p.stream = s
 	s.wake()
