@@ -82,12 +82,24 @@ func (v verdict) err() error {
 	if v.Quorum != "" {
 		causes = append(causes, v.Quorum)
 	}
+	type fate struct{ topic, harm string }
+	var fates []fate
+	sharing := map[fate][]int32{}
 	for _, p := range v.Partitions {
-		if len(p.Left) == 0 {
-			causes = append(causes, fmt.Sprintf("%v would be offline: no other replica is in sync", p.key()))
-		} else {
-			causes = append(causes, fmt.Sprintf("%v would refuse acks=all: it needs %d replicas in sync, and would have only %s", p.key(), p.Minimum, nodesNamed(p.Left)))
+		f := fate{p.Topic, p.harm()}
+		if sharing[f] = append(sharing[f], p.Partition); len(sharing[f]) == 1 {
+			fates = append(fates, f)
 		}
 	}
+	for _, f := range fates {
+		causes = append(causes, fmt.Sprintf("%s:%s %s", f.topic, clipped(ranges(sharing[f])), f.harm))
+	}
 	return errors.New(abridged(nodesNamed(v.Nodes)+" cannot stop now:", causes))
+}
+
+func (p partitionAtRisk) harm() string {
+	if len(p.Left) == 0 {
+		return "would be offline: no other replica is in sync"
+	}
+	return fmt.Sprintf("would refuse acks=all: %d replicas must be in sync, and only %s would be", p.Minimum, nodesNamed(slices.Sorted(slices.Values(p.Left))))
 }

@@ -80,7 +80,7 @@ func (d *decommission) drain() error {
 	if err := d.step(d.unregister); err != nil || d.report.Status == "" {
 		return err
 	}
-	notef(d.cmd, "node %d is out of the cluster; stop it if it still runs, and wipe its data directories", d.id)
+	notef(d.cmd, "node %d is out of the cluster; wipe its data directories before you use them again", d.id)
 	return nil
 }
 
@@ -104,6 +104,9 @@ func (d *decommission) plan(ctx context.Context, v *survey) (reassignments, erro
 			remedy = "start " + nodesNamed(down) + ", or add a node with \"millrace cluster join\""
 		}
 		return nil, fmt.Errorf("without node %d, %w; %s", d.id, err, remedy)
+	}
+	if len(rest) == 2 && len(d.report.Moves) == 0 {
+		notef(d.cmd, "warning: two nodes cannot fail over, and new topics will need --replication-factor")
 	}
 	return plan, err
 }

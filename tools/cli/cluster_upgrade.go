@@ -122,7 +122,7 @@ func finalizeUpgrade(ctx context.Context, v *survey) (upgrade, error) {
 	if err == nil && u.obstacle() != "" {
 		err = fmt.Errorf("format %d stays active; first %s", u.Format, u.obstacle())
 	}
-	if err != nil || u.Possible == u.Format {
+	if err != nil {
 		return u, err
 	}
 	req := kmsg.NewPtrUpdateFeaturesRequest()

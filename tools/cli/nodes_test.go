@@ -28,6 +28,7 @@ func startNode(ts *testscript.TestScript, _ bool, args []string) {
 	start(ts, false, slices.Concat([]string{
 		"n" + id, "serve", "--node-id", id, "--data-dir", "n" + id, "--shards", "1", "--memory", "64MiB",
 		"--listen", ts.Getenv("KAFKA" + id), "--peer-listen", ts.Getenv("PEER" + id),
+		"--set", "replica.slow.sync.ms=0", // Other tests share the disk.
 	}, quickFlags(), args[1:]))
 }
 

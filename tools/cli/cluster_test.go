@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func TestAnUpgradeWaitsForEveryNode(t *testing.T) {
+	old, next := &formats{1, 1, 1}, &formats{1, 2, 1}
+	for _, test := range []struct {
+		nodes    []*formats
+		possible int16
+		obstacle string
+	}{
+		{[]*formats{old, old}, 1, ""},
+		{[]*formats{next, old, old}, 1, "restart nodes 2,3 with the newer binary"},
+		{[]*formats{next, nil, next}, 1, "start or decommission node 2, whose formats are not known"},
+		{[]*formats{next, {1, 3, 1}}, 2, ""},
+	} {
+		var v survey
+		for i, f := range test.nodes {
+			v.nodes = append(v.nodes, &node{ID: int32(i + 1), formats: f})
+		}
+		if u, err := v.upgrade(); err != nil || u.Possible != test.possible || u.obstacle() != test.obstacle {
+			t.Errorf("got format %d, %q, %v; want format %d, %q", u.Possible, u.obstacle(), err, test.possible, test.obstacle)
+		}
+	}
+}
+
+func TestOnlyVotersThatHoldTheLogAreCountedOn(t *testing.T) {
+	type member = kmsg.DescribeQuorumResponseTopicPartitionReplicaState
+	q := quorumOf(kmsg.DescribeQuorumResponseTopicPartition{
+		HighWatermark: 50,
+		CurrentVoters: []member{
+			{ReplicaID: 1, LogEndOffset: 50, LastCaughtUpTimestamp: 9000},
+			{ReplicaID: 2, LogEndOffset: 49, LastCaughtUpTimestamp: 8900}, // A moment behind.
+			{ReplicaID: 3, LogEndOffset: 10, LastCaughtUpTimestamp: 2000},
+			{ReplicaID: 4, LogEndOffset: 0, LastCaughtUpTimestamp: -1},
+			{ReplicaID: 5, LogEndOffset: 50, LastCaughtUpTimestamp: 9000}, // Since wiped.
+		},
+		Observers: []member{{ReplicaID: 5}},
+	}, nil)
+	if !slices.Equal(q.current, []int32{1, 2}) || len(q.voters) != 5 {
+		t.Errorf("got %+v", q)
+	}
+}
+
+func TestANewNodeGetsAFreeID(t *testing.T) {
+	for want, taken := range map[int32][]int32{8: {1, 7, 3}, 2: {math.MaxInt32, 1}} {
+		if got := freeID(taken); got != want {
+			t.Errorf("%v: got %d, want %d", taken, got, want)
+		}
+	}
+}
+
+func TestAnAddressFromABrokerStaysOneWordInAShell(t *testing.T) {
+	got := shellLine([]string{"--join", "[::1]:9093", "a;b'$c"})
+	if want := `--join '[::1]:9093' 'a;b'\''$c'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
