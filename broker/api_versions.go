@@ -51,6 +51,7 @@ func init() {
 		kmsg.DeleteGroups:               {0, 3, typed(handleDeleteGroups)},
 		kmsg.IncrementalAlterConfigs:    {0, 1, typed(handleIncrementalAlterConfigs)},
 		kmsg.OffsetDelete:               {0, 0, typed(handleOffsetDelete)},
+		kmsg.AlterReplicaLogDirs:        {1, 2, typed(handleAlterReplicaLogDirs)},
 		kmsg.DescribeLogDirs:            {1, 5, typed(handleDescribeLogDirs)},
 		kmsg.ElectLeaders:               {0, 2, typed(handleElectLeaders)},
 		kmsg.AlterPartitionAssignments:  {0, 1, typed(handleAlterPartitionReassignments)},

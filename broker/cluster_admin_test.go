@@ -41,13 +41,14 @@ func TestClusterDescribesAStoppedNodeAndGivesItsPlaceBack(t *testing.T) {
 		t.Fatalf("the first page is %+v", page)
 	}
 	a.wantNodes("eligible", page.Topics[0].Partitions[0].EligibleLeaderReplicas, 3)
-	_, refused := c.dial(2).produce("pair")
+	_, refused := c.dial(2).produce("pair", -1)
 	a.wantCode("below the minimum", refused.ErrorCode, kerr.NotEnoughReplicas)
 	a.wantCode("an election without it", a.electPreferred("pair"), kerr.PreferredLeaderNotAvailable)
 	if code := askAdmin[*kmsg.UnregisterBrokerResponse](a, 0, &kmsg.UnregisterBrokerRequest{BrokerID: 3}).ErrorCode; code == 0 {
 		t.Fatal("a broker with replicas was removed")
 	}
 
+	a.wantCode("a directory for what it lacks", a.moveToDir("pair", a.logDirs()[0].Dir), kerr.ReplicaNotAvailable)
 	a.wantCode("a move that must wait", a.reassign("alone", 1), nil)
 	moving := askAdmin[*kmsg.ListPartitionReassignmentsResponse](a, 0, &kmsg.ListPartitionReassignmentsRequest{}).Topics
 	if len(moving) != 1 || fmt.Sprint(moving[0].Partitions[0].AddingReplicas, moving[0].Partitions[0].RemovingReplicas) != "[1] [3]" {
@@ -109,4 +110,29 @@ func (a *adminConn) wantFormat(when string, offered, active int16) {
 	if resp.SupportedFeatures[0].MaxVersion != offered || resp.FinalizedFeatures[0].MaxVersionLevel != active {
 		a.Errorf("%s: offered %+v, active %+v", when, resp.SupportedFeatures, resp.FinalizedFeatures)
 	}
+}
+
+func TestAReplicaIsAgreedToBeOnlyWhereItIs(t *testing.T) {
+	cfg := nodeConfig(t, nil)
+	cfg.DataDirs = append(cfg.DataDirs, t.TempDir())
+	addr, _ := runNode(t, newSystem(t), cfg)
+	a := dialAdmin(t, addr)
+	a.create("t", 1)
+	a.mustProduce("t")
+	dirs := a.logDirs()
+	if len(dirs[0].Topics) == 0 {
+		dirs[0], dirs[1] = dirs[1], dirs[0]
+	}
+	if len(dirs[1].Topics) != 0 || dirs[0].Topics[0].Partitions[0].Size == 0 || dirs[0].UsableBytes <= 0 {
+		t.Errorf("got %+v", dirs)
+	}
+	for path, want := range map[string]*kerr.Error{dirs[0].Dir: nil, dirs[1].Dir: kerr.PolicyViolation, "/elsewhere": kerr.LogDirNotFound} {
+		a.wantCode(path, a.moveToDir("t", path), want)
+	}
+}
+
+func (a *adminConn) moveToDir(topic, path string) int16 {
+	return askAdmin[*kmsg.AlterReplicaLogDirsResponse](a, 2, &kmsg.AlterReplicaLogDirsRequest{Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{
+		Dir: path, Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: topic, Partitions: []int32{0}}},
+	}}}).Topics[0].Partitions[0].ErrorCode
 }

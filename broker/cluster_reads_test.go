@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker"
 	"millrace/coordinator/metadata"
 )
 
@@ -15,7 +16,7 @@ func TestClusterSendsClientsToTheRightReplica(t *testing.T) {
 	leader, follower, stranger := c.dial(1), c.dial(2), c.dial(3)
 	leader.mustProduce("orders")
 
-	resp, refused := follower.produce("orders")
+	resp, refused := follower.produce("orders", -1)
 	follower.wantCode("produce to a follower", refused.ErrorCode, kerr.NotLeaderForPartition)
 	if refused.CurrentLeader.LeaderID != 1 || len(resp.Brokers) != 1 || resp.Brokers[0].Port != int32(c.members[1].Addrs()[0].Port()) {
 		t.Errorf("the hint is %+v, at %+v", refused.CurrentLeader, resp.Brokers)
@@ -29,8 +30,8 @@ func TestClusterSendsClientsToTheRightReplica(t *testing.T) {
 	}
 	follower.wantCode("an old fetch", follower.fetch(fetchOf(10, "orders", id, 0)).ErrorCode, kerr.NotLeaderForPartition)
 	follower.wantCode("past its end", follower.fetch(fetchOf(11, "orders", id, 5)).ErrorCode, kerr.OffsetNotAvailable)
-	follower.wantCode("its start, for a consumer", follower.logStart("orders", -1), kerr.NotLeaderForPartition)
-	follower.wantCode("its start, for a tool", follower.logStart("orders", -2), nil)
+	follower.wantCode("its start, for a consumer", follower.listOffset(7, -1, "orders", -2).ErrorCode, kerr.NotLeaderForPartition)
+	follower.wantCode("its start, for a tool", follower.listOffset(7, -2, "orders", -2).ErrorCode, nil)
 
 	for rack, want := range map[string]int32{"rack-1": -1, "rack-2": 2, "rack-3": -1, "elsewhere": -1, "": -1} {
 		req := fetchOf(16, "", id, 0)
@@ -62,11 +63,31 @@ func (a *adminConn) fetchOnceServed(req *kmsg.FetchRequest) (got kmsg.FetchRespo
 	return got
 }
 
-func (a *adminConn) logStart(topic string, replicaID int32) (code int16) {
-	p := kmsg.ListOffsetsRequestTopicPartition{Timestamp: -2, CurrentLeaderEpoch: -1}
-	return askAdmin[*kmsg.ListOffsetsResponse](a, 7, &kmsg.ListOffsetsRequest{
+func (a *adminConn) listOffset(version int16, replicaID int32, topic string, timestamp int64) kmsg.ListOffsetsResponseTopicPartition {
+	p := kmsg.ListOffsetsRequestTopicPartition{Timestamp: timestamp, CurrentLeaderEpoch: -1}
+	return askAdmin[*kmsg.ListOffsetsResponse](a, version, &kmsg.ListOffsetsRequest{
 		ReplicaID: replicaID, Topics: []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}},
-	}).Topics[0].Partitions[0].ErrorCode
+	}).Topics[0].Partitions[0]
+}
+
+func TestClusterListsNoLatestOffsetUntilANewLeaderKnowsIt(t *testing.T) {
+	c := startCluster(t, 3)
+	c.create("orders", 2, 3)
+	follower := c.stop(3)
+	c.awaitPartition("orders", "a lone leader", func(p *metadata.Partition) bool { return len(p.ISR) == 1 })
+	if _, got := c.dial(2).produce("orders", 1); got.ErrorCode != 0 {
+		t.Fatalf("got %+v", got)
+	}
+	c.start(c.stop(2))
+
+	const latest, earliest, anyTime = -1, -2, 0
+	a := c.dial(2)
+	a.wantCode("latest", a.listOffset(5, -1, "orders", latest).ErrorCode, kerr.OffsetNotAvailable)
+	a.wantCode("latest, for an old client", a.listOffset(4, -1, "orders", latest).ErrorCode, kerr.LeaderNotAvailable)
+	a.wantCode("by time", a.listOffset(5, -1, "orders", anyTime).ErrorCode, kerr.OffsetNotAvailable)
+	a.wantCode("earliest", a.listOffset(5, -1, "orders", earliest).ErrorCode, nil)
+	c.start(follower)
+	eventually(t, "the record to be committed", func() bool { return a.listOffset(5, -1, "orders", latest).Offset == 1 })
 }
 
 func (a *adminConn) logDirs() []kmsg.DescribeLogDirsResponseDir {
@@ -101,5 +122,27 @@ func TestClusterKeepsCommittedOffsetsWhenTheCoordinatorStops(t *testing.T) {
 	})
 	if len(got.Topics) != 1 || got.Topics[0].Partitions[0].Offset != 42 {
 		t.Errorf("the successor has %+v", got)
+	}
+}
+
+func TestClusterHoldsMetadataUntilADeadLeaderIsReplaced(t *testing.T) {
+	c := startCluster(t, 3, func(cfg *broker.Config) {
+		cfg.Settings = clusterSettings(t, cfg.NodeID, "controlled.shutdown.enable", "false")
+	})
+	c.create("orphan", 3, 1)
+	c.create("safe", 1)
+	second := c.stop(2)
+	c.stop(3) // With no quorum left, nobody can fence it.
+	eventually(t, "the quorum to be missed", func() bool { return c.members[1].Ready() != nil })
+
+	waiting, req := c.dial(1), metadataFor("orphan")
+	req.Version = 13
+	waiting.send(req)
+	if got := c.dial(1).lookUp("safe"); got.Partitions[0].Leader != 1 {
+		t.Errorf("meanwhile, another topic is %+v", got)
+	}
+	c.start(second)
+	if got := receive[*kmsg.MetadataResponse](waiting, req).Topics[0].Partitions[0]; got.Leader != 1 {
+		t.Errorf("the first answer is %+v", got)
 	}
 }

@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"testing"
@@ -12,6 +11,7 @@ import (
 
 	"millrace/broker"
 	"millrace/coordinator/metadata"
+	"millrace/coordinator/settings"
 	"millrace/engine/batch"
 )
 
@@ -27,18 +27,25 @@ type member struct {
 	stop func()
 }
 
-// quietCluster leaves leaders where a test puts them, and fences no node for being slow.
-var quietCluster = map[string]string{
-	"auto.leader.rebalance.enable": "false", "offsets.topic.num.partitions": "3",
-	"broker.session.timeout.ms": "60000", "replica.lag.time.max.ms": "60000", "replica.slow.sync.ms": "0",
+// clusterSettings leave leaders where a test puts them, and fence no node for being slow.
+// more are names and values in turn.
+func clusterSettings(t *testing.T, node int32, more ...string) settings.Static {
+	values := map[string]string{
+		"broker.rack": fmt.Sprint("rack-", node), "auto.leader.rebalance.enable": "false", "offsets.topic.num.partitions": "3",
+		"broker.session.timeout.ms": "60000", "replica.lag.time.max.ms": "60000", "replica.slow.sync.ms": "0",
+	}
+	for pair := range slices.Chunk(more, 2) {
+		values[pair[0]] = pair[1]
+	}
+	return nodeConfig(t, values).Settings
 }
 
 func startCluster(t *testing.T, size int32, adjust ...func(*broker.Config)) *cluster {
+	t.Parallel() // Its nodes mostly wait for one another.
 	c := &cluster{T: t, members: map[int32]*member{}}
 	for id := int32(1); id <= size; id++ {
-		values := maps.Clone(quietCluster)
-		values["broker.rack"] = fmt.Sprint("rack-", id)
-		cfg := nodeConfig(t, values)
+		cfg := nodeConfig(t, nil)
+		cfg.Settings = clusterSettings(t, id)
 		cfg.NodeID, cfg.Peers.Listen = id, netip.MustParseAddrPort("127.0.0.1:0")
 		if id > 1 {
 			cfg.Peers.Join = c.members[1].PeerAddr().String()
@@ -114,13 +121,13 @@ func (a *adminConn) describeQuorum() *kmsg.DescribeQuorumResponse {
 	})
 }
 
-// produce sends one record to partition 0, with acks=all.
-func (a *adminConn) produce(topic string) (*kmsg.ProduceResponse, kmsg.ProduceResponseTopicPartition) {
+// produce sends one record to partition 0.
+func (a *adminConn) produce(topic string, acks int16) (*kmsg.ProduceResponse, kmsg.ProduceResponseTopicPartition) {
 	a.Helper()
 	var b batch.Builder
 	b.Add(batch.Record{Value: []byte("value")})
 	resp := askAdmin[*kmsg.ProduceResponse](a, 12, &kmsg.ProduceRequest{
-		Acks: -1, TimeoutMillis: 30_000,
+		Acks: acks, TimeoutMillis: 30_000,
 		Topics: []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: b.Build()}}}},
 	})
 	return resp, resp.Topics[0].Partitions[0]
@@ -128,7 +135,7 @@ func (a *adminConn) produce(topic string) (*kmsg.ProduceResponse, kmsg.ProduceRe
 
 func (a *adminConn) mustProduce(topic string) {
 	a.Helper()
-	_, got := a.produce(topic)
+	_, got := a.produce(topic, -1)
 	a.must(kerr.ErrorForCode(got.ErrorCode))
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"path/filepath"
 	"time"
 
 	"millrace/coordinator/controller"
@@ -80,6 +81,14 @@ func (c *Config) checkStorage() error {
 }
 
 func (c *Config) formats() metadata.Formats { return cmp.Or(c.Formats, metadata.Supported) }
+
+func (c *Config) absoluteDirs() (paths []string) {
+	for _, dir := range c.DataDirs {
+		path, _ := filepath.Abs(dir)
+		paths = append(paths, cmp.Or(path, dir))
+	}
+	return paths
+}
 
 func (c *Config) hasPeers() bool { return c.Peers.Listen.IsValid() }
 

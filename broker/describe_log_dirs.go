@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -61,15 +60,14 @@ func (d *dirSurvey) describeDirs() {
 	slices.SortFunc(d.replicas, func(a, b replicaUsage) int {
 		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.index, b.index))
 	})
-	for _, dir := range d.node.storage.Dirs() {
-		d.resp.Dirs = append(d.resp.Dirs, d.describe(dir))
+	for i, dir := range d.node.storage.Dirs() {
+		d.resp.Dirs = append(d.resp.Dirs, d.describe(dir, d.node.dirPaths[i]))
 	}
 }
 
-func (d *dirSurvey) describe(dir *engine.Dir) kmsg.DescribeLogDirsResponseDir {
+func (d *dirSurvey) describe(dir *engine.Dir, path string) kmsg.DescribeLogDirsResponseDir {
 	out := kmsg.NewDescribeLogDirsResponseDir()
-	path, _ := filepath.Abs(dir.Path())
-	out.Dir = cmp.Or(path, dir.Path())
+	out.Dir = path
 	free, total, err := dir.Space()
 	if err != nil || dir.Err() != nil {
 		out.ErrorCode = kerr.KafkaStorageError.Code

@@ -18,6 +18,8 @@ type Node struct {
 	sys    netio.System
 	cfg    Config
 	limits settings.Node
+	// dirPaths are the data directories as clients know them: absolute, as in Kafka.
+	dirPaths []string
 
 	ports   []port // By listener.
 	peers   peerGate
@@ -43,7 +45,7 @@ func Start(sys netio.System, cfg Config) (*Node, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	n := &Node{sys: sys, cfg: cfg, limits: cfg.Settings.Node()}
+	n := &Node{sys: sys, cfg: cfg, limits: cfg.Settings.Node(), dirPaths: cfg.absoluteDirs()}
 	n.lifecycle.init(n)
 	n.removals.init(n)
 	n.suspects.init(n)

@@ -17,13 +17,17 @@ type scatter struct {
 	call    *call
 	resp    kmsg.Response
 	pending int
+	// noReplica is the error for a partition that only other nodes hold.
+	noReplica *kerr.Error
 }
 
 // A replicaStep runs on a partition's shard. It fills in that partition's part of
 // the response, and touches no other, and then calls done.
 type replicaStep func(r *replication.Replica, done func(*kerr.Error))
 
-func (c *call) scatter(resp kmsg.Response) *scatter { return &scatter{call: c, resp: resp, pending: 1} }
+func (c *call) scatter(resp kmsg.Response) *scatter {
+	return &scatter{call: c, resp: resp, pending: 1, noReplica: kerr.NotLeaderForPartition}
+}
 
 // visit runs step on a partition's replica, and stores the outcome in code.
 func (s *scatter) visit(topic string, partition int32, code *int16, step replicaStep) {
@@ -37,10 +41,13 @@ func (s *scatter) visit(topic string, partition int32, code *int16, step replica
 	s.pending++
 	home.loop.Send(owner.loop, &netio.Task{Run: func() {
 		owner.refresh()
-		if r, err := owner.replica(id, false); err != nil {
-			done(err)
-		} else {
+		switch r, err := owner.replica(id, false); err {
+		case nil:
 			step(r, done)
+		case kerr.NotLeaderForPartition:
+			done(s.noReplica)
+		default:
+			done(err)
 		}
 	}})
 }

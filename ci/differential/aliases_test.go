@@ -16,6 +16,7 @@ type topicID = [16]byte
 // Aliases that are the same in every sequence.
 const (
 	ownCluster  = "this-cluster"
+	ownDir      = "/this/directory"
 	ownPort     = 9092
 	anyProducer = 1
 )
@@ -89,6 +90,8 @@ func (a *aliases) resolve(req kmsg.Request) kmsg.Request {
 			translate(pointer[int32](v), a.sessions.ids)
 		case "ClusterID":
 			translate(pointer[string](v), map[string]string{ownCluster: a.broker.clusterID})
+		case "Dir":
+			translate(pointer[string](v), map[string]string{ownDir: a.broker.dataDir})
 		}
 	})
 	return req

@@ -25,6 +25,7 @@ type broker struct {
 	control   [shards]*conn // Opened one after another, so that each of Millrace's shards has one.
 	versions  map[kmsg.Key]kmsg.ApiVersionsResponseApiKey
 	clusterID string
+	dataDir   string
 	marks     int
 }
 
@@ -43,6 +44,7 @@ func connect(t *testing.T, name, addr string) *broker {
 	}
 	node.Await(t, name+" to list itself", func() bool { return len(b.metadata().Brokers) > 0 })
 	b.clusterID = *b.metadata().ClusterID
+	b.dataDir = b.ask(&kmsg.DescribeLogDirsRequest{Version: 1}).(*kmsg.DescribeLogDirsResponse).Dirs[0].Dir
 	return b
 }
 

@@ -1,12 +1,16 @@
 package differential
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 // playOperations sends the requests with which a cluster is looked after. Each broker is a
 // cluster of one, so this compares what they describe and what they refuse.
 func playOperations(s *sequence) {
 	s.create(newTopic("a", 3), newTopic("b", 1), newTopic("c", 2))
-	s.steps(80, s.electLeaders, s.electLeaders, s.reassign, s.reassign, s.listReassignments, s.describeQuorum, s.describeLogDirs,
+	s.steps(80, s.electLeaders, s.electLeaders, s.reassign, s.reassign, s.listReassignments, s.describeQuorum, s.describeLogDirs, s.alterReplicaLogDirs,
 		s.describeTopicPartitions, s.describeTopicPartitions, s.unregisterBroker, s.updateFeatures)
 }
 
@@ -77,6 +81,12 @@ func (s *sequence) describeQuorum() {
 
 func (s *sequence) describeLogDirs() {
 	s.ask(&kmsg.DescribeLogDirsRequest{Version: s.version(kmsg.DescribeLogDirs), Topics: someParts[kmsg.DescribeLogDirsRequestTopic](s)})
+}
+
+func (s *sequence) alterReplicaLogDirs() {
+	dir := kmsg.AlterReplicaLogDirsRequestDir{Dir: pick(s, ownDir, ownDir, "/another", ""), Topics: someParts[kmsg.AlterReplicaLogDirsRequestDirTopic](s)}
+	dir.Topics = slices.DeleteFunc(dir.Topics, func(t kmsg.AlterReplicaLogDirsRequestDirTopic) bool { return len(t.Partitions) == 0 })
+	s.ask(&kmsg.AlterReplicaLogDirsRequest{Version: s.version(kmsg.AlterReplicaLogDirs), Dirs: []kmsg.AlterReplicaLogDirsRequestDir{dir}})
 }
 
 // describeTopicPartitions pages only through topics that it names. Those of other sequences would move the cuts.
