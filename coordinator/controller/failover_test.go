@@ -1,12 +1,14 @@
 package controller
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/controller/raftlog"
 	"millrace/coordinator/metadata"
 	"millrace/netio"
 	"millrace/netio/simio"
@@ -214,6 +216,8 @@ func TestCrashAtAnyStepOfAChange(t *testing.T) {
 	}, func(*testNode) {})
 }
 
+const longestFault = 4 * time.Second
+
 // storm strikes at random while every node takes requests.
 func storm(t *testing.T, seed uint64) *testCluster {
 	size := []int{3, 5}[seed%2]
@@ -231,12 +235,15 @@ func storm(t *testing.T, seed uint64) *testCluster {
 		}
 		ids[id] = true
 	}
-	for range 60 {
+	wipeAt := random.IntN(60)
+	for round := range 60 {
 		n, other := c.nodes[random.IntN(size+1)], c.nodes[random.IntN(size+1)]
 		if leader := c.leader(); leader != nil && random.IntN(3) == 0 {
 			n = leader
 		}
-		c.strike(n, other)
+		if c.strike(n, other); round == wipeAt {
+			n.wipe()
+		}
 		for _, n := range c.live() {
 			if n.ready {
 				c.createOn(n, nil)
@@ -246,6 +253,7 @@ func storm(t *testing.T, seed uint64) *testCluster {
 		c.world.RunFor(time.Duration(random.IntN([]int{2e3, 2e5, 1e6}[random.IntN(3)])) * time.Microsecond)
 	}
 	c.world.Heal()
+	c.world.RunFor(longestFault)
 	c.relaunch()
 	if c.settle(size); len(c.live()) != len(c.nodes) {
 		c.fail("a node has failed")
@@ -255,6 +263,9 @@ func storm(t *testing.T, seed uint64) *testCluster {
 
 func (c *testCluster) relaunch() {
 	for _, n := range c.nodes {
+		if errors.Is(n.failure, raftlog.ErrFull) { // While it made or mended its log.
+			n.machine.Kill()
+		}
 		if !n.machine.Running() {
 			c.launch(n)
 		}
@@ -264,9 +275,9 @@ func (c *testCluster) relaunch() {
 func (c *testCluster) strike(n, other *testNode) {
 	random := c.world.Rand()
 	disk := func(f simio.Fault) {
-		c.world.After(time.Duration(random.IntN(4000))*time.Millisecond, n.machine.Inject(f).Lift)
+		c.world.After(time.Duration(random.Int64N(int64(longestFault))), n.machine.Inject(f).Lift)
 	}
-	switch random.IntN(14) {
+	switch random.IntN(17) {
 	case 0:
 		n.machine.Kill()
 	case 1:
@@ -286,7 +297,12 @@ func (c *testCluster) strike(n, other *testNode) {
 		disk(simio.Fault{Ops: simio.Sync, Stall: true})
 	case 7:
 		disk(simio.Fault{Ops: simio.Sync, Delay: 50 * time.Millisecond})
-	case 8, 9:
+	case 8:
+		disk(simio.Fault{Ops: simio.Write, Err: errNoSpace})
+	case 9:
+		n.machine.Pause()
+		c.world.After(time.Duration(random.Int64N(int64(longestFault))), n.machine.Resume)
+	case 10, 11:
 		c.world.Heal()
 	default:
 		c.relaunch()
@@ -331,4 +347,17 @@ func TestPausedProcessFencesNobodyElse(t *testing.T) {
 		}
 		c.wantNoFencing(paused...)
 	})
+}
+
+// Others' votes alone could elect it, and after a crash it would lead in that term again.
+func TestCandidateAsksNobodyUntilItsTermIsDurable(t *testing.T) {
+	c := startedCluster(t, 1, 5)
+	old, first := c.leader(), c.follower()
+	first.machine.Inject(simio.Fault{Ops: simio.Sync, Stall: true})
+	old.machine.Kill()
+	c.until("a new leader", func() bool { return c.leader() != nil })
+	if c.leader() == first {
+		c.fail("it leads in a term that its disk does not know")
+	}
+	c.mustCreate(c.leader())
 }
