@@ -24,7 +24,7 @@ type Fetch struct {
 // Fetched is the answer to a Fetch. Its owner must release Records.
 type Fetched struct {
 	Err                     *kerr.Error
-	HighWatermark, LogStart engine.Offset // -1 with an error.
+	HighWatermark, LogStart engine.Offset // -1 with most errors.
 	Records                 engine.Records
 	// More says that committed records follow those returned.
 	More bool
@@ -43,10 +43,14 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 	if code := r.checkReader(&f); code != nil {
 		return Refused(code)
 	}
-	if f.Offset < r.log.Start() {
-		return Refused(kerr.OffsetOutOfRange)
-	}
 	out := Fetched{HighWatermark: r.highWatermark, LogStart: r.log.Start()}
+	if f.Offset < out.LogStart {
+		if r.leader != nil {
+			return Refused(kerr.OffsetOutOfRange)
+		}
+		out.Err = kerr.OffsetOutOfRange // The bounds tell a follower's consumer which end it is off (KIP-392).
+		return out
+	}
 	if f.LastFetchedEpoch >= 0 {
 		end := r.EpochEnd(f.LastFetchedEpoch)
 		if end.Offset < 0 {
@@ -74,13 +78,13 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 	return out
 }
 
-// checkReader leaves it to the leader to say that an offset is out of range.
+// checkReader leaves it to the leader to say that an offset is too high.
 func (r *Replica) checkReader(f *Fetch) *kerr.Error {
 	if !f.FromFollower || !r.servesAsFollower() {
 		return r.CheckLeader(f.LeaderEpoch)
 	}
 	code := r.checkEpoch(f.LeaderEpoch)
-	if code == nil && (f.Offset < r.log.Start() || f.Offset > r.log.End()) {
+	if code == nil && f.Offset > r.log.End() {
 		code = kerr.OffsetNotAvailable
 	}
 	return code
