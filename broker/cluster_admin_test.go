@@ -12,7 +12,7 @@ import (
 )
 
 func TestClusterDescribesAStoppedNodeAndGivesItsPlaceBack(t *testing.T) {
-	c := startCluster(t, 3)
+	c := startCluster(t)
 	c.create("alone", 3)
 	c.create("pair", 3, 2)
 	a := c.dial(1)
@@ -73,7 +73,7 @@ func (a *adminConn) electPreferred(topic string) int16 {
 
 func TestClusterFinalizesOnlyAFormatThatEveryNodeHas(t *testing.T) {
 	newer := metadata.Formats{Min: 1, Max: 2}
-	c := startCluster(t, 3, func(cfg *broker.Config) {
+	c := startCluster(t, func(cfg *broker.Config) {
 		if cfg.NodeID == 2 {
 			cfg.Formats = newer
 		}

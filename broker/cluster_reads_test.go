@@ -11,7 +11,7 @@ import (
 )
 
 func TestClusterSendsClientsToTheRightReplica(t *testing.T) {
-	c := startCluster(t, 3)
+	c := startCluster(t)
 	id := c.create("orders", 1, 2)
 	leader, follower, stranger := c.dial(1), c.dial(2), c.dial(3)
 	leader.mustProduce("orders")
@@ -30,8 +30,8 @@ func TestClusterSendsClientsToTheRightReplica(t *testing.T) {
 	}
 	follower.wantCode("an old fetch", follower.fetch(fetchOf(10, "orders", id, 0)).ErrorCode, kerr.NotLeaderForPartition)
 	follower.wantCode("past its end", follower.fetch(fetchOf(11, "orders", id, 5)).ErrorCode, kerr.OffsetNotAvailable)
-	follower.wantCode("its start, for a consumer", follower.listOffset(7, -1, "orders", -2).ErrorCode, kerr.NotLeaderForPartition)
-	follower.wantCode("its start, for a tool", follower.listOffset(7, -2, "orders", -2).ErrorCode, nil)
+	follower.wantCode("its start, for a consumer", follower.listOffset(7, -1, -2).ErrorCode, kerr.NotLeaderForPartition)
+	follower.wantCode("its start, for a tool", follower.listOffset(7, -2, -2).ErrorCode, nil)
 
 	for rack, want := range map[string]int32{"rack-1": -1, "rack-2": 2, "rack-3": -1, "elsewhere": -1, "": -1} {
 		req := fetchOf(16, "", id, 0)
@@ -63,15 +63,15 @@ func (a *adminConn) fetchOnceServed(req *kmsg.FetchRequest) (got kmsg.FetchRespo
 	return got
 }
 
-func (a *adminConn) listOffset(version int16, replicaID int32, topic string, timestamp int64) kmsg.ListOffsetsResponseTopicPartition {
+func (a *adminConn) listOffset(version int16, replicaID int32, timestamp int64) kmsg.ListOffsetsResponseTopicPartition {
 	p := kmsg.ListOffsetsRequestTopicPartition{Timestamp: timestamp, CurrentLeaderEpoch: -1}
 	return askAdmin[*kmsg.ListOffsetsResponse](a, version, &kmsg.ListOffsetsRequest{
-		ReplicaID: replicaID, Topics: []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}},
+		ReplicaID: replicaID, Topics: []kmsg.ListOffsetsRequestTopic{{Topic: "orders", Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}},
 	}).Topics[0].Partitions[0]
 }
 
 func TestClusterListsNoLatestOffsetUntilANewLeaderKnowsIt(t *testing.T) {
-	c := startCluster(t, 3)
+	c := startCluster(t)
 	c.create("orders", 2, 3)
 	follower := c.stop(3)
 	c.awaitPartition("orders", "a lone leader", func(p *metadata.Partition) bool { return len(p.ISR) == 1 })
@@ -82,12 +82,12 @@ func TestClusterListsNoLatestOffsetUntilANewLeaderKnowsIt(t *testing.T) {
 
 	const latest, earliest, anyTime = -1, -2, 0
 	a := c.dial(2)
-	a.wantCode("latest", a.listOffset(5, -1, "orders", latest).ErrorCode, kerr.OffsetNotAvailable)
-	a.wantCode("latest, for an old client", a.listOffset(4, -1, "orders", latest).ErrorCode, kerr.LeaderNotAvailable)
-	a.wantCode("by time", a.listOffset(5, -1, "orders", anyTime).ErrorCode, kerr.OffsetNotAvailable)
-	a.wantCode("earliest", a.listOffset(5, -1, "orders", earliest).ErrorCode, nil)
+	a.wantCode("latest", a.listOffset(5, -1, latest).ErrorCode, kerr.OffsetNotAvailable)
+	a.wantCode("latest, for an old client", a.listOffset(4, -1, latest).ErrorCode, kerr.LeaderNotAvailable)
+	a.wantCode("by time", a.listOffset(5, -1, anyTime).ErrorCode, kerr.OffsetNotAvailable)
+	a.wantCode("earliest", a.listOffset(5, -1, earliest).ErrorCode, nil)
 	c.start(follower)
-	eventually(t, "the record to be committed", func() bool { return a.listOffset(5, -1, "orders", latest).Offset == 1 })
+	eventually(t, "the record to be committed", func() bool { return a.listOffset(5, -1, latest).Offset == 1 })
 }
 
 func (a *adminConn) logDirs() []kmsg.DescribeLogDirsResponseDir {
@@ -95,7 +95,7 @@ func (a *adminConn) logDirs() []kmsg.DescribeLogDirsResponseDir {
 }
 
 func TestClusterKeepsCommittedOffsetsWhenTheCoordinatorStops(t *testing.T) {
-	c := startCluster(t, 3)
+	c := startCluster(t)
 	c.create("orders", 1, 2, 3)
 	old := c.dial(1).findCoordinator(4, 0, "readers").NodeID
 	c.await("every copy of the groups' log", func(image *metadata.Image) bool {
@@ -126,7 +126,7 @@ func TestClusterKeepsCommittedOffsetsWhenTheCoordinatorStops(t *testing.T) {
 }
 
 func TestClusterHoldsMetadataUntilADeadLeaderIsReplaced(t *testing.T) {
-	c := startCluster(t, 3, func(cfg *broker.Config) {
+	c := startCluster(t, func(cfg *broker.Config) {
 		cfg.Settings = clusterSettings(t, cfg.NodeID, "controlled.shutdown.enable", "false")
 	})
 	c.create("orphan", 3, 1)

@@ -15,7 +15,7 @@ import (
 	"millrace/engine/batch"
 )
 
-// A cluster is nodes on loopback, each in a rack of its own. The first founds it, and the others join.
+// A cluster is three nodes on loopback, each in a rack of its own. The first founds it, and the others join.
 type cluster struct {
 	*testing.T
 	members map[int32]*member
@@ -40,7 +40,8 @@ func clusterSettings(t *testing.T, node int32, more ...string) settings.Static {
 	return nodeConfig(t, values).Settings
 }
 
-func startCluster(t *testing.T, size int32, adjust ...func(*broker.Config)) *cluster {
+func startCluster(t *testing.T, adjust ...func(*broker.Config)) *cluster {
+	const size = 3
 	t.Parallel() // Its nodes mostly wait for one another.
 	c := &cluster{T: t, members: map[int32]*member{}}
 	for id := int32(1); id <= size; id++ {
@@ -55,8 +56,8 @@ func startCluster(t *testing.T, size int32, adjust ...func(*broker.Config)) *clu
 		}
 		c.start(cfg)
 	}
-	eventually(t, "every node to vote", func() bool { return len(c.dial(1).quorum().CurrentVoters) == int(size) })
-	c.await("every broker", func(image *metadata.Image) bool { return image.BrokerCount() == int(size) })
+	eventually(t, "every node to vote", func() bool { return len(c.dial(1).quorum().CurrentVoters) == size })
+	c.await("every broker", func(image *metadata.Image) bool { return image.BrokerCount() == size })
 	return c
 }
 

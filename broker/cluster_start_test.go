@@ -38,13 +38,17 @@ func TestNodeWithoutAQuorumSaysSoTurnsClientsAwayAndStops(t *testing.T) {
 }
 
 func TestRecoveryCountsNoDamagedLogAsComplete(t *testing.T) {
-	c := startCluster(t, 3)
+	c := startCluster(t)
 	ids := map[string][16]byte{"whole": c.create("whole", 1, 2, 3), "damaged": c.create("damaged", 1, 2, 3)}
 	for name := range ids {
 		c.dial(1).mustProduce(name)
 	}
 	sys := newSystem(t)
-	defer sys.Close()
+	t.Cleanup(func() {
+		if err := sys.Close(); err != nil {
+			t.Error(err)
+		}
+	})
 	if _, err := broker.Recover(sys, c.members[3].cfg, false); err == nil || !strings.Contains(err.Error(), "locked") {
 		t.Errorf("on a running node: %v", err)
 	}

@@ -21,7 +21,7 @@ func Recover(sys netio.System, cfg Config, apply bool) (_ controller.Recovery, e
 		return controller.Recovery{}, err
 	}
 	if cfg.Now.IsZero() {
-		cfg.Now = time.Now()
+		cfg.Now = time.Now() //nolint:forbidigo // No loop runs, and the simulator gives its own time.
 	}
 	storage, err := engine.Open(sys, cfg.storage(cfg.Now))
 	if err != nil {
