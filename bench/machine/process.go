@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,15 +29,28 @@ func (p Process) CPU() time.Duration {
 
 // ThreadCPU is the time that its living threads with word in their names have run.
 func (p Process) ThreadCPU(word string) time.Duration {
-	threads, _ := filepath.Glob(p.file("task/*"))
 	var ticks int64
-	for _, thread := range threads {
-		name, rest, _ := strings.Cut(text(thread+"/stat"), ") ")
-		if f := strings.Fields(rest); strings.Contains(name, word) && len(f) > 12 {
+	for _, thread := range p.threads(word) {
+		_, rest, _ := strings.Cut(text(thread+"/stat"), ") ")
+		if f := strings.Fields(rest); len(f) > 12 {
 			ticks += number(f[11]) + number(f[12]) // User and system.
 		}
 	}
 	return time.Duration(ticks) * tick
+}
+
+// Renice sets the nice value of those threads, as far as it may: a lower one takes root.
+func (p Process) Renice(word string, nice int) {
+	for _, thread := range p.threads(word) {
+		if id := int(number(filepath.Base(thread))); id > 0 {
+			_ = unix.Setpriority(unix.PRIO_PROCESS, id, nice)
+		}
+	}
+}
+
+func (p Process) threads(word string) []string {
+	threads, _ := filepath.Glob(p.file("task/*"))
+	return slices.DeleteFunc(threads, func(thread string) bool { return !strings.Contains(text(thread+"/comm"), word) })
 }
 
 // Resident is its bytes in memory.

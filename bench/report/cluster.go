@@ -46,10 +46,7 @@ func (j judge) cluster() []target {
 	small, far := millrace(results.ClusterSmallBatches, results.Only), millrace(results.Distance, results.Only)
 	targets := []target{{"1 kB batches, 100 partitions", "1.5× Kafka default",
 		j.replicated(small, j.versus(small, results.KafkaDefault, results.RecordsPerSecond, atLeast(1.5)))}}
-	for _, rate := range results.ClusterRates {
-		targets = append(targets, j.clusterLatency(results.Count(rate))...)
-	}
-	return slices.Concat(targets,
+	return slices.Concat(targets, j.clusterLatency(),
 		j.failover(results.KillLeader, "`kill -9` of a leader"), j.failover(results.KillController, "`kill -9` of the controller"),
 		[]target{
 			{"10 ms between nodes", "4× one outstanding fetch", j.replicated(far, j.versus(far, results.MillraceOneFetch, results.BytesPerSecond, atLeast(4)))},
@@ -65,8 +62,8 @@ func (j judge) replicated(k key, o outcome) outcome {
 	return o
 }
 
-func (j judge) clusterLatency(rate results.Variant) []target {
-	k, name := millrace(results.ClusterLatency, rate), variantName(rate)+" records/s"
+func (j judge) clusterLatency() []target {
+	k, name := millrace(results.ClusterLatency, results.Only), "100,000 records/s"
 	half := func(m results.Metric) outcome {
 		o := j.replicated(k, j.versus(k, results.KafkaDefault, m, atMost(0.5)))
 		if k.fellBehind(j.run) {

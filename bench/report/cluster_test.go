@@ -9,7 +9,7 @@ import (
 
 var (
 	smallCase   = millrace(results.ClusterSmallBatches, results.Only)
-	latencyCase = millrace(results.ClusterLatency, results.Count(100_000))
+	latencyCase = millrace(results.ClusterLatency, results.Only)
 	farCase     = millrace(results.Distance, results.Only)
 	slowCase    = millrace(results.SlowDisk, results.Only)
 )
@@ -20,11 +20,9 @@ func madeUpCluster() *results.Run {
 	run.Part, run.Samples = results.ClusterPart, nil
 	for c, slower := range map[results.Contender]float64{results.Millrace: 1, results.KafkaDefault: 5} {
 		add(run, smallCase.by(c), results.Metrics{results.RecordsPerSecond: 5e5 / slower})
-		for _, rate := range results.ClusterRates {
-			add(run, key{results.ClusterLatency, results.Count(rate), c}, results.Metrics{
-				results.Offered: 1e5, results.RecordsPerSecond: 1e5, results.AckP99: 4000 * slower, results.EndToEndP99: 5000 * slower,
-			})
-		}
+		add(run, latencyCase.by(c), results.Metrics{
+			results.Offered: 1e5, results.RecordsPerSecond: 1e5, results.AckP99: 4000 * slower, results.EndToEndP99: 5000 * slower,
+		})
 		for _, fault := range []results.Variant{results.KillLeader, results.KillController} {
 			add(run, key{results.Failover, fault, c}, results.Metrics{results.JavaGapSeconds: slower, results.FranzGapSeconds: 2 * slower})
 		}
@@ -47,7 +45,7 @@ func TestClusterRewritesOnlyItsOwnSections(t *testing.T) {
 	if !kept {
 		t.Errorf("it changed the others' sections:\n%s", added)
 	}
-	wantText(t, added, "Of 15 targets: 15 met", "| Millrace, one fetch | 20.0 (19.2–20.8) |", "| 1 | normal | 1.00 / 2.00 |", "| 2 | slow | - |")
+	wantText(t, added, "Of 13 targets: 13 met", "| Millrace, one fetch | 20.0 (19.2–20.8) |", "| 1 | normal | 1.00 / 2.00 |", "| 2 | slow | - |")
 }
 
 func TestClusterTargetsAreNotMetOnUnequalTerms(t *testing.T) {

@@ -59,7 +59,7 @@ var layouts = []layout{
 		results.AloneAckP99, results.AckP99, results.CompactedInWindow, results.CompactionSeconds, results.PeakRSS)},
 	{results.ClusterSmallBatches, "Small batches on three nodes", "", withClusterCPU(
 		results.RecordsPerSecond, results.AckP50, results.AckP99)},
-	{results.ClusterLatency, "Latency on three nodes", "Offered, records/s", withClusterCPU(
+	{results.ClusterLatency, "Latency on three nodes", "", withClusterCPU(
 		results.AckP50, results.AckP99, results.EndToEndP50, results.EndToEndP99)},
 	{results.ClusterBulk, "Bulk writes on three nodes", "", withClusterCPU(
 		results.BytesPerSecond, results.AckP99)},

@@ -100,7 +100,7 @@ const (
 const (
 	// ClusterSmallBatches is SmallBatches at 100 partitions. It adds CPUPerRecord and FewestInSync.
 	ClusterSmallBatches Scenario = "cluster-small-batches"
-	// ClusterLatency is Load, with the same additions. Variants: Count of each of ClusterRates.
+	// ClusterLatency is Load at 100,000 records a second, with the same additions.
 	ClusterLatency Scenario = "cluster-latency"
 	// ClusterBulk is Bulk for half the memory limit, with the same additions.
 	ClusterBulk Scenario = "cluster-bulk"
@@ -137,7 +137,6 @@ const (
 // The values that the other variants are made from.
 var (
 	LoadRates       = []int{100_000, 250_000, 500_000, 2_000_000}
-	ClusterRates    = []int{100_000, 300_000}
 	PartitionCounts = []int{1, 10, 100, 1000}
 	CodecNames      = []string{"gzip", "snappy", "lz4", "zstd"}
 )

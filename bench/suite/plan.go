@@ -170,7 +170,7 @@ func sessions(o *Options, round int, steps []step) []session {
 		s := session{setup: setup, round: round}
 		for _, step := range steps {
 			for _, c := range alternate(setup.contenders, round) {
-				if step.runs(c, o.Rounds-round) && o.wants(c) {
+				if step.runs(c, round == o.Rounds) && o.wants(c) {
 					s.turns = append(s.turns, turn{step, c})
 				}
 			}

@@ -36,7 +36,7 @@ func TestEveryCaseRunsOnceInEachRound(t *testing.T) {
 	for round := 1; round <= 3; round++ {
 		for _, s := range steps() {
 			for _, c := range s.contenders {
-				if last, limited := s.lastRounds[c]; !limited || round > 3-last {
+				if !slices.Contains(s.once, c) || round == 3 {
 					want = append(want, fmt.Sprint(round, " ", c, " ", s.name()))
 				}
 			}
@@ -57,10 +57,10 @@ func TestGroupsAndCompactionRunOnlyInTheirOwnPart(t *testing.T) {
 }
 
 func TestNoFailoverCoolsAClusterBeforeItsSpeedIsMeasured(t *testing.T) {
-	o := Options{Rounds: 2, Part: results.ClusterPart, Only: regexp.MustCompile("bulk|kill-leader")}
+	o := Options{Rounds: 2, Part: results.ClusterPart, Only: regexp.MustCompile("latency|kill-leader")}
 	wantOrder(t, o,
-		"1 kafka-default cluster-bulk", "1 millrace cluster-bulk", "2 millrace cluster-bulk", "2 kafka-default cluster-bulk",
-		"1 kafka-default failover/kill-leader", "1 millrace failover/kill-leader", "2 millrace failover/kill-leader", "2 kafka-default failover/kill-leader")
+		"1 kafka-default cluster-latency", "1 millrace cluster-latency", "2 millrace cluster-latency", "2 kafka-default cluster-latency",
+		"1 millrace failover/kill-leader", "2 millrace failover/kill-leader", "2 kafka-default failover/kill-leader")
 	if brokers := brokersAtOnce(plan(&o)); brokers != 6 {
 		t.Errorf("it plans for %d brokers at once", brokers)
 	}

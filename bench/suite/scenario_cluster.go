@@ -13,6 +13,7 @@ import (
 const (
 	clusterSize       = 3
 	clusterPartitions = 100 // Of the small batches.
+	clusterRate       = 100_000
 	roundTrip         = 10 * time.Millisecond
 )
 
@@ -20,8 +21,10 @@ func clusterSmallBatches(ctx context.Context, t *trial) error {
 	return t.runReplicated(ctx, t.smallBatchConfig(clusterPartitions))
 }
 
-func clusterLatency(rate int) measurement {
-	return func(ctx context.Context, t *trial) error { return t.runReplicated(ctx, t.rateConfig(rate)) }
+func clusterLatency(ctx context.Context, t *trial) error {
+	cfg := t.rateConfig(clusterRate)
+	cfg.Duration = t.scaled(longWindow)
+	return t.runReplicated(ctx, cfg)
 }
 
 func clusterBulk(ctx context.Context, t *trial) error {

@@ -20,8 +20,8 @@ type step struct {
 	measure    measurement
 
 	site site
-	// lastRounds has some contenders take the step in only so many rounds, to save time.
-	lastRounds map[results.Contender]int
+	// once are the contenders that take the step only in the last round, to save time.
+	once []results.Contender
 	// fresh gives the step a new broker, without a warm-up.
 	fresh bool
 	// keeps is the bytes that stay stored from round to round. Such a step has a
@@ -38,10 +38,8 @@ func (s step) name() string {
 
 func (s step) restarts() bool { return s.scenario == results.Failover }
 
-// runs reports whether c takes the step with so many rounds to follow.
-func (s step) runs(c results.Contender, roundsLeft int) bool {
-	last, limited := s.lastRounds[c]
-	return slices.Contains(s.contenders, c) && (!limited || roundsLeft < last)
+func (s step) runs(c results.Contender, lastRound bool) bool {
+	return slices.Contains(s.contenders, c) && (lastRound || !slices.Contains(s.once, c))
 }
 
 // Who runs a step.
@@ -86,7 +84,7 @@ func steps() []step {
 		add(results.Codecs, results.ByBroker(codec), pair, codecs("none", codec))
 	}
 	add(results.Wide, results.Only, alone, wide)
-	all = append(all, step{scenario: results.Compaction, contenders: pair, measure: compaction, lastRounds: kafkaIn(1)})
+	all = append(all, step{scenario: results.Compaction, contenders: pair, measure: compaction, once: just(results.KafkaDefault)})
 	add(results.Groups, results.Classic, trio, groups(members.Classic))
 	add(results.Groups, results.Consumer, pair, groups(members.Consumer))
 	all = append(all,
@@ -96,27 +94,20 @@ func steps() []step {
 }
 
 func clusterSteps() []step {
-	all := []step{{scenario: results.ClusterSmallBatches, contenders: trio, measure: clusterSmallBatches, lastRounds: once(results.KafkaFsync)}}
-	for _, rate := range results.ClusterRates {
-		all = append(all, step{scenario: results.ClusterLatency, variant: results.Count(rate), contenders: pair, measure: clusterLatency(rate)})
+	failover := func(v results.Variant, f fault) step {
+		return step{scenario: results.Failover, variant: v, contenders: pair, measure: f.measure, once: just(results.KafkaDefault)}
 	}
-	failover := func(v results.Variant, f fault, kafkaRounds int) step {
-		return step{scenario: results.Failover, variant: v, contenders: pair, measure: f.measure, lastRounds: kafkaIn(kafkaRounds)}
+	return []step{
+		{scenario: results.ClusterSmallBatches, contenders: trio, measure: clusterSmallBatches, once: just(results.KafkaFsync)},
+		{scenario: results.ClusterLatency, contenders: pair, measure: clusterLatency},
+		{scenario: results.ClusterBulk, contenders: pair, measure: clusterBulk, once: pair},
+		failover(results.KillLeader, fault{}),
+		failover(results.KillController, fault{controller: true}),
+		failover(results.SilentLeader, fault{silent: true}),
+		{scenario: results.Distance, contenders: distantRivals, site: distant, measure: distance, once: distantRivals[1:]},
+		{scenario: results.SlowDisk, contenders: slowDiskRivals, site: onImages, measure: slowDisk, once: just(results.MillracePatient)},
 	}
-	return append(all,
-		step{scenario: results.ClusterBulk, contenders: pair, measure: clusterBulk},
-		failover(results.KillLeader, fault{}, 2),
-		failover(results.KillController, fault{controller: true}, 2),
-		failover(results.SilentLeader, fault{silent: true}, 1),
-		step{scenario: results.Distance, contenders: distantRivals, site: distant, measure: distance, lastRounds: kafkaIn(1)},
-		step{scenario: results.SlowDisk, contenders: slowDiskRivals, site: onImages, measure: slowDisk, lastRounds: once(results.MillracePatient)})
 }
-
-func kafkaIn(rounds int) map[results.Contender]int {
-	return map[results.Contender]int{results.KafkaDefault: rounds}
-}
-
-func once(c results.Contender) map[results.Contender]int { return map[results.Contender]int{c: 1} }
 
 func storedStep(v results.Variant, size int64) step {
 	return step{scenario: results.Stored, variant: v, contenders: alone, measure: stored(size), keeps: size}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"millrace/bench/load"
@@ -67,42 +66,6 @@ func (t *trial) warmGroupPaths(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("warming up: %w", err)
 	}
-	return nil
-}
-
-// warmCluster goes round the loads that the cluster will be measured with. Kafka's three
-// compilers share the processors, so it gets longer than one node does. A failover times
-// timeouts, and needs none.
-func (t *trial) warmCluster(ctx context.Context) error {
-	if t.step.restarts() || t.site == onImages {
-		return nil
-	}
-	if err := t.fill(ctx); err != nil {
-		return err
-	}
-	laps, pass := 1, 300*time.Millisecond
-	if t.kafka() {
-		laps, pass = 3, t.scaled(5*time.Second)
-	}
-	configs := []load.Config{t.distanceConfig()}
-	if t.site != distant {
-		small := t.smallBatchConfig(clusterPartitions)
-		configs = []load.Config{t.bulkConfig(t.size(t.MemoryLimit / 16)), small, t.rateConfig(results.ClusterRates[0]), small, t.rateConfig(results.ClusterRates[1])}
-	}
-	for i, cfg := range slices.Repeat(configs, laps) {
-		cfg.Topic, cfg.Warmup = fmt.Sprint("warm", i), 0
-		delete(cfg.TopicConfig, "flush.messages")
-		if cfg.Records == 0 {
-			cfg.Duration = pass
-		}
-		if _, err := load.Run(ctx, cfg); err != nil {
-			return fmt.Errorf("warming up: %w", err)
-		}
-		if err := t.broker.DeleteTopics(ctx); err != nil {
-			return err
-		}
-	}
-	t.warm = true
 	return nil
 }
 

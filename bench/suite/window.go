@@ -9,8 +9,10 @@ import (
 	"millrace/bench/results"
 )
 
-// compilerCPU finds the JVM's compiler threads by their names, which the kernel cuts short.
-func compilerCPU(p machine.Process) time.Duration { return p.ThreadCPU("CompilerThre") }
+// compilerThreads is in the names of the JVM's, which the kernel cuts short.
+const compilerThreads = "CompilerThre"
+
+func compilerCPU(p machine.Process) time.Duration { return p.ThreadCPU(compilerThreads) }
 
 // A window holds the counters from the start of a measurement.
 type window struct {
@@ -43,14 +45,18 @@ func (w *window) close(m results.Metrics) {
 	m[results.BrokerCores] = w.brokerCores()
 	m[results.DriverCores] = w.rate((w.driver.CPU() - w.driverCPU).Seconds())
 	m[results.MachineCores] = w.rate((machine.BusyTime() - w.machineCPU).Seconds())
-	if compiled := machine.Sum(w.broker, compilerCPU); compiled > 0 {
-		m[results.CompilerCores] = w.rate((compiled - w.compilerCPU).Seconds())
+	if w.compilerCPU > 0 {
+		m[results.CompilerCores] = w.compilerCores()
 	}
 	m[results.PeakRSS] = float64(machine.Sum(w.broker, machine.Process.PeakResident))
 }
 
 func (w *window) brokerCores() float64 {
 	return w.rate((machine.Sum(w.broker, machine.Process.CPU) - w.brokerCPU).Seconds())
+}
+
+func (w *window) compilerCores() float64 {
+	return w.rate((machine.Sum(w.broker, compilerCPU) - w.compilerCPU).Seconds())
 }
 
 // noteReads notes the rate at which readers got so many bytes, and the device's.

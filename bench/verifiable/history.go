@@ -15,7 +15,11 @@ type event struct {
 	Partition int    `json:"partition"`
 	Offset    int    `json:"offset"`
 	Value     string `json:"value"`
+	Message   string `json:"message"`
 }
+
+// neverSent are the errors of a record that the tool offers while it is closing its producer.
+var neverSent = []string{"Producer closed while send in progress", "Cannot perform operation after producer has been closed"}
 
 func (e event) at() time.Time { return time.UnixMilli(e.Millis) }
 
@@ -37,7 +41,7 @@ func (h *history) note(line []byte) {
 	case json.Unmarshal(line, &e) != nil:
 		h.lastWords = string(line)
 	case h.failure != nil:
-	case e.Name == "producer_send_error":
+	case e.Name == "producer_send_error" && !slices.Contains(neverSent, e.Message):
 		h.failure = fmt.Errorf("a record failed: %s", line)
 	case e.Name != "producer_send_success":
 	case e.Partition < 0 || e.Partition >= len(h.acked) || e.Offset != len(h.acked[e.Partition]):
