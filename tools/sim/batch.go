@@ -16,10 +16,12 @@ type Codec = kgo.CompressionCodecType
 
 // Where the fields are in a batch's header.
 const (
-	lengthAt  = 8
-	lengthEnd = 12
-	crcAt     = 17
-	crcEnd    = 21
+	lengthAt    = 8
+	lengthEnd   = 12
+	crcAt       = 17
+	crcEnd      = 21
+	lastDeltaAt = 23
+	headerSize  = 61
 )
 
 const (

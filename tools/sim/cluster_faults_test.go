@@ -1,11 +1,8 @@
 package sim_test
 
 import (
-	"slices"
-	"syscall"
 	"time"
 
-	"millrace/coordinator/metadata"
 	"millrace/netio/simio"
 	"millrace/tools/sim"
 )
@@ -16,7 +13,7 @@ type harm struct {
 	due      map[*sim.Broker]bool // Its start is scheduled.
 	stopping map[*sim.Broker]bool
 	failing  map[*sim.Broker]int // Its disk gives errors, so it may exit.
-	full     map[*sim.Broker]int // Its disk is full, so it may refuse to start.
+	short    map[*sim.Broker]int // It lacks space or descriptors, so it may refuse to start.
 
 	// wounded says that a copy may have been lost since the last calm. The promises cover
 	// no second loss until the first is repaired.
@@ -26,13 +23,14 @@ type harm struct {
 }
 
 func newHarm() harm {
-	return harm{due: map[*sim.Broker]bool{}, stopping: map[*sim.Broker]bool{}, failing: map[*sim.Broker]int{}, full: map[*sim.Broker]int{}}
+	return harm{due: map[*sim.Broker]bool{}, stopping: map[*sim.Broker]bool{}, failing: map[*sim.Broker]int{}, short: map[*sim.Broker]int{}}
 }
 
 func (s *clusterStorm) faults() []func() {
 	faults := []func(){
 		s.crash, s.armCrash, s.blackout, s.stop, s.pause, s.isolate, s.split, s.cutRoute, s.delayRoute, s.resetConnections,
-		s.slowDisk, s.stallDisk, s.failDisk, s.fillDisk, s.jumpClock, s.layAmbush, s.layAmbush,
+		s.slowDisk, s.stallDisk, s.failDisk, s.fillDisk, s.denyFiles, s.jumpClock,
+		s.layAmbush, s.layAmbush, s.outrunFollowers, s.outrunLeader,
 	}
 	if s.destructive {
 		faults = append(faults, s.wipe, s.wipe, s.wipe, s.rot, s.rot)
@@ -42,8 +40,9 @@ func (s *clusterStorm) faults() []func() {
 
 // victim favours leaders.
 func (s *clusterStorm) victim() *sim.Broker {
-	if len(s.work.topics) > 0 && s.rand.IntN(2) == 0 {
-		return s.partition().Leader()
+	if len(s.work.topics) > 0 && s.rand.IntN(4) > 0 {
+		p := s.partition()
+		return pick(s.rand, p.Leader(), pick(s.rand, p.Replicas()...))
 	}
 	return pick(s.rand, s.Brokers...)
 }
@@ -92,7 +91,7 @@ func (s *clusterStorm) supervise() {
 }
 
 func (s *clusterStorm) reap(b *sim.Broker) {
-	asked, excused := s.harm.stopping[b], s.harm.failing[b] > 0 || s.harm.full[b] > 0 && (!b.Started() || s.harm.stopping[b])
+	asked, excused := s.harm.stopping[b], s.harm.failing[b] > 0 || s.harm.short[b] > 0 && (!b.Started() || s.harm.stopping[b])
 	if err := b.AwaitExit(); !excused && (err != nil || !asked) {
 		s.t.Fatalf("at %v: %s exited: %v", s.Elapsed(), b, err)
 	}
@@ -222,138 +221,4 @@ func (s *clusterStorm) jumpClock() {
 	b, d := s.victim(), s.upTo(pick(s.rand, time.Second, time.Second, time.Minute))*pick[time.Duration](s.rand, 1, -1)
 	s.Notef("the clock of %s jumps by %v", b, d)
 	b.JumpClock(d)
-}
-
-// layAmbush strikes at the next change of some kind, before most nodes have heard of it.
-func (s *clusterStorm) layAmbush() {
-	awaited := pick(s.rand,
-		func(was, now metadata.Partition) bool { return len(now.ISR) > len(was.ISR) },
-		func(was, now metadata.Partition) bool { return len(now.ISR) < len(was.ISR) },
-		func(was, now metadata.Partition) bool { return now.Leader != was.Leader },
-		func(_, _ metadata.Partition) bool { return true })
-	s.ambush = func(p *sim.Partition, was metadata.Partition) {
-		if now := p.State(); now.Leader != metadata.NoLeader && awaited(was, now) {
-			s.ambush = nil
-			s.spring(p, pick(s.rand, s.Node(now.Leader), s.Node(now.Leader), pick(s.rand, p.Replicas()...)))
-		}
-	}
-}
-
-func (s *clusterStorm) spring(p *sim.Partition, b *sim.Broker) {
-	strikes := []func(*sim.Broker){s.crashNode, s.isolateNode, s.isolateNode, s.pauseNode, s.stallNode}
-	if s.destructive {
-		strikes = append(strikes, s.wipeNode)
-	}
-	strike := func() {
-		if s.work.busy {
-			s.Notef("ambush at a change of %s", p)
-			pick(s.rand, strikes...)(b)
-			s.write(p)
-		}
-	}
-	s.write(p)
-	s.After(pick(s.rand, 0, s.upTo(3*time.Millisecond)), strike)
-}
-
-func (s *clusterStorm) slowDisk() {
-	b, d := s.victim(), s.upTo(pick(s.rand, 10*time.Millisecond, 150*time.Millisecond))
-	s.Notef("the disk of %s slows by %v", b, d)
-	s.later(b.Inject(simio.Fault{Ops: simio.Sync | simio.SyncDir, Delay: d}).Lift)
-}
-
-func (s *clusterStorm) stallDisk() { s.stallNode(pick(s.rand, s.Brokers...)) }
-
-func (s *clusterStorm) stallNode(b *sim.Broker) {
-	ops := pick(s.rand, simio.Sync, simio.Sync, simio.Sync, simio.Write, simio.SyncDir, simio.Read, simio.Open, simio.Allocate|simio.Remove|simio.Rename|simio.Truncate)
-	path := pick(s.rand, "", "", "/logs/", "/journals/", "/metadata/", "/checkpoints/")
-	s.Notef("the disk of %s stalls at %v of %q", b, ops, path)
-	fault := b.Inject(simio.Fault{Ops: ops, Path: path, Stall: true})
-	s.later(func() {
-		s.Notef("the disk of %s goes on", b)
-		fault.Lift()
-	})
-}
-
-// failDisk needs a restart. A node may give up its copy over a failed read, so that is a wound.
-func (s *clusterStorm) failDisk() {
-	if s.harm.destroyed {
-		return
-	}
-	b, ops := s.victim(), pick(s.rand, simio.Changes, simio.Sync, simio.Sync|simio.Flush, simio.Read)
-	s.Notef("the disk of %s will fail at %v", b, ops)
-	fault := b.Inject(simio.Fault{Ops: ops, Err: syscall.EIO, Skip: s.rand.IntN(6), Times: pick(s.rand, 0, 1)})
-	s.harm.wounded = true
-	s.harm.failing[b]++
-	s.later(func() {
-		fault.Lift()
-		if s.harm.failing[b]--; fault.Hits() > 0 {
-			s.crashNode(b)
-		}
-	})
-}
-
-// fillDisk must pass without a restart, unless it kept the node from starting.
-func (s *clusterStorm) fillDisk() {
-	b := s.victim()
-	s.Notef("the disk of %s fills", b)
-	b.LeaveFree(s.rand.Int64N(50_000))
-	s.harm.full[b]++
-	s.later(func() {
-		s.Notef("the disk of %s has room", b)
-		b.SetCapacity(1 << 30)
-		if s.harm.full[b]--; !b.Started() || s.harm.stopping[b] {
-			b.Kill()
-		}
-	})
-}
-
-// mayDestroy allows one loss between calms.
-func (s *clusterStorm) mayDestroy() bool {
-	if s.harm.wounded {
-		return false
-	}
-	s.harm.wounded, s.harm.destroyed = true, true
-	return true
-}
-
-func (s *clusterStorm) wipe() { s.wipeNode(s.victim()) }
-
-func (s *clusterStorm) wipeNode(b *sim.Broker) {
-	if !s.mayDestroy() {
-		return
-	}
-	s.Notef("wipe %s", b)
-	if b.Wipe(); len(b.Peers.Voters) == 1 { // It would found another cluster.
-		b.Peers.Voters, b.Peers.Join = nil, s.Others(b)[0].PeerAddr()
-	}
-}
-
-// rot keeps to sealed segments: in the newest, damage could pass for a torn write.
-func (s *clusterStorm) rot() {
-	p := s.partition()
-	b := pick(s.rand, p.Replicas()...)
-	segments := p.SegmentsOn(b)
-	if len(segments) < 2 || !s.mayDestroy() {
-		return
-	}
-	if segment := pick(s.rand, segments[:len(segments)-1]...); b.RotRecord(segment) {
-		s.Notef("rot in %s of %s", segment, b)
-		s.harm.rotten, s.harm.rottenFile = b, segment
-		s.tell(p.ReassignRequest(append([]*sim.Broker{b}, s.shuffled(s.Others(b))[:s.factor()-1]...)...))
-	}
-}
-
-// removeRot deletes a rotten segment that no node has noticed, so that its replica is repaired.
-func (s *clusterStorm) removeRot() {
-	b, file := s.harm.rotten, s.harm.rottenFile
-	s.harm.rotten, s.harm.destroyed = nil, false
-	if b == nil || len(b.Files(file)) == 0 {
-		return
-	}
-	wantErr(s.t, "a start", b.AwaitStart(), nil)
-	if b.Stop(); slices.Contains(b.Files(file), file) {
-		s.Notef("remove %s of %s", file, b)
-		b.RemoveFile(file)
-	}
-	s.launch(b)
 }

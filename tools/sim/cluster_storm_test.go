@@ -53,7 +53,10 @@ func newClusterStorm(t *testing.T, seed uint64) *clusterStorm {
 	r := rand.New(rand.NewPCG(seed, 1))
 	nodes := pick(r, 3, 3, 3, 4, 4, 5)
 	founders := pick(r, 1, 3, 3, 3, 3+2*(nodes/5))
-	c := sim.New(t, sim.Config{Seed: seed, Brokers: nodes, Founders: founders, Memory: 16 << 20, Settings: stormSettings(r, founders), Stopped: true})
+	c := sim.New(t, sim.Config{
+		Seed: seed, Brokers: nodes, Founders: founders, Stopped: true,
+		Memory: 16 << 20, MaxFiles: pick(r, 256, 4096), Settings: stormSettings(r, founders),
+	})
 	s := &clusterStorm{Cluster: c, t: t, rand: r, destructive: r.IntN(2) == 0, harm: newHarm()}
 	for i, b := range c.Brokers {
 		b.Shards, b.Settings["broker.rack"] = 1+r.IntN(3), racks[i%len(racks)]
@@ -104,7 +107,7 @@ func (s *clusterStorm) found() {
 func (s *clusterStorm) rage(strikes int) {
 	kinds := slices.DeleteFunc(slices.Concat(s.faults(), s.chores()), func(func()) bool { return s.rand.IntN(2) == 0 })
 	kinds = append(kinds, s.crash, s.layAmbush)
-	s.work.busy = true
+	s.work.busy, s.work.focus = true, s.partition()
 	for range strikes {
 		s.burst()
 		s.pass(s.upTo(pick(s.rand, 300*time.Microsecond, 3*time.Millisecond)))

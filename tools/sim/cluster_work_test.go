@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/tools/sim"
@@ -14,6 +15,7 @@ import (
 type workload struct {
 	busy      bool
 	topics    []*sim.Topic
+	focus     *sim.Partition
 	producers map[*sim.Partition]*sim.Producer // So that one partition's outage holds up no other.
 	shared    []*sim.Producer                  // These write anywhere.
 	readers   []*sim.Reader
@@ -78,11 +80,17 @@ func (s *clusterStorm) use(topic *sim.Topic) {
 	s.work.topics = append(s.work.topics, topic)
 	for _, p := range topic.Partitions {
 		from := sim.Position{Partition: p, MaxBytes: pick[int32](s.rand, 0, 0, 2000)}
-		s.work.readers = append(s.work.readers, sim.NewReader(from, pick(s.rand, "", pick(s.rand, racks...))))
+		reader := sim.NewReader(from, pick(s.rand, "", pick(s.rand, racks...)))
+		reader.Session = s.rand.IntN(2) == 0
+		s.work.readers = append(s.work.readers, reader)
 	}
 }
 
+// partition favours the focus, so that one fault meets what the last has left.
 func (s *clusterStorm) partition() *sim.Partition {
+	if p := s.work.focus; p != nil && slices.Contains(s.work.topics, p.Topic()) && s.rand.IntN(2) == 0 {
+		return p
+	}
 	return pick(s.rand, pick(s.rand, s.work.topics...).Partitions...)
 }
 
@@ -111,12 +119,27 @@ func (s *clusterStorm) burst() {
 	}
 }
 
-func (s *clusterStorm) write(p *sim.Partition) {
+func (s *clusterStorm) valuesFor(p *sim.Partition) []string {
 	n, size := 1+s.rand.IntN(3), min(pick(s.rand, 10, 10, 100, 400, 2500), int(p.Topic().Limit("internal.segment.bytes")/5))
-	values := s.Values(n, size)
 	if p.Topic().Compacts() {
-		values = updates(s.Cluster, n, 6, size)
+		return updates(s.Cluster, n, 6, size)
 	}
+	return s.Values(n, size)
+}
+
+// press writes to a partition at once and a little later, by clients that are not backing off.
+func (s *clusterStorm) press(p *sim.Partition) {
+	for _, d := range []time.Duration{1, 2 * time.Millisecond, 30 * time.Millisecond} {
+		s.After(s.upTo(d), func() {
+			if s.work.busy {
+				p.StartProduce(sim.AcksAll, s.valuesFor(p)...)
+			}
+		})
+	}
+}
+
+func (s *clusterStorm) write(p *sim.Partition) {
+	values := s.valuesFor(p)
 	producer := s.work.producers[p]
 	if producer == nil || s.rand.IntN(4) == 0 {
 		producer = pick(s.rand, s.work.shared...)
@@ -125,12 +148,13 @@ func (s *clusterStorm) write(p *sim.Partition) {
 		p.StartProduce(pick(s.rand, sim.AcksOne, sim.AcksOne, sim.AcksAll), values...)
 		return
 	}
+	producer.Codec = pick(s.rand, kgo.CodecNone, kgo.CodecNone, kgo.CodecNone, kgo.CodecSnappy)
 	producer.Send(p, values...)
 }
 
 // chores are the administrator's. Each is tried once, on any node, whatever its state.
 func (s *clusterStorm) chores() []func() {
-	return []func(){s.reassign, s.reassign, s.reorder, s.setMinimum, s.deleteRecords, s.createTopic, s.deleteTopic, s.rewind}
+	return []func(){s.reassign, s.reassign, s.reorder, s.setMinimum, s.deleteRecords, s.createTopic, s.deleteTopic, s.rewind, s.throttle}
 }
 
 func (s *clusterStorm) tell(req kmsg.Request) { pick(s.rand, s.Brokers...).Try(req) }
@@ -169,6 +193,12 @@ func (s *clusterStorm) setMinimum() {
 	topic, minimum := pick(s.rand, s.work.topics...), s.minimum()
 	s.Notef("set the minimum ISR of %s to %s", topic.Name, minimum)
 	s.tell(sim.SetRequest(kmsg.ConfigResourceTypeTopic, topic.Name, "min.insync.replicas", minimum))
+}
+
+func (s *clusterStorm) throttle() {
+	rate := pick(s.rand, "30000", "100000000")
+	s.Notef("throttle catching up to %s", rate)
+	s.tell(sim.SetRequest(kmsg.ConfigResourceTypeBroker, "", "leader.replication.throttled.rate", rate))
 }
 
 func (s *clusterStorm) deleteRecords() {

@@ -13,6 +13,8 @@ import (
 type Reader struct {
 	// ReadFrom counts the records that each broker has served it.
 	ReadFrom map[*Broker]int
+	// Session makes it use fetch sessions (KIP-227) from its next connection on.
+	Session bool
 
 	at   Position
 	rack string
@@ -24,6 +26,8 @@ type Reader struct {
 	lastErr        error
 	rewind         bool
 	stopped        bool
+
+	sessionID, sessionEpoch int32
 }
 
 // NewReader starts to read from a position. The rack may be empty.
@@ -67,7 +71,7 @@ func (r *Reader) findLeader() {
 
 func (r *Reader) turnTo(source *Broker) {
 	if r.hangUp(); !r.stopped && r.at.Partition.state == live {
-		r.source, r.conn = source, source.Dial()
+		r.source, r.conn, r.sessionID, r.sessionEpoch = source, source.Dial(), 0, 0
 		r.poll()
 	}
 }
@@ -99,6 +103,9 @@ func (r *Reader) poll() {
 	req := FetchRequest(r.at)
 	req.MinBytes, req.MaxWaitMillis, req.Rack = 1, int32(requestTimeout.Milliseconds()*3/4), r.rack
 	req.Topics[0].Partitions[0].CurrentLeaderEpoch = r.epoch
+	if r.Session {
+		req.SessionID, req.SessionEpoch = r.sessionID, r.sessionEpoch
+	}
 	r.send(req, r.fetched)
 }
 
@@ -106,6 +113,9 @@ func (r *Reader) fetched(answer kmsg.Response) {
 	p, f := r.at.Partition, r.at.In(answer)
 	r.ReadFrom[r.source] += len(f.Records)
 	r.at.Offset = max(r.at.Offset, f.Next)
+	if r.sessionID = answer.(*kmsg.FetchResponse).SessionID; r.sessionID != 0 {
+		r.sessionEpoch++
+	}
 	switch {
 	case errors.Is(f.Err, ErrCorrupt) && !r.source.rotten:
 		p.cluster.failf("%s served a %v, on %s", p, f.Err, r.source)
@@ -113,9 +123,9 @@ func (r *Reader) fetched(answer kmsg.Response) {
 		req := p.ListRequest(Earliest)
 		req.Topics[0].Partitions[0].CurrentLeaderEpoch = r.epoch
 		r.send(req, r.foundStart)
-	case f.Err != nil || !f.Listed:
+	case f.Err != nil || !f.Listed && r.sessionID == 0:
 		r.startOver(f.Err)
-	case f.Preferred >= 0:
+	case f.Listed && f.Preferred >= 0:
 		r.turnTo(p.cluster.Node(f.Preferred))
 	case f.Bytes == 0 && r.source != r.leader: // The follower may be cut off.
 		r.findLeader()

@@ -67,8 +67,12 @@ func (p *Partition) storedOn(b *Broker) stored {
 // in the file until the next start, if a reader was once given them.
 func batchesBelow(raw []byte, end int64) []byte {
 	at := 0
-	for at+lengthEnd <= len(raw) && int64(binary.BigEndian.Uint64(raw[at:])) < end {
-		at += batchSize(raw[at:])
+	for next := int64(0); next < end && at+headerSize <= len(raw); at += batchSize(raw[at:]) {
+		base := int64(binary.BigEndian.Uint64(raw[at:]))
+		if base >= end {
+			break
+		}
+		next = base + int64(binary.BigEndian.Uint32(raw[at+lastDeltaAt:])) + 1
 	}
 	return raw[:min(at, len(raw))]
 }
@@ -125,7 +129,6 @@ func tableOf(records []Record) map[string]Record {
 // RotRecord flips a bit among the records of some batch in a segment, where only the
 // batch's CRC can show it. It reports whether the segment had any.
 func (b *Broker) RotRecord(segment string) bool {
-	const headerSize = 61
 	var places []int
 	raw, rand := b.ReadFile(segment), b.cluster.Rand()
 	for at, size := 0, 0; at+headerSize <= len(raw); at += size {

@@ -32,7 +32,7 @@ var bugs = []bug{
 	},
 	{
 		name: "committing below the minimum", file: "replication/leader.go",
-		right: "if r.BelowMinInSync() {", with: "if false {",
+		right: "if r.BelowMinInSync() { // Those that have left", with: "if false { // Those that have left",
 		symptom: lostRecords,
 	},
 	{
