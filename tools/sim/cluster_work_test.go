@@ -265,4 +265,7 @@ func (s *clusterStorm) endWork() {
 	for _, reader := range s.work.readers {
 		reader.Stop()
 	}
+	s.RunFor(300 * time.Millisecond) // A client that dialled a machine without power may only now get through.
+	s.Settle()
+	s.Verify()
 }

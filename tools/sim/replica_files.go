@@ -60,6 +60,7 @@ func (p *Partition) storedOn(b *Broker) stored {
 	if s.records, _, err = decode(s.raw); err != nil {
 		p.cluster.failf("the files of %s on %s hold a %v: %v", p, b, err, p.SegmentsOn(b))
 	}
+	p.cluster.detailf("%s holds %v: %.12v", b, p.SegmentsOn(b), s.records)
 	return s
 }
 
@@ -83,9 +84,7 @@ func (p *Partition) compareFiles(replicas []*Broker, start int64) {
 	var copies []stored
 	for _, b := range replicas {
 		s := p.storedOn(b)
-		if copies = append(copies, s); p.topic.expires() {
-			start = max(start, s.first)
-		}
+		copies, start = append(copies, s), max(start, p.excusedStart(s.first))
 	}
 	for i := range copies {
 		s := &copies[i]

@@ -15,11 +15,7 @@ func (p *Partition) FetchFrom(b *Broker, offset int64) Fetched {
 // readReplica reads what a replica serves, and fails unless that reaches all that clients know of.
 func (p *Partition) readReplica(b *Broker) (records []Record, err error) {
 	p.cluster.t.Helper()
-	next, end := p.Start(), p.end
-	if p.topic.expires() { // Each replica applies retention to its own segments.
-		next = max(next, p.startOn(b))
-	}
-	for next < end {
+	for next, end := max(p.Start(), p.excusedStart(p.startOn(b))), p.end; next < end; {
 		f := p.FetchFrom(b, next)
 		switch {
 		case errors.Is(f.Err, ErrCorrupt) && !b.rotten:
@@ -42,8 +38,13 @@ func (p *Partition) startOn(b *Broker) int64 {
 	return listed(b.Ask(req)).Offset
 }
 
-func (t *Topic) expires() bool {
-	return t.Limit("retention.ms") >= 0 || t.Limit("retention.bytes") >= 0
+// excusedStart is as much of a replica's own start as it may be ahead of its leader's. Each
+// applies retention to its own segments, and may have begun a DeleteRecords that failed.
+func (p *Partition) excusedStart(start int64) int64 {
+	if p.topic.Limit("retention.ms") >= 0 || p.topic.Limit("retention.bytes") >= 0 {
+		return start
+	}
+	return min(start, p.deleteAsked)
 }
 
 // WantOnEveryReplica verifies the partition, and fails unless its leader holds exactly
