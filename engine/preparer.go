@@ -116,6 +116,7 @@ func (p *preparer) start(s *segment, need Position, awaited bool) {
 		p.want = max(need, min(need+p.step, Position(p.log.Policy.SegmentBytes)))
 	}
 	p.running = true
+	store.syncs.beginPrepare(store.loop.Elapsed())
 	store.jobs++
 	store.loop.Go(&p.job)
 }
@@ -176,6 +177,7 @@ func (p *preparer) allocate() error {
 func (p *preparer) done() {
 	l, store := p.log, p.log.store
 	p.running = false
+	store.syncs.endPrepare(store.loop.Elapsed())
 	switch {
 	case p.held != nil:
 		p.held.release(store.loop)

@@ -17,7 +17,15 @@ const (
 type syncMeter struct {
 	inFlight []timedSync // Oldest first.
 	ticks    [meterTicks]syncSums
+	lastEnd  time.Duration
+
+	preparing  int           // The jobs that make room in segments.
+	progressed time.Duration // When one last ended, or the first began.
 }
+
+// stalledPrepare is how long no such job may end before that counts as a sync in flight.
+// Below it, their time says more of their number than of the disk.
+const stalledPrepare = time.Second
 
 type timedSync struct {
 	op    *netio.Op
@@ -37,6 +45,17 @@ type syncSums struct {
 // a disk that stalls now and then counts as slow, however many quick syncs lie between.
 func (s *Store) SyncDelay() time.Duration { return s.syncs.delay(s.loop.Elapsed()) }
 
+// LastSyncDelay is what SyncDelay was when the store last finished a sync, or zero if it never has.
+func (s *Store) LastSyncDelay() time.Duration { return s.syncs.average(s.syncs.lastEnd) }
+
+func (m *syncMeter) beginPrepare(now time.Duration) {
+	if m.preparing++; m.preparing == 1 {
+		m.progressed = now
+	}
+}
+
+func (m *syncMeter) endPrepare(now time.Duration) { m.preparing, m.progressed = m.preparing-1, now }
+
 func (m *syncMeter) begin(op *netio.Op, now time.Duration) {
 	m.inFlight = append(m.inFlight, timedSync{op, now})
 }
@@ -48,7 +67,7 @@ func (m *syncMeter) end(op *netio.Op, now time.Duration) {
 		return
 	}
 	took, tick := float64(now-m.inFlight[i].began), int64(now/meterTick)
-	m.inFlight = slices.Delete(m.inFlight, i, i+1)
+	m.inFlight, m.lastEnd = slices.Delete(m.inFlight, i, i+1), now
 	sums := &m.ticks[tick%meterTicks]
 	if sums.tick != tick {
 		*sums = syncSums{tick: tick}
@@ -57,18 +76,26 @@ func (m *syncMeter) end(op *netio.Op, now time.Duration) {
 	sums.squares += took * took
 }
 
-func (m *syncMeter) delay(now time.Duration) (delay time.Duration) {
+func (m *syncMeter) delay(now time.Duration) time.Duration {
+	delay := m.average(now)
+	if len(m.inFlight) > 0 {
+		delay = max(delay, now-m.inFlight[0].began)
+	}
+	if m.preparing > 0 && now-m.progressed >= stalledPrepare {
+		delay = max(delay, now-m.progressed)
+	}
+	return delay
+}
+
+func (m *syncMeter) average(now time.Duration) time.Duration {
 	var sum, squares float64
 	for _, sums := range m.ticks {
 		if int64(now/meterTick)-sums.tick < meterTicks {
 			sum, squares = sum+sums.sum, squares+sums.squares
 		}
 	}
-	if sum > 0 {
-		delay = time.Duration(squares / sum)
+	if sum == 0 {
+		return 0
 	}
-	if len(m.inFlight) > 0 {
-		delay = max(delay, now-m.inFlight[0].began)
-	}
-	return delay
+	return time.Duration(squares / sum)
 }

@@ -74,7 +74,7 @@ func (r *Replica) expireProduces() {
 		overdue.pop()
 		p.fail(faultf(kerr.RequestTimedOut, "a replica of %s did not store the batch in time", r.log))
 	}
-	if !r.self.recorded() {
+	if r.arrived.head != nil {
 		r.update()
 	}
 }

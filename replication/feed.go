@@ -28,10 +28,11 @@ type feed struct {
 
 	due     []*stream   // They may have something to send from memory.
 	cold    []*stream   // They wait for a read.
+	backlog []*stream   // So do these, which are catching up.
 	reads   []*fileRead // The idle ones.
 	sending netio.Task
 	linger  netio.Timer
-	urgent  bool // Something in due or cold must not linger.
+	urgent  bool // Something in those must not linger.
 	closed  bool
 }
 
@@ -92,7 +93,7 @@ func (f *feed) follow(request *follow) error {
 		return nil
 	}
 	p.disconnect()
-	if c, agreed := r.leader.compare(request.at); !agreed {
+	if c, agreed := r.leader.compare(p, request.at); !agreed {
 		w := f.links.message()
 		w.Int32(int32(request.stream))
 		c.encode(w)
@@ -117,7 +118,7 @@ func (f *feed) fetched(r *format.Reader, reports int) error {
 	if head.grant < 0 {
 		return errBadFrame
 	}
-	f.credit, f.disks.theirs = f.credit+head.grant, head.syncDelay
+	f.credit, f.disks.theirs = f.credit+head.grant, head.syncs
 	for range reports {
 		switch id, now := readReport(r); {
 		case f.streams[id] == nil:
@@ -136,7 +137,7 @@ func (f *feed) fetched(r *format.Reader, reports int) error {
 func (f *feed) tick() {
 	k := f.links
 	f.pulse.check(f.conn)
-	f.disks.tick(k.syncDelay(), k.manager.cfg.SlowSync)
+	f.disks.tick(k.manager.syncTimes(), k.manager.cfg.SlowSync)
 	if f.conn.Queued() == 0 {
 		f.conn.Send(recordsFrame, nil)
 	}

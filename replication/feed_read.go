@@ -37,10 +37,16 @@ func newFileRead(f *feed) *fileRead {
 	return r
 }
 
+// startReads serves first the followers that producers are waiting for.
 func (f *feed) startReads() {
+	f.cold, f.backlog = f.readFor(f.cold), f.readFor(f.backlog)
+}
+
+// readFor returns the streams that must go on waiting.
+func (f *feed) readFor(queue []*stream) []*stream {
 	started := 0
-	for ; started < len(f.cold) && len(f.reads) > 0 && f.credit > 0; started++ {
-		s := f.cold[started]
+	for ; started < len(queue) && len(f.reads) > 0 && f.credit > 0; started++ {
+		s := queue[started]
 		if s.cold = false; s.closed || s.onAllowance() && !f.links.throttle.admits(s) {
 			continue
 		}
@@ -49,7 +55,17 @@ func (f *feed) startReads() {
 		f.links.busy++
 		r.find(false)
 	}
-	f.cold = slices.Delete(f.cold, 0, started)
+	return slices.Delete(queue, 0, started)
+}
+
+func (f *feed) awaitRead(s *stream) {
+	switch {
+	case s.cold || s.throttled:
+	case s.catchingUp():
+		s.cold, f.backlog = true, append(f.backlog, s)
+	default:
+		s.cold, f.cold = true, append(f.cold, s)
+	}
 }
 
 // onAllowance reports whether the stream's next read is subject to the throttle.
@@ -91,6 +107,7 @@ func (r *fileRead) done(_ int, err error) {
 	s, k := r.stream, r.feed.links
 	switch {
 	case s.closed: // The log may have been truncated since, so not even an error means anything.
+	case s.next < s.log().Start(): // The epochs by which to check it are gone.
 	case err != nil:
 		r.records.Failed(k.manager.loop, err)
 	default:

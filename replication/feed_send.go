@@ -33,7 +33,7 @@ func (f *feed) send() {
 		f.sendFrame()
 	}
 	f.startReads()
-	if f.urgent = len(f.due)+len(f.cold) > 0; f.conn.Queued() == 0 && len(f.due) > 0 && f.credit > 0 {
+	if f.urgent = len(f.due)+len(f.cold)+len(f.backlog) > 0; f.conn.Queued() == 0 && len(f.due) > 0 && f.credit > 0 {
 		f.resume()
 	}
 }
@@ -77,7 +77,7 @@ func (f *feed) sendBuilt(frame []byte, hasPayload bool) {
 
 // serve adds a stream's part, if it has one. It reports false if that needs a new frame.
 func (f *feed) serve(s *stream, b *frameBuilder) bool {
-	if s.closed {
+	if s.closed || s.log().Err() != nil { // A failed log's tail may point into buffers that are free.
 		return true
 	}
 	log := s.log()
@@ -112,7 +112,7 @@ func (b *frameBuilder) grow() {
 
 // followUp arranges for whatever s is still owed after its turn.
 func (f *feed) followUp(s *stream) {
-	if s.closed || s.reading {
+	if s.closed || s.reading || s.log().Err() != nil {
 		return
 	}
 	log := s.log()
@@ -123,9 +123,7 @@ func (f *feed) followUp(s *stream) {
 	case s.next < log.Start():
 		s.end()
 	case s.next < log.Written():
-		if !s.cold && !s.throttled {
-			s.cold, f.cold = true, append(f.cold, s)
-		}
+		f.awaitRead(s)
 	case s.next < log.Staged() || s.needsState && s.next >= s.leader.replica.highWatermark:
 		s.enqueue()
 	}

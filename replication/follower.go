@@ -129,7 +129,7 @@ func (f *follower) truncate(c cut) {
 	_, own := r.log.EpochEnd(c.Epoch)
 	end = min(end, own)
 	if end < r.highWatermark {
-		r.manager.cfg.Logger.Warn("truncating committed records, which the leader lacks after a forced election",
+		r.manager.cfg.Logger.Warn("truncating committed records, which the leader lacks: its election was forced, or its last write was damaged",
 			"partition", r.log.String(), "from", end, "to", r.highWatermark)
 	}
 	r.log.Truncate(end)

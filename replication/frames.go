@@ -81,18 +81,21 @@ func readCut(r *format.Reader) cut { return cut{EpochOffset{batch.Epoch(r.Int32(
 
 // A fetch is followed by reports. It names no offset: the leader keeps the cursors.
 type fetch struct {
-	grant     int
-	syncDelay time.Duration
+	grant int
+	syncs syncTimes
 }
 
 func (f fetch) encode(w *format.Writer) {
 	w.Count(f.grant)
-	w.Int64(int64(f.syncDelay))
+	w.Int64(int64(f.syncs.now))
+	w.Int64(int64(f.syncs.last))
 }
 
-func readFetch(r *format.Reader) fetch { return fetch{int(r.Int32()), time.Duration(r.Int64())} }
+func readFetch(r *format.Reader) fetch {
+	return fetch{int(r.Int32()), syncTimes{time.Duration(r.Int64()), time.Duration(r.Int64())}}
+}
 
-const fetchSize = 12
+const fetchSize = 20
 
 // A report is how far a follower's log would reach after a power cut.
 type report struct {

@@ -11,10 +11,15 @@ import (
 // supposes that it is the one cut off.
 const strandedTicks = 5
 
+// nearTicks is how far behind a follower may be for the high watermark to wait for it to join.
+const nearTicks = 3
+
 // pace is how well a follower keeps up.
 type pace struct {
-	target engine.Offset // What there was to have when it last had all.
-	behind int           // Ticks since then.
+	target  engine.Offset // What there was to have when it last had all.
+	behind  int           // Ticks since then.
+	near    bool          // It last had all within nearTicks, and may do so again.
+	starved int           // Ticks in a row for which it has waited for our disk, and got nothing.
 
 	// closing holds the high watermark for a follower that is nearly there. Otherwise one
 	// that is always a round trip behind a busy leader would never reach it.
@@ -39,8 +44,8 @@ func (l *leader) tick() {
 	wasClosing := false
 	for _, f := range l.followers {
 		wasClosing = wasClosing || f.closing
-		keptUp := f.measure(r.log.Staged())
-		f.closing = keptUp && !f.InSync && l.admissible(f)
+		f.measure(r.log.Staged())
+		f.closing = f.near && !f.InSync && l.admissible(f)
 	}
 	if p := &l.proposal; p.outstanding {
 		if p.age++; p.age%repeatTicks == 0 {
@@ -52,22 +57,24 @@ func (l *leader) tick() {
 	}
 }
 
-// measure reports whether the follower got, within this tick, all that there was at the last.
-func (f *progress) measure(end engine.Offset) (keptUp bool) {
+func (f *progress) measure(end engine.Offset) {
 	switch {
 	case f.stream != nil && f.durableEnd >= f.target:
-		keptUp = f.behind == 0
+		f.near = f.behind < nearTicks
 		f.target, f.behind = end, 0
 	case f.stream != nil && f.stream.waitsForOurDisk():
-		f.behind = max(f.behind, 1)
+		f.near = false
+		f.starved++
 	default:
 		f.behind++
+		f.near = f.near && f.behind < nearTicks
 	}
-	return keptUp
 }
 
-func (l *leader) late(f *progress) bool {
-	return time.Duration(f.behind)*tick > l.replica.manager.cfg.MaxLag
+func (l *leader) late(f *progress) bool { return l.tooLong(f.behind) }
+
+func (l *leader) tooLong(ticks int) bool {
+	return time.Duration(ticks)*tick > l.replica.manager.cfg.MaxLag
 }
 
 // stranded reports whether the leader can reach neither a follower nor the controller.
@@ -120,7 +127,7 @@ func (l *leader) considerISR() {
 		case f.stream == nil:
 		case f.stream.feed.disks.theirsSlow.holds && spare > 0:
 			leaving, spare = append(leaving, l.evict(f, "its syncs are slow")), spare-1
-		case f.stream.feed.disks.oursSlow.holds:
+		case f.stream.feed.disks.oursSlow.holds || l.tooLong(f.starved):
 			resign = true
 		}
 	}
@@ -143,7 +150,7 @@ func (l *leader) propose(leaving []*progress, resign bool) {
 		}
 	}
 	if resign {
-		m.links.complain("giving up leadership, since this node's syncs are slow", "partition", r.log.String())
+		m.links.complain("giving up leadership, since this node's disk is slow", "partition", r.log.String())
 	}
 	l.proposal = proposal{ISRChange: change, outstanding: true}
 	m.cfg.Controller.AlterISR(change)

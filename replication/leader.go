@@ -142,14 +142,14 @@ func (l *leader) tellFollowers() {
 }
 
 // compare says what a follower must drop before its log is a prefix of ours, if anything.
-func (l *leader) compare(at EpochOffset) (_ cut, agreed bool) {
+func (l *leader) compare(f *progress, at EpochOffset) (_ cut, agreed bool) {
 	log := l.replica.log
 	restart := cut{EpochOffset{engine.NoEpoch, log.Start()}}
 	switch {
 	case at.Offset < log.Start():
 		return restart, false
-	case at.Epoch == engine.NoEpoch: // It holds nothing.
-		return restart, at.Offset <= log.End()
+	case at.Epoch == engine.NoEpoch: // It holds nothing. Only if it is in sync can what it lacks have been deleted.
+		return restart, at.Offset == log.Start() || f.InSync && at.Offset <= log.End()
 	case at.Offset == log.Start() && log.EpochAt(at.Offset-1) > at.Epoch: // They part below our start.
 		return restart, false
 	}
@@ -159,6 +159,9 @@ func (l *leader) compare(at EpochOffset) (_ cut, agreed bool) {
 
 // reported takes in a follower's progress.
 func (l *leader) reported(f *progress, now report) {
+	if now.durableEnd > f.durableEnd {
+		f.starved = 0
+	}
 	f.report = now
 	if !f.InSync {
 		l.considerISR()

@@ -93,16 +93,6 @@ func (k *links) tick() {
 	}
 }
 
-// syncDelay is how long a sync takes on the shard's slowest disk.
-func (k *links) syncDelay() (delay time.Duration) {
-	for _, s := range k.manager.stores {
-		if s.Err() == nil {
-			delay = max(delay, s.SyncDelay())
-		}
-	}
-	return delay
-}
-
 // message returns the emptied scratch, in which to build a small frame.
 func (k *links) message() *format.Writer {
 	k.scratch = k.scratch[:0]

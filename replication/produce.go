@@ -110,10 +110,10 @@ func (r *Replica) roomFor(p *Produce) (bool, *batch.Fault) {
 	switch room, err := r.log.Room(len(p.Batch)); {
 	case err != nil:
 		return false, faultf(kerr.KafkaStorageError, "%v", err)
-	case r.self.recorded():
-		return room, nil
+	case room && r.self.recorded():
+		return true, nil
 	case p.overdue():
-		return false, faultf(kerr.RequestTimedOut, "the controller has yet to record the creation of %s", r.log)
+		return false, faultf(kerr.RequestTimedOut, "%s is still waiting for its disk, or for the controller to record it", r.log)
 	}
 	return false, nil
 }

@@ -149,7 +149,7 @@ func (r *Replica) staged() {
 }
 
 func (r *Replica) tick() {
-	r.repeatReport()
+	r.tickStanding()
 	if r.leader != nil {
 		r.leader.tick()
 		r.expireProduces()

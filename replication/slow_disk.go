@@ -1,6 +1,9 @@
 package replication
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// slowRatio is how many times another's a disk's syncs must take to count as slow.
@@ -10,17 +13,36 @@ const (
 	verdictTicks = 10
 )
 
+// untriedDisk stands in for the time of a disk that has yet to sync anything.
+const untriedDisk = 250 * time.Millisecond
+
+// syncTimes are how long a sync takes on a shard's slowest disk. An idle disk is never
+// slow now, so another is compared with what it could do when it last worked.
+type syncTimes struct{ now, last time.Duration }
+
+func (m *Manager) syncTimes() (t syncTimes) {
+	for _, s := range m.stores {
+		if s.Err() == nil {
+			t = syncTimes{max(t.now, s.SyncDelay()), max(t.last, s.LastSyncDelay())}
+		}
+	}
+	return t
+}
+
+func (t syncTimes) slowerThan(other syncTimes, threshold time.Duration) bool {
+	return threshold > 0 && t.now > threshold && t.now > slowRatio*cmp.Or(other.now, other.last, untriedDisk)
+}
+
 // A diskContest compares the syncs at the two ends of a link. Each end times its own,
 // so distance does not count against a follower.
 type diskContest struct {
-	theirs               time.Duration // As last reported.
+	theirs               syncTimes // As last reported.
 	theirsSlow, oursSlow verdict
 }
 
-func (c *diskContest) tick(ours, threshold time.Duration) {
-	slower := func(a, b time.Duration) bool { return threshold > 0 && a > threshold && a > slowRatio*b }
-	c.theirsSlow.observe(slower(c.theirs, ours))
-	c.oursSlow.observe(slower(ours, c.theirs))
+func (c *diskContest) tick(ours syncTimes, threshold time.Duration) {
+	c.theirsSlow.observe(c.theirs.slowerThan(ours, threshold))
+	c.oursSlow.observe(ours.slowerThan(c.theirs, threshold))
 }
 
 // fit reports whether the follower's disk is not even under suspicion.

@@ -191,7 +191,7 @@ func (s *source) fetch() {
 		grant, n := min(max(0, s.window()-s.granted-s.held), math.MaxInt32), min(len(reporting), maxReports)
 		s.granted += grant
 		w := s.links.message()
-		fetch{grant, s.links.syncDelay()}.encode(w)
+		fetch{grant, s.links.manager.syncTimes()}.encode(w)
 		for _, f := range reporting[:n] {
 			if f.agreed { // Otherwise the report is for a stream that has ended.
 				f.told.encode(w, f.stream)

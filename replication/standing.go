@@ -1,5 +1,11 @@
 package replication
 
+import "millrace/engine/batch"
+
+// trustTicks is how long another node must have led before a damaged log is given up. A
+// leader that is dead or lost itself is gone by then, and the log may be all that is left.
+const trustTicks = 15
+
 // A replica's standing is whether the log on this node's disk is the one that the
 // cluster has on record:
 //
@@ -11,6 +17,9 @@ package replication
 type standing struct {
 	reported Report // The last, while the assignment does not show it.
 	waited   int    // Ticks since then.
+	// A damaged log has waited so many ticks under the leader of that epoch.
+	waitedForLeader int
+	epoch           batch.Epoch
 }
 
 // keepStanding does what the log and the assignment, as they are now, call for.
@@ -51,10 +60,24 @@ func (r *Replica) stateToReport() State {
 	case r.whole():
 	case !self.Lost:
 		return Lost
-	case r.anotherLeads() && (!r.hasLog() || r.log.Damaged() || r.log.Err() == nil):
-		return Forget // A log on a failed disk waits for a restart instead.
+	case !r.anotherLeads():
+	case !r.hasLog():
+		return Forget
+	case r.log.Damaged() || r.log.Err() == nil: // A log on a failed disk waits for a restart instead.
+		if r.trustsLeader() {
+			return Forget
+		}
 	}
 	return 0
+}
+
+func (r *Replica) trustsLeader() bool {
+	s := &r.standing
+	if s.epoch != r.assignment.LeaderEpoch {
+		s.epoch, s.waitedForLeader = r.assignment.LeaderEpoch, 0
+	}
+	r.manager.upkeep.keepTicking()
+	return s.waitedForLeader >= trustTicks
 }
 
 func (r *Replica) stateOfNewLog() State {
@@ -79,8 +102,14 @@ func (r *Replica) report(state State) {
 	m.upkeep.keepTicking()
 }
 
-func (r *Replica) repeatReport() {
+func (r *Replica) tickStanding() {
 	s := &r.standing
+	if !r.self.Lost {
+		s.waitedForLeader = 0
+	} else if s.reported.State == 0 {
+		s.waitedForLeader++
+		r.keepStanding()
+	}
 	if s.reported.State == 0 {
 		return
 	}

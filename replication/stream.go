@@ -52,7 +52,9 @@ func (s *stream) log() *engine.Log { return s.leader.replica.log }
 func (s *stream) primed() bool { return !s.needsState && s.follower.primedAt == s.primedAt }
 
 // waitsForOurDisk reports whether it is the leader that holds the follower up.
-func (s *stream) waitsForOurDisk() bool { return s.reading && s.follower.durableEnd == s.next }
+func (s *stream) waitsForOurDisk() bool {
+	return (s.reading || s.cold && len(s.feed.reads) == 0) && s.follower.durableEnd == s.next
+}
 
 // catchingUp reports whether the partition can do without the follower for now.
 func (s *stream) catchingUp() bool {
