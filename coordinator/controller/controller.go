@@ -35,8 +35,8 @@ type Peers struct {
 // Config describes a controller. The callbacks run on its loop, but for MakeRoom.
 type Config struct {
 	Dir string
-	// Fresh says that the node has never finished a start. Only then may the log be
-	// missing, and then ClusterID is only the id of a cluster that this node founds.
+	// Fresh says that the node has never finished a start. ClusterID is then only the id
+	// of a cluster that it founds. Any other node that has no log can only rejoin its own.
 	Fresh     bool
 	ClusterID string
 	// Broker is what this node registers, but for the RaftID and the Incarnation. An

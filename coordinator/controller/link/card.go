@@ -3,19 +3,22 @@ package link
 import (
 	"cmp"
 	"fmt"
+	"time"
 )
 
 // A Card introduces a node.
 type Card struct {
-	Cluster string // Empty until the node has founded or joined one.
+	Cluster string // Empty if the node has never had one.
 	Node    int32
 	// RaftID names the node's disk, and Incarnation its process.
 	RaftID, Incarnation uint64
 	Addr                string
-	// Roster is the edition of the newest list of members that it knows.
+	// Roster is the edition of the newest list of members that it knows, and zero if it
+	// is no member.
 	Roster Edition
-	// Founders is its --voters, while it has no cluster.
+	// Founders is its --voters, while it may found a cluster.
 	Founders string
+	Tick     time.Duration
 }
 
 // An Edition orders the lists of members that a cluster has had.

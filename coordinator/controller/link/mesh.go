@@ -35,7 +35,8 @@ type Config struct {
 	// Died is called on proof that a peer's process has ended: its address refuses
 	// connections, or another process has taken its place.
 	Died func(*Peer)
-	// Expelled passes on that verdict.
+	// Refused and Expelled pass on those verdicts of a member's.
+	Refused  func(cause error)
 	Expelled func(cause string)
 }
 

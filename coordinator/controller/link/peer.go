@@ -98,7 +98,9 @@ func (p *Peer) replied(c *conn, r Reply, err error) {
 	case errors.As(err, new(peer.Refusal)):
 		p.refused(err)
 	case r.Verdict == Refused:
-		p.refused(errors.New(r.Text))
+		cause := errors.New(r.Text)
+		p.refused(cause)
+		m.cfg.Refused(cause)
 	case r.Verdict == Expelled:
 		m.cfg.Expelled(r.Text)
 	}

@@ -17,14 +17,16 @@ func (n *Node) judge(card link.Card) link.Reply {
 		return link.Replyf(link.Refused, "node %d gave no usable id or peer address", card.Node)
 	case n.self.Cluster == "":
 		return link.Reply{Verdict: link.Empty}
-	case card.Cluster == "":
-		return n.judgeEmpty(card)
-	case card.Cluster != n.self.Cluster:
+	case card.Cluster != n.self.Cluster && card.Cluster != "":
 		return link.Replyf(link.Refused, "node %d belongs to cluster %s, not to cluster %.64q", n.cfg.Node, n.self.Cluster, card.Cluster)
+	case card.Roster == link.Edition{}:
+		return n.judgeEmpty(card)
 	case card.Roster.Recoveries > r.Edition.Recoveries:
 		return link.Replyf(link.Later, "node %d is from before the cluster's recovery", n.cfg.Node)
 	case r.lists(card) && card.Roster.Recoveries == r.Edition.Recoveries, card.Roster.After(r.Edition):
 		return link.Reply{Verdict: link.Linked}
+	case n.rosterInDoubt():
+		return link.Replyf(link.Later, "node %d is storing a new list of members", n.cfg.Node)
 	}
 	// It was a member at its own edition, and is none at a later one.
 	return link.Reply{Verdict: link.Expelled, Text: r.absence(card)}

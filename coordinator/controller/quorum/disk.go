@@ -26,6 +26,7 @@ type disk struct {
 	ticks int
 
 	asked   *pb.HardState // The newest that Raft has asked to store.
+	commit  uint64        // The durable commit index.
 	current *write
 	next    write
 	retry   netio.Timer
@@ -67,6 +68,12 @@ func (d *disk) add(m *pb.Message) {
 // voteInDoubt reports whether a crash could still take back the term or the vote.
 func (d *disk) voteInDoubt() bool { return d.next.vote || d.current != nil && d.current.vote }
 
+// rosterInDoubt reports whether a crash would bring back an older roster. Its voters may
+// be gone, and without them Raft could not find out that the change was committed.
+func (n *Node) rosterInDoubt() bool {
+	return min(n.Roster().Edition.Index, n.Applied()) > n.disk.commit
+}
+
 func (n *Node) tickDisk() {
 	if n.disk.busy || n.disk.current != nil {
 		n.disk.ticks++
@@ -102,16 +109,16 @@ func (n *Node) startWrite() bool {
 	case !n.stopping && n.snapshotDue():
 		n.takeSnapshot()
 		return true
-	case d.next.state == nil && len(d.next.then) == 0:
+	case d.next.state == nil && len(d.next.then) == 0 && !n.rosterInDoubt():
 		return false
 	default:
 		d.current, d.next = new(d.next), write{}
 		d.current.state = d.asked
 	}
-	if w := d.current; w.vote || w.snapshot != nil || len(w.entries) > 0 {
+	if w := d.current; w.vote || w.snapshot != nil || len(w.entries) > 0 || n.rosterInDoubt() {
 		n.run(func() error { return n.persist(w) }, n.persisted)
 	} else { // At most the commit index moved, which Raft can work out again.
-		n.persisted(nil)
+		n.complete(w)
 	}
 	return true
 }
@@ -140,12 +147,17 @@ func (n *Node) persisted(err error) {
 	case err != nil:
 		n.failStorage(err)
 	default:
-		if n.disk.current = nil; w.refused {
+		if n.disk.commit = w.state.GetCommit(); w.refused {
 			n.cfg.Logger.Info("the metadata log has space again")
 		}
-		n.store(w)
-		n.deliver(w.then)
+		n.complete(w)
 	}
+}
+
+func (n *Node) complete(w *write) {
+	n.disk.current = nil
+	n.store(w)
+	n.deliver(w.then)
 }
 
 // store shows Raft what has become durable.

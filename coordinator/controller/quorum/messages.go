@@ -48,6 +48,9 @@ func (n *Node) linkChanged(p *link.Peer) {
 			n.lost(p.Card.RaftID, true)
 		}
 		n.cfg.Unlinked(p.Node)
+	} else if ours, theirs := n.timing.Tick, p.Card.Tick; ours > 2*theirs || theirs > 2*ours {
+		cause := fmt.Errorf("broker.heartbeat.interval.ms is %v here and %v there; give every node the same", ours, theirs)
+		n.mesh.Complain("the node with the slower heartbeat will seem silent", p.Node, cause)
 	}
 	n.poke()
 }

@@ -36,8 +36,8 @@ type Config struct {
 	Logger *slog.Logger
 
 	Dir string
-	// Fresh says that the node has never finished a start. Only then may it have no
-	// cluster yet, and then Cluster is the id of one that it founds.
+	// Fresh says that the node has never finished a start. Only then may it found a
+	// cluster, with the id Cluster, or join one with another id.
 	Fresh   bool
 	Cluster string
 	Node    int32
@@ -114,7 +114,7 @@ func Start(cfg Config) *Node {
 	n.stepTask.Run, n.ticker.Fire, n.disk.retry.Fire, n.election.soon.Fire = n.step, n.tick, n.poke, n.campaignIfLeaderless
 	n.mesh = link.New(link.Config{
 		Sys: cfg.Sys, Loop: cfg.Loop, Secret: cfg.Secret, Logger: cfg.Logger, SilentTicks: n.timing.Session,
-		Card: n.card, Status: n.status, Judge: n.judge, Received: n.received, Changed: n.linkChanged, Died: n.died, Expelled: n.expelled,
+		Card: n.card, Status: n.status, Judge: n.judge, Received: n.received, Changed: n.linkChanged, Died: n.died, Expelled: n.expelled, Refused: n.refusedByMember,
 	})
 	n.open()
 	return n
@@ -161,10 +161,10 @@ func (n *Node) Accept(sock netio.Socket, h peer.Hello) { n.mesh.Accept(sock, h) 
 func (n *Node) card() link.Card {
 	c := link.Card{
 		Cluster: n.self.Cluster, Node: n.cfg.Node, RaftID: n.self.RaftID, Incarnation: n.incarnation,
-		Addr: n.cfg.Addr, Roster: n.applied.roster.Edition,
+		Addr: n.cfg.Addr, Roster: n.applied.roster.Edition, Founders: n.seeker.founders, Tick: n.timing.Tick,
 	}
-	if c.Cluster == "" {
-		c.Founders = n.seeker.founders
+	if !n.cfg.Fresh {
+		c.Cluster = n.cfg.Cluster
 	}
 	return c
 }
@@ -208,6 +208,14 @@ func (n *Node) tick() {
 }
 
 func (n *Node) expelled(cause string) { n.fail(fmt.Errorf("%w: %s", ErrRemoved, cause)) }
+
+// refusedByMember ends a start whose node id is in use. This process may run on a copy of
+// the other's files, and must not be waiting to take over when that one restarts.
+func (n *Node) refusedByMember(cause error) {
+	if self, _ := n.Image().Broker(n.cfg.Node); self.Incarnation != n.incarnation {
+		n.fail(fmt.Errorf("the cluster refuses this node: %w", cause))
+	}
+}
 
 // A StorageError is a failure of the log's file.
 type StorageError struct {

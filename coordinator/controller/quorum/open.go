@@ -29,13 +29,13 @@ func (n *Node) load(id raftlog.Identity) (s state, err error) {
 		s, err = n.check()
 		return err
 	}, n.cfg.Logger)
-	missing := errors.Is(err, fs.ErrNotExist)
+	missing, alone := errors.Is(err, fs.ErrNotExist), len(n.cfg.Founders) <= 1 && n.cfg.Join == ""
 	switch {
-	case missing && !n.cfg.Fresh:
-		return s, fmt.Errorf("it is missing, though this node has run before. Is its disk mounted? %s", raftlog.RestoreAdvice)
 	case !missing && (err != nil || f.Cluster != ""):
 		return s, err
-	case len(n.cfg.Founders) <= 1 && n.cfg.Join == "":
+	case alone && !n.cfg.Fresh:
+		return s, fmt.Errorf("it is missing, though this node has run before. Is its disk mounted? %s", raftlog.RestoreAdvice)
+	case alone:
 		id.Cluster = n.cfg.Cluster
 		s = firstState(foundingRoster([]link.Card{{Node: id.Node, RaftID: id.RaftID, Addr: n.cfg.Addr}}))
 		return s, f.Create(id, s.firstFrame())
@@ -48,7 +48,7 @@ func (n *Node) load(id raftlog.Identity) (s state, err error) {
 func (n *Node) check() (state, error) {
 	f := n.file
 	switch {
-	case f.Node != n.cfg.Node || f.Cluster != n.cfg.Cluster && !n.cfg.Fresh:
+	case f.Node != n.cfg.Node || f.Cluster != n.cfg.Cluster && f.Cluster != "" && !n.cfg.Fresh:
 		return state{}, fmt.Errorf("it belongs to node %d of cluster %q, not to node %d of cluster %q. Check --node-id and --data-dir",
 			f.Node, f.Cluster, n.cfg.Node, n.cfg.Cluster)
 	case f.Cluster == "":
@@ -77,7 +77,8 @@ func (n *Node) opened(s state, err error) {
 	}
 	n.seeker.stop()
 	n.storage = storage{MemoryStorage: n.file.Storage, node: n, index: s.at.Index}
-	n.applied = s
+	hard, _, _ := n.storage.InitialState()
+	n.applied, n.disk.commit = s, hard.GetCommit()
 	n.startRaft()
 	n.followRoster(Roster{})
 	if n.advance(); n.cfg.Addr == "" && !n.Alone() {

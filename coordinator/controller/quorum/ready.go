@@ -22,20 +22,22 @@ func (n *Node) advance() {
 	}
 }
 
-// handle takes the write first, since it decides whether the messages must wait.
+// handle sends last. The write decides whether the messages must wait, and a member that
+// the entries remove must not hear of that before it is durable.
 func (n *Node) handle(messages []*pb.Message) {
 	for _, m := range messages {
-		if m.GetTo() == raft.LocalAppendThread {
+		switch m.GetTo() {
+		case raft.LocalAppendThread:
 			n.notePreVotes(m.GetResponses())
 			n.disk.add(m)
+		case raft.LocalApplyThread:
+			n.apply(m.GetEntries())
+			n.deliver(m.GetResponses())
 		}
 	}
 	for _, m := range messages {
 		switch {
-		case n.raft == nil || m.GetTo() == raft.LocalAppendThread:
-		case m.GetTo() == raft.LocalApplyThread:
-			n.apply(m.GetEntries())
-			n.deliver(m.GetResponses())
+		case n.raft == nil || raft.IsLocalMsgTarget(m.GetTo()):
 		case n.disk.voteInDoubt():
 			n.disk.next.then = append(n.disk.next.then, m)
 		default:

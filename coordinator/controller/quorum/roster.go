@@ -9,6 +9,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"millrace/coordinator/controller/link"
+	"millrace/coordinator/controller/raftlog"
 	"millrace/coordinator/controller/wire"
 )
 
@@ -122,7 +123,8 @@ func (r Roster) absence(card link.Card) string {
 	case r.Edition.Recoveries > card.Roster.Recoveries:
 		return "the cluster was recovered without it, so its data is out of date. " + advice
 	case taken:
-		return fmt.Sprintf("an empty node at %s has taken over node id %d. %s and a free --node-id", m.Addr, m.Node, advice)
+		return fmt.Sprintf("an empty node at %s has taken over node id %d. To take it back with this node's partitions, "+
+			"stop that node, move this one's %s aside, and start it with --join", m.Addr, m.Node, raftlog.Name)
 	}
 	return "it was decommissioned. " + advice
 }

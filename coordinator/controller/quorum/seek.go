@@ -16,7 +16,7 @@ import (
 // all the others say that they are empty. They then find it established, like any
 // joiner, and themselves already listed.
 type seeker struct {
-	founders string // As the card shows them.
+	founders string // As the card shows them. Empty for a node that may only join.
 	contacts []*contact
 	entering bool // It is writing its first log.
 	ticks    int
@@ -59,7 +59,10 @@ func (n *Node) contacts() (contacts []*contact, founders string) {
 }
 
 func (n *Node) seek() {
-	n.seeker.contacts, n.seeker.founders = n.contacts()
+	if n.seeker.contacts, n.seeker.founders = n.contacts(); !n.cfg.Fresh {
+		n.cfg.Logger.Warn("this node has lost its metadata log, so it joins its cluster as a new member", "path", n.file.Path())
+		n.seeker.founders = ""
+	}
 	if n.cfg.Addr == "" {
 		n.fail(errors.New("founding or joining a cluster needs --peer-listen"))
 	}
@@ -144,7 +147,7 @@ func (s *seeker) cause(c *contact, r link.Reply, err error) error {
 		return errors.New(r.Text)
 	case r.Verdict != link.Empty:
 		return errors.New("this node is being let in")
-	case c.ID == Nobody:
+	case s.founders == "":
 		return fmt.Errorf("node %d is not in a cluster yet", r.Card.Node)
 	case r.Card.Founders == "":
 		return fmt.Errorf("node %d is waiting to join a cluster", r.Card.Node)

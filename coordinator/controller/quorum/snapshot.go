@@ -65,5 +65,6 @@ func (n *Node) snapshotTaken(snapshot *pb.Snapshot, err error) {
 		err = s.Compact(s.index)
 	}
 	s.index, n.disk.snapshotFloor = meta.GetIndex(), 0
+	n.disk.commit = max(n.disk.commit, s.index)
 	n.failOn(err)
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // RestoreAdvice ends the error for a log that is damaged or gone.
-const RestoreAdvice = "No topic's files were touched. Restore a lone node's metadata log from a backup, " +
-	"or move the data directories aside to start empty; a member of a cluster then copies everything from the others"
+const RestoreAdvice = "No topic's files were touched. On a member of a cluster, move that file aside and start with --join. " +
+	"On a lone node, restore it from a backup, or move the data directories aside to start empty"
 
 // Unreadable adds advice to an error about what a log holds.
 func Unreadable(err error) error {
@@ -104,6 +104,11 @@ func (f *File) settle(data []byte) (err error) {
 	}
 	if err := f.file.Sync(); err != nil {
 		return err
+	}
+	if f.end > f.marked { // Those frames may now be acknowledged with no further write.
+		if err := f.mark(); err != nil {
+			return err
+		}
 	}
 	if err := netio.RemoveFile(f.fs, f.path+".tmp"); err != nil {
 		return err
