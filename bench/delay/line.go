@@ -32,8 +32,11 @@ type parcel struct {
 	block []byte // Set if data ends it, and so frees it.
 }
 
-func newLine(from, to *net.TCPConn, delay time.Duration) *line {
-	return &line{from: from, to: to, delay: delay, parcels: make(chan parcel, maxParcels), free: make(chan []byte, blocks)}
+func newLine(from, to net.Conn, delay time.Duration) *line {
+	return &line{
+		from: from.(*net.TCPConn), to: to.(*net.TCPConn), delay: delay,
+		parcels: make(chan parcel, maxParcels), free: make(chan []byte, blocks),
+	}
 }
 
 // read takes bytes as soon as they come, so that their delay counts from then.

@@ -52,20 +52,19 @@ func (p *Proxy) accept(ctx context.Context) {
 			return
 		}
 		p.running.Go(func() {
-			p.serve(ctx, conn.(*net.TCPConn))
+			p.serve(ctx, conn)
 			<-slots
 		})
 	}
 }
 
 // serve returns when both directions have ended, or either has failed.
-func (p *Proxy) serve(ctx context.Context, near *net.TCPConn) {
+func (p *Proxy) serve(ctx context.Context, near net.Conn) {
 	defer near.Close()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
+	far, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
 	if err != nil {
 		return
 	}
-	far := conn.(*net.TCPConn)
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() {

@@ -9,8 +9,9 @@ import (
 
 const (
 	replicas      = 3
-	resumeLimit   = 3 // Seconds after a kill.
-	slowDiskLimit = 5 // Seconds, for "within seconds".
+	resumeLimit   = 3   // Seconds after a kill.
+	warmLimit     = 0.2 // Cores in the JVMs' compilers.
+	slowDiskLimit = 5   // Seconds, for "within seconds".
 )
 
 // clusterSections are all that a run of the cluster part rewrites.
@@ -45,13 +46,22 @@ func slowSeconds(run *results.Run) *table {
 func (j judge) cluster() []target {
 	small, far := millrace(results.ClusterSmallBatches, results.Only), millrace(results.Distance, results.Only)
 	targets := []target{{"1 kB batches, 100 partitions", "1.5× Kafka default",
-		j.replicated(small, j.versus(small, results.KafkaDefault, results.RecordsPerSecond, atLeast(1.5)))}}
+		j.beside(small, results.RecordsPerSecond, atLeast(1.5))}}
 	return slices.Concat(targets, j.clusterLatency(),
 		j.failover(results.KillLeader, "`kill -9` of a leader"), j.failover(results.KillController, "`kill -9` of the controller"),
 		[]target{
 			{"10 ms between nodes", "4× one outstanding fetch", j.replicated(far, j.versus(far, results.MillraceOneFetch, results.BytesPerSecond, atLeast(4)))},
 			{"A follower with a slow disk", fmt.Sprintf("latency normal within %d s", slowDiskLimit), j.slowDisk()},
 		})
+}
+
+// beside judges against Kafka default, and says so if that was not warm.
+func (j judge) beside(k key, m results.Metric, b bound) outcome {
+	o := j.replicated(k, j.versus(k, results.KafkaDefault, m, b))
+	if compiling := k.by(results.KafkaDefault).figure(j.run, results.CompilerCores).median; compiling > warmLimit {
+		o.measured += "; Kafka was still compiling, on " + cores.format(compiling)
+	}
+	return o
 }
 
 // replicated makes a miss of a win that was had without every replica.
@@ -65,7 +75,7 @@ func (j judge) replicated(k key, o outcome) outcome {
 func (j judge) clusterLatency() []target {
 	k, name := millrace(results.ClusterLatency, results.Only), "100,000 records/s"
 	half := func(m results.Metric) outcome {
-		o := j.replicated(k, j.versus(k, results.KafkaDefault, m, atMost(0.5)))
+		o := j.beside(k, m, atMost(0.5))
 		if k.fellBehind(j.run) {
 			return j.onSchedule(k, o)
 		}

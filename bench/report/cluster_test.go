@@ -48,6 +48,12 @@ func TestClusterRewritesOnlyItsOwnSections(t *testing.T) {
 	wantText(t, added, "Of 13 targets: 13 met", "| Millrace, one fetch | 20.0 (19.2–20.8) |", "| 1 | normal | 1.00 / 2.00 |", "| 2 | slow | - |")
 }
 
+func TestWinOverAColdKafkaSaysSo(t *testing.T) {
+	run := madeUpCluster()
+	set(run, smallCase.by(results.KafkaDefault), results.CompilerCores, 0.5)
+	wantText(t, targetsMarkdown(run), "records/s); Kafka was still compiling, on 0.500 cores")
+}
+
 func TestClusterTargetsAreNotMetOnUnequalTerms(t *testing.T) {
 	for _, c := range []struct {
 		target string

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -114,8 +115,7 @@ func (o *failover) strikeBesideFranz(ctx context.Context) error {
 	result, err := load.Append(ctx, cfg)
 	if err != nil {
 		cancel(err)
-		<-struck
-		return err
+		return cmp.Or(err, <-struck)
 	}
 	o.Metrics[results.FranzGapSeconds] = result.Produced.LongestGap
 	return <-struck

@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"millrace/bench/load"
@@ -49,19 +50,29 @@ func slowDisk(ctx context.Context, t *trial) error {
 }
 
 // hurtFor counts the slow seconds up to the last that was not normal, so a follower that
-// comes back and hurts again counts. A normal second has a p50 within twice the worst from
-// before, and a p99 within twice the worst or under a slow sync.
+// comes back and hurts again counts. A normal second has a p50 within twice the usual from
+// before, and a p99 within twice the usual or under a slow sync.
 func hurtFor(timeline []results.Second) (seconds int, recovered bool) {
-	var p50, p99 int64
-	var slow int
-	for _, s := range timeline {
-		if !s.Slow {
-			p50, p99 = max(p50, s.AckP50), max(p99, s.AckP99)
-			continue
-		}
-		if slow++; s.Records == 0 || s.AckP50 > 2*p50 || s.AckP99 > max(2*p99, slowSync.Microseconds()) {
-			seconds = slow
+	first := slices.IndexFunc(timeline, func(s results.Second) bool { return s.Slow })
+	if first < 1 {
+		return 0, false
+	}
+	p50 := usual(timeline[:first], func(s results.Second) int64 { return s.AckP50 })
+	p99 := usual(timeline[:first], func(s results.Second) int64 { return s.AckP99 })
+	for i, s := range timeline[first:] {
+		if s.Records == 0 || s.AckP50 > 2*p50 || s.AckP99 > max(2*p99, slowSync.Microseconds()) {
+			seconds = i + 1
 		}
 	}
-	return seconds, seconds < slow
+	return seconds, first+seconds < len(timeline)
+}
+
+// usual is the median, so that one stall does not make slow syncs look normal.
+func usual(seconds []results.Second, figure func(results.Second) int64) int64 {
+	var values []int64
+	for _, s := range seconds {
+		values = append(values, figure(s))
+	}
+	slices.Sort(values)
+	return values[(len(values)-1)/2]
 }

@@ -18,7 +18,8 @@ func TestSlowDiskHurtsUntilItsLastBadSecond(t *testing.T) {
 		seconds   int
 		recovered bool
 	}{{"...", 0, true}, {"mt..", 2, true}, {"0..", 1, true}, {"m..t.", 4, true}, {"m.m", 3, false}} {
-		timeline := []results.Second{{Records: 1, AckP50: 1000, AckP99: 3000}}
+		calm := results.Second{Records: 1, AckP50: 1000, AckP99: 3000}
+		timeline := []results.Second{calm, {Records: 1, AckP50: 9000, AckP99: 200_000}, calm}
 		for _, kind := range c.slow {
 			s := kinds[kind]
 			s.Slow = true
