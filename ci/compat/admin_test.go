@@ -60,6 +60,19 @@ func (a admin) awaitCommits(group, topic string, want positions) {
 	node.Await(a.t, "the commits of "+group, func() bool { return maps.Equal(a.committed(group, topic), want) })
 }
 
+// coordinator asks the admin's own node, and remembers nothing.
+func (a admin) coordinator(group string) (id int32) {
+	req := kmsg.NewPtrFindCoordinatorRequest()
+	req.CoordinatorKeys = []string{group}
+	node.Await(a.t, "the coordinator of "+group, func() bool {
+		resp, err := req.RequestWith(node.Context(a.t), a.client.SeedBrokers()[0])
+		check(a.t, err)
+		id = resp.Coordinators[0].NodeID
+		return resp.Coordinators[0].ErrorCode == 0
+	})
+	return id
+}
+
 // status is a group's protocol and state, such as "classic Stable".
 func (a admin) status(group string) string {
 	resp, err := kmsg.NewPtrListGroupsRequest().RequestWith(node.Context(a.t), a.client)

@@ -1,11 +1,13 @@
 package compat
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"millrace/ci/node"
 )
@@ -28,14 +30,39 @@ func TestJavaConsumerReadsFromItsRack(t *testing.T) {
 	c.Stop()
 }
 
+func TestConsumerOfAFollowerGoesOnWhenOvertakenByTheLogStart(t *testing.T) {
+	t.Parallel()
+	c := node.StartCluster(t)
+	n := c.Members[0].Node
+	n.CreateTopic("orders", 1)
+	last := int64(len(fillPartition(t, n, "orders", 8<<20)) - 1)
+	c.AwaitSettled()
+
+	follower := c.Member(c.Partitions("orders")[0].Leader%3 + 1)
+	consumer, ctx := n.Client(kgo.ConsumeTopics("orders"), kgo.Rack(follower.Rack())), node.Context(t)
+	defer consumer.Close()
+	check(t, consumer.PollFetches(ctx).Err())
+
+	var start kadm.Offsets
+	start.AddOffset("orders", 0, last, -1)
+	deleted, err := kadm.NewClient(consumer).DeleteRecords(ctx, start)
+	check(t, errors.Join(err, deleted.Error()))
+	for at := int64(0); at < last; {
+		fetches := consumer.PollFetches(ctx)
+		check(t, fetches.Err())
+		for r := range fetches.RecordsAll() {
+			at = r.Offset
+		}
+	}
+	c.Stop()
+}
+
 func TestGroupsOutliveTheirCoordinator(t *testing.T) {
 	t.Parallel()
 	eachApp(t, func(t *testing.T, app appCase) {
 		const group = "billing"
 		c := node.StartCluster(t, "--set", "offsets.topic.num.partitions=3")
-		found := kadm.NewClient(newAdmin(t, c.Members[0].Node).client).FindGroupCoordinators(node.Context(t), group)
-		check(t, found.Error())
-		coordinator := c.Member(found[group].NodeID)
+		coordinator := c.Member(newAdmin(t, c.Members[0].Node).coordinator(group))
 		n := c.Member(coordinator.ID%3 + 1).Node
 
 		orders := newFeed(t, n, franzApp{}, "orders")
@@ -46,11 +73,13 @@ func TestGroupsOutliveTheirCoordinator(t *testing.T) {
 		c.AwaitSettled()
 
 		coordinator.Kill()
-		newAdmin(t, n).mustHaveCommitted(group, orders.topic, positionsAfter(read))
-		newAdmin(t, n).mustHaveStatus(group, app.protocol, "Stable")
+		a := newAdmin(t, n)
+		node.Await(t, "another coordinator", func() bool { return a.coordinator(group) != coordinator.ID })
+		a.mustHaveCommitted(group, orders.topic, positionsAfter(read))
+		a.mustHaveStatus(group, app.protocol, "Stable")
 		read = append(read, orders.produce(n)...)
 		m.mustRead(t, read)
-		newAdmin(t, n).awaitCommits(group, orders.topic, positionsAfter(read))
+		a.awaitCommits(group, orders.topic, positionsAfter(read))
 		m.leave()
 		mustMatch(t, m.entries(t), read)
 	})

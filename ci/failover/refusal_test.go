@@ -25,7 +25,7 @@ func TestStrangersAreRefusedWithTheCause(t *testing.T) {
 		mustBeRefused(t, c, m, `(another|different|wrong) cluster`)
 	})
 	t.Run("duplicate node id", func(t *testing.T) {
-		mustBeRefused(t, c, stranger(t, 2), `node (id )?2 .*(already|in use|running|alive)`)
+		mustBeRefused(t, c, stranger(t, 2), `node id 2 is taken`)
 	})
 	c.AwaitSettled()
 	c.Stop()
@@ -38,7 +38,7 @@ func TestFoundersWithDifferingListsFoundNothing(t *testing.T) {
 	odd.Entry = node.Voters(c.Member(1), odd)
 	c.Member(1).Launch()
 	c.Member(2).Launch()
-	mustBeRefused(t, c, odd, `(?i)differ.*voters|voter.*differ`)
+	mustBeRefused(t, c, odd, `voter lists differ`)
 	for _, m := range c.Members {
 		if m.Ready() {
 			t.Fatalf("node %d serves", m.ID)

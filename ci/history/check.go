@@ -55,10 +55,10 @@ func (p *Partition) checkOrder(log Log) error {
 			continue
 		}
 		if first, ok := seen[e.ID]; ok {
-			return fmt.Errorf("%w: %v is at offsets %d and %d", ErrDuplicated, e.ID, first, offset)
+			return fmt.Errorf("%w: offset %d holds %v, and offset %d %v", ErrDuplicated, first, log.Entries[first-log.Start], offset, e)
 		}
 		if e.Sequence < next[e.Writer] {
-			return fmt.Errorf("%w: %v, at offset %d, follows record %d", ErrReordered, e.ID, offset, next[e.Writer]-1)
+			return fmt.Errorf("%w: %v, at offset %d, follows record %d", ErrReordered, e, offset, next[e.Writer]-1)
 		}
 		seen[e.ID], next[e.Writer] = offset, e.Sequence+1
 	}
@@ -75,8 +75,7 @@ func (p *Partition) checkReplica(log, fullest Log) error {
 	for i, e := range log.Entries {
 		offset := log.Start + int64(i)
 		if other := fullest.Entries[offset-fullest.Start]; e != other {
-			return fmt.Errorf("%w: at offset %d, node %d has %v from epoch %d, and node %d has %v from epoch %d",
-				ErrDiverged, offset, log.Node, e.ID, e.LeaderEpoch, fullest.Node, other.ID, other.LeaderEpoch)
+			return fmt.Errorf("%w: at offset %d, node %d has %v, and node %d has %v", ErrDiverged, offset, log.Node, e, fullest.Node, other)
 		}
 	}
 	return nil

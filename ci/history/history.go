@@ -32,7 +32,13 @@ type Reader struct {
 // An Entry is a record in a log.
 type Entry struct {
 	ID
-	LeaderEpoch int32
+	LeaderEpoch   int32
+	ProducerID    int64
+	ProducerEpoch int16
+}
+
+func (e Entry) String() string {
+	return fmt.Sprintf("%v (producer %d in epoch %d, leader epoch %d)", e.ID, e.ProducerID, e.ProducerEpoch, e.LeaderEpoch)
 }
 
 // A Log is one replica's copy at the end.

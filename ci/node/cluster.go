@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -175,19 +174,11 @@ func (m *Member) AwaitReady() {
 
 var crash = regexp.MustCompile(`(?m)^(panic|fatal error): (.*\n){1,30}`)
 
-// showLog fails the test if any of the member's processes crashed. After a failure
-// it shows the end of their output, and keeps all of it in a file.
+// showLog fails the test if any of the member's processes crashed.
 func (m *Member) showLog() {
 	log := m.log.String()
 	if trace := crash.FindString(log); trace != "" {
 		m.t.Errorf("node %d crashed:\n%s", m.ID, trace)
 	}
-	if !m.t.Failed() {
-		return
-	}
-	f, err := os.CreateTemp("", fmt.Sprintf("millrace-node%d-*.log", m.ID))
-	Check(m.t, err)
-	_, err = f.WriteString(log)
-	Check(m.t, cmp.Or(err, f.Close()))
-	m.t.Logf("the output of node %d is in %s, and ends:\n%s", m.ID, f.Name(), log[max(0, len(log)-2000):])
+	KeepIfFailed(m.t, fmt.Sprint("node", m.ID), log)
 }

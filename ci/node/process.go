@@ -3,7 +3,10 @@ package node
 import (
 	"bytes"
 	"context"
+	"errors"
+	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -51,6 +54,19 @@ func Check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// KeepIfFailed shows the end of a long output, and leaves all of it in a file.
+func KeepIfFailed(t *testing.T, name, output string) {
+	if !t.Failed() {
+		return
+	}
+	f, err := os.CreateTemp("", "millrace-"+name+"-*.log")
+	Check(t, err)
+	_, err = f.WriteString(output)
+	Check(t, errors.Join(err, f.Close()))
+	lines := slices.Collect(strings.Lines(output))
+	t.Logf("the output of %s is in %s, and ends:\n%s", name, f.Name(), strings.Join(lines[max(0, len(lines)-8):], ""))
 }
 
 // Output collects what a process prints, and may be read while it runs.

@@ -100,10 +100,12 @@ func (w *writer) spawn(program string, args ...string) producer {
 	go func() {
 		defer close(exited)
 		s.listen(output)
-		outcome, said := cmd.Wait(), stderr.String()
-		w.failed(errors.Join(fmt.Errorf("it exited, after saying:\n%s", said[max(0, len(said)-2000):]), outcome))
+		w.failed(errors.Join(errors.New("it exited"), cmd.Wait()))
 	}()
-	w.t.Cleanup(func() { <-exited })
+	w.t.Cleanup(func() {
+		<-exited
+		node.KeepIfFailed(w.t, string(w.client), stderr.String())
+	})
 	return s
 }
 

@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"testing"
 
@@ -57,6 +56,9 @@ type scan struct {
 }
 
 func (s *scan) readOn(ctx context.Context) error {
+	if err := s.skipTrimmed(ctx); err != nil {
+		return err
+	}
 	for {
 		resp, err := node.FetchRequest(s.place.topic, s.place.index, s.log.End(), 1<<20).RequestWith(ctx, s.broker)
 		if err != nil {
@@ -64,11 +66,6 @@ func (s *scan) readOn(ctx context.Context) error {
 		}
 		answer := &resp.Topics[0].Partitions[0]
 		switch err := kerr.ErrorForCode(answer.ErrorCode); {
-		case errors.Is(err, kerr.OffsetOutOfRange):
-			if err := s.skipTrimmed(ctx); err != nil {
-				return err
-			}
-			continue
 		case err != nil:
 			return err
 		case s.log.End() >= answer.HighWatermark:
@@ -82,14 +79,10 @@ func (s *scan) readOn(ctx context.Context) error {
 
 func (s *scan) skipTrimmed(ctx context.Context) error {
 	start, err := node.LogStart(ctx, s.broker, s.place.topic, s.place.index)
-	if err != nil {
-		return err
+	if err == nil && start > s.log.End() {
+		s.log = history.Log{Node: s.log.Node, Start: start}
 	}
-	if start <= s.log.End() {
-		return fmt.Errorf("it is out of range, though the log starts at %d", start)
-	}
-	s.log = history.Log{Node: s.log.Node, Start: start}
-	return nil
+	return err
 }
 
 func (s *scan) add(fetched kgo.FetchPartition) {
@@ -100,6 +93,8 @@ func (s *scan) add(fetched kgo.FetchPartition) {
 		}
 		id, err := s.place.identify(record.Value)
 		node.Check(s.t, err)
-		s.log.Entries = append(s.log.Entries, history.Entry{ID: id, LeaderEpoch: record.LeaderEpoch})
+		s.log.Entries = append(s.log.Entries, history.Entry{
+			ID: id, LeaderEpoch: record.LeaderEpoch, ProducerID: record.ProducerID, ProducerEpoch: record.ProducerEpoch,
+		})
 	}
 }
