@@ -33,9 +33,9 @@ func (t *trial) warmCluster(ctx context.Context) error {
 // them would get little of the processors beside a full load, so meanwhile they go first.
 func (t *trial) warmCompilers(ctx context.Context) error {
 	const nearlyIdle = 0.1 // Cores.
-	limit := t.scaled(130 * time.Second)
+	limit := t.scaled(2 * time.Minute)
 	if t.site == distant {
-		limit /= 5
+		limit /= 6
 	}
 	t.reniceCompilers(-10)
 	defer t.reniceCompilers(0)
