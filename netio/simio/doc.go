@@ -9,7 +9,8 @@
 // The simulator takes every liberty that netio's contract allows. Operations
 // finish out of order and short, buffers are read as late as possible, socket
 // numbers are reused at once, and a power cut keeps an arbitrary part of what was
-// not synced. What the contract forbids panics.
+// not synced. A test can also pause a process, wipe or rot a disk, and cut or delay
+// one direction of a route. What the contract forbids panics.
 //
 // Read world.go first, then inode.go and disk.go for what a power cut keeps.
 package simio

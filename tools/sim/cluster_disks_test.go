@@ -53,6 +53,13 @@ func (s *clusterStorm) fillDisk() {
 	s.starve(b, func() { b.SetCapacity(1 << 30) })
 }
 
+// fillMetadata is what a full disk comes to once the reserve is spent.
+func (s *clusterStorm) fillMetadata() {
+	b := s.victim()
+	s.Notef("the metadata of %s has no room", b)
+	s.starve(b, b.Inject(simio.Fault{Ops: simio.Write, Path: "/metadata/", Err: syscall.ENOSPC}).Lift)
+}
+
 func (s *clusterStorm) denyFiles() {
 	b := s.victim()
 	s.Notef("%s runs out of descriptors", b)
@@ -87,7 +94,27 @@ func (s *clusterStorm) wipeNode(b *sim.Broker) {
 		return
 	}
 	s.Notef("wipe %s", b)
-	if b.Wipe(); len(b.Peers.Voters) == 1 { // It would found another cluster.
+	b.Wipe()
+	s.sendToJoin(b)
+}
+
+// loseMetadata keeps the node's partitions, and costs it its vote.
+func (s *clusterStorm) loseMetadata() {
+	b := s.victim()
+	if !s.mayDestroy() {
+		return
+	}
+	s.Notef("%s loses its metadata", b)
+	b.PowerCut()
+	for _, file := range b.Files("/metadata/") {
+		b.RemoveFile(file)
+	}
+	s.sendToJoin(b)
+}
+
+// sendToJoin keeps a sole founder that has no metadata from founding another cluster.
+func (s *clusterStorm) sendToJoin(b *sim.Broker) {
+	if len(b.Peers.Voters) == 1 {
 		b.Peers.Voters, b.Peers.Join = nil, s.Others(b)[0].PeerAddr()
 	}
 }

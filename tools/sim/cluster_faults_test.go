@@ -29,11 +29,11 @@ func newHarm() harm {
 func (s *clusterStorm) faults() []func() {
 	faults := []func(){
 		s.crash, s.armCrash, s.blackout, s.stop, s.pause, s.isolate, s.split, s.cutRoute, s.delayRoute, s.resetConnections,
-		s.slowDisk, s.stallDisk, s.failDisk, s.fillDisk, s.denyFiles, s.jumpClock,
+		s.slowDisk, s.stallDisk, s.failDisk, s.fillDisk, s.fillMetadata, s.denyFiles, s.jumpClock,
 		s.layAmbush, s.layAmbush, s.outrunFollowers, s.outrunLeader,
 	}
 	if s.destructive {
-		faults = append(faults, s.wipe, s.wipe, s.wipe, s.rot, s.rot)
+		faults = append(faults, s.wipe, s.wipe, s.wipe, s.rot, s.rot, s.loseMetadata)
 	}
 	return faults
 }

@@ -22,7 +22,7 @@ var (
 // trios tells a story of three founders, for a few seeds.
 func trios(t *testing.T, settings sim.Settings, story func(t *testing.T, c *sim.Cluster)) {
 	t.Helper()
-	sim.Seeds(t, 2, func(t *testing.T, seed uint64) {
+	sim.SomeSeeds(t, func(t *testing.T, seed uint64) {
 		c := sim.New(t, sim.Config{Seed: seed, Brokers: 3, Memory: 16 << 20, Settings: settings})
 		c.Settle()
 		story(t, c)
@@ -40,7 +40,7 @@ type stage struct {
 
 func staged(t *testing.T, broker, topic sim.Settings, story func(t *testing.T, s *stage)) {
 	t.Helper()
-	sim.Seeds(t, 2, func(t *testing.T, seed uint64) {
+	sim.SomeSeeds(t, func(t *testing.T, seed uint64) {
 		c := sim.New(t, sim.Config{Seed: seed, Brokers: 4, Founders: 1, Memory: 16 << 20, Settings: broker.With(sim.Settings{"controller.quorum.size": "1"})})
 		c.Settle()
 		story(t, &stage{c, t, c.Node(1), c.Node(2), c.Node(3), c.Node(4), c.CreateOn("orders", c.Brokers[1:], topic)})
@@ -68,6 +68,7 @@ func (s *stage) elect(b *sim.Broker) {
 		s.t.Fatalf("%s was not elected: %v", b, err)
 	}
 	s.RunUntil(b.String()+" to lead", func() bool { return s.p.Leader() == b })
+	s.p.Start() // An answer shows that its shard has taken up the new epoch.
 }
 
 func (s *stage) awaitISR(members ...*sim.Broker) {

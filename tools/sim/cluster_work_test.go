@@ -69,7 +69,11 @@ func (s *clusterStorm) minimum() string {
 
 func (s *clusterStorm) topicRequest(kind sim.Settings) *kmsg.CreateTopicsRequest {
 	s.work.names++
-	settings := kind.With(sim.Settings{"min.insync.replicas": s.minimum(), "internal.segment.bytes": pick(s.rand, "2048", "2048", "8192", "1048576")})
+	settings := kind.With(sim.Settings{
+		"min.insync.replicas":    s.minimum(),
+		"internal.segment.bytes": pick(s.rand, "2048", "2048", "8192", "1048576"),
+		"compression.type":       pick(s.rand, "producer", "producer", "producer", "snappy"), // The latter sends batches through a worker.
+	})
 	req := sim.CreateRequest(fmt.Sprint("topic", s.work.names), 1+s.rand.Int32N(2), settings)
 	req.Topics[0].ReplicationFactor = int16(s.factor())
 	s.Notef("create %s with %d replicas and %v", req.Topics[0].Topic, req.Topics[0].ReplicationFactor, settings)
@@ -120,7 +124,11 @@ func (s *clusterStorm) burst() {
 }
 
 func (s *clusterStorm) valuesFor(p *sim.Partition) []string {
-	n, size := 1+s.rand.IntN(3), min(pick(s.rand, 10, 10, 100, 400, 2500), int(p.Topic().Limit("internal.segment.bytes")/5))
+	n, size := 1+s.rand.IntN(3), pick(s.rand, 10, 10, 100, 400, 2500)
+	if s.rand.IntN(50) == 0 { // More than a socket holds.
+		size = 40_000
+	}
+	size = min(size, int(p.Topic().Limit("internal.segment.bytes")/5))
 	if p.Topic().Compacts() {
 		return updates(s.Cluster, n, 6, size)
 	}

@@ -11,13 +11,21 @@
 // speak either protocol. An offset that is lost or taken back, a partition with two
 // owners and a record that is skipped each fail the test.
 //
+// With several brokers, an oracle reads each node's metadata as it is published, so the
+// history knows a deposed leader's word from its successor's. A [Reader] and a [Producer]
+// follow leaders by hearsay. [Cluster.Settle] demands a full recovery by a deadline, and
+// [Cluster.StopAndCompare] equal files on all replicas. cluster_storm_test.go puts all that
+// under random faults, and package planted shows that it catches bugs.
+//
 // A failure prints its seed and the brokers' logs. These variables steer a run:
 //
 //	SIM_SEED=7     replay one seed
 //	SIM_SEEDS=500  try that many seeds in each test that calls [Seeds]
 //	SIM_FIRST=500  start at that seed, to share a range among processes
-//	SIM_TRACE=1    print every disk operation, log line and answer to a member as it happens
+//	SIM_ALL=1      go on after a seed has failed
+//	SIM_LOG=1      print the logs, the faults and each node's view of each partition as they happen
+//	SIM_TRACE=1    also every disk operation, and every answer to a member
 //
-// Tests here cannot be parallel, because Raft's randomness is global. Read
-// cluster.go first, then history.go.
+// Tests here cannot be parallel, because they seed the process's randomness. Read
+// cluster.go first, then history.go and oracle.go.
 package sim

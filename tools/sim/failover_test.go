@@ -108,7 +108,7 @@ func TestClientsLeaderEpochIsChecked(t *testing.T) {
 
 // KIP-392.
 func TestConsumerReadsFromItsOwnRackWhileThatIsInSync(t *testing.T) {
-	sim.Seeds(t, 2, func(t *testing.T, seed uint64) {
+	sim.SomeSeeds(t, func(t *testing.T, seed uint64) {
 		c := sim.New(t, sim.Config{Seed: seed, Brokers: 3, Stopped: true})
 		for i, b := range c.Brokers {
 			b.Settings["broker.rack"] = racks[i]

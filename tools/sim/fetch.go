@@ -44,6 +44,7 @@ type Fetched struct {
 	Records    []Record
 	Bytes      int
 	Preferred  int32 // The replica to read from instead, or -1.
+	Diverges   int64 // Where the log parts from what the consumer has read, or -1.
 }
 
 // In finds what an answer holds for the position, and checks that against the history.
@@ -65,7 +66,10 @@ func (at Position) check(part kmsg.FetchResponseTopicPartition) Fetched {
 	if part.RecordBatches == nil {
 		p.cluster.failf("%s answered a Fetch with null records", p)
 	}
-	f := Fetched{Listed: true, Start: part.LogStartOffset, End: part.HighWatermark, Next: at.Offset, Bytes: len(part.RecordBatches), Preferred: part.PreferredReadReplica}
+	f := Fetched{
+		Listed: true, Start: part.LogStartOffset, End: part.HighWatermark, Next: at.Offset, Bytes: len(part.RecordBatches),
+		Preferred: part.PreferredReadReplica, Diverges: part.DivergingEpoch.EndOffset,
+	}
 	if f.Err = kerr.ErrorForCode(part.ErrorCode); f.Err == nil {
 		f.Records, f.Next, f.Err = decode(part.RecordBatches)
 		f.Next = max(f.Next, at.Offset)

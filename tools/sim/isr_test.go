@@ -35,6 +35,21 @@ func TestHighWatermarkWaitsForTheFollowersSync(t *testing.T) {
 	})
 }
 
+func TestProduceThatWaitsForAFollowerTimesOut(t *testing.T) {
+	staged(t, patient, minTwo, func(t *testing.T, s *stage) {
+		s.cutOff(s.third)
+		req := s.p.ProduceRequest(sim.AcksAll, s.p.Encode(batchOf("a")))
+		req.TimeoutMillis = 6000
+		call := s.first.Dial().Start(req)
+		_, err := s.p.Outcome(s.Await(call), "a")
+		wantErr(t, "the produce", err, kerr.RequestTimedOut)
+		wantAbout(t, "the answer", call.Took, 6*time.Second)
+		s.Heal()
+		s.p.Produce(sim.AcksAll, "b")
+		s.p.WantOnEveryReplica("a", "b")
+	})
+}
+
 func TestFollowersSyncOverlapsTheLeaders(t *testing.T) {
 	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
 		s.p.Produce(sim.AcksAll, "a")

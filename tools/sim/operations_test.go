@@ -15,7 +15,7 @@ import (
 )
 
 func TestOneNodeWithDataGrowsToThree(t *testing.T) {
-	sim.Seeds(t, 2, func(t *testing.T, seed uint64) {
+	sim.SomeSeeds(t, func(t *testing.T, seed uint64) {
 		c := sim.New(t, sim.Config{Seed: seed, Brokers: 3, Founders: 1, Settings: quickGroups, Stopped: true})
 		first, peers := c.Broker(), c.Broker().Peers
 		first.Peers = broker.Peers{}
@@ -71,6 +71,30 @@ func TestRollingRestartHandsOverAndGivesBack(t *testing.T) {
 		want(t, "nodes that lead", len(leaders), 3)
 		wantWhole(t, c)
 	})
+}
+
+func TestDecommissionedVoterIsReplacedByALearner(t *testing.T) {
+	c := sim.New(t, sim.Config{Brokers: 4, Memory: 16 << 20})
+	leaving := c.Controller()
+	p := c.CreateOn("orders", c.Brokers)
+	_, stop := trickle(c, p)
+	unregister := func() error {
+		answer := c.Node(4).Ask(&kmsg.UnregisterBrokerRequest{BrokerID: leaving.ID})
+		return kerr.ErrorForCode(answer.(*kmsg.UnregisterBrokerResponse).ErrorCode)
+	}
+	wantErr(t, "removing a node that has replicas", unregister(), kerr.InvalidRequest)
+
+	p.MoveTo(c.Others(leaving)...)
+	wantErr(t, "removing it", unregister(), nil)
+	wantErr(t, "its exit", leaving.AwaitExit(), controller.ErrRemoved)
+	eventually(t, c, "three voters", func() bool {
+		q, err := c.Node(4).Quorum()
+		return err == nil && len(q.Voters) == 3 && !slices.Contains(q.Voters, leaving.ID)
+	})
+	c.Controller().Kill()
+	p.Produce(sim.AcksAll, "with two of four")
+	stop()
+	c.Verify()
 }
 
 func finalize(c *sim.Cluster, version int16) error {
@@ -139,7 +163,7 @@ func TestDuplicateNodeIDIsRefused(t *testing.T) {
 }
 
 func TestNodeOfAnotherClusterIsRefused(t *testing.T) {
-	wantTurnedAway(t, "cluster", func(b *sim.Broker) {
+	wantTurnedAway(t, "cannot join another cluster", func(b *sim.Broker) {
 		peers := b.Peers
 		b.Peers = broker.Peers{}
 		b.Start()

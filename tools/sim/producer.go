@@ -128,9 +128,6 @@ func (pr *Producer) sendRequest() bool {
 	for _, b := range batches[1:] {
 		b.partition.addTo(req, b.raw)
 	}
-	if pr.cluster.replicated() { // So that either side may be the first to give up.
-		req.TimeoutMillis = 1 + pr.cluster.Rand().Int32N(2*int32(requestTimeout.Milliseconds()))
-	}
 	conn.startWithin(requestTimeout, req, func(call *Call) {
 		if conn == pr.conn {
 			pr.answered(call, batches)

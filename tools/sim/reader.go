@@ -21,6 +21,7 @@ type Reader struct {
 
 	leader, source *Broker
 	epoch          int32
+	lastEpoch      int32 // Of the last record that it read, or -1.
 	conn           *Conn
 	failures       int
 	lastErr        error
@@ -32,7 +33,7 @@ type Reader struct {
 
 // NewReader starts to read from a position. The rack may be empty.
 func NewReader(at Position, rack string) *Reader {
-	r := &Reader{ReadFrom: map[*Broker]int{}, at: at, rack: rack, leader: at.Partition.leader, epoch: at.Partition.ledEpoch}
+	r := &Reader{ReadFrom: map[*Broker]int{}, at: at, rack: rack, leader: at.Partition.leader, epoch: at.Partition.ledEpoch, lastEpoch: -1}
 	r.findLeader()
 	return r
 }
@@ -98,11 +99,12 @@ func (r *Reader) send(req kmsg.Request, answered func(kmsg.Response)) {
 
 func (r *Reader) poll() {
 	if r.rewind {
-		r.at.Offset, r.rewind = 0, false
+		r.at.Offset, r.lastEpoch, r.rewind = 0, -1, false
 	}
 	req := FetchRequest(r.at)
 	req.MinBytes, req.MaxWaitMillis, req.Rack = 1, int32(requestTimeout.Milliseconds()*3/4), r.rack
-	req.Topics[0].Partitions[0].CurrentLeaderEpoch = r.epoch
+	asked := &req.Topics[0].Partitions[0]
+	asked.CurrentLeaderEpoch, asked.LastFetchedEpoch = r.epoch, r.lastEpoch
 	if r.Session {
 		req.SessionID, req.SessionEpoch = r.sessionID, r.sessionEpoch
 	}
@@ -111,8 +113,7 @@ func (r *Reader) poll() {
 
 func (r *Reader) fetched(answer kmsg.Response) {
 	p, f := r.at.Partition, r.at.In(answer)
-	r.ReadFrom[r.source] += len(f.Records)
-	r.at.Offset = max(r.at.Offset, f.Next)
+	r.advance(f)
 	if r.sessionID = answer.(*kmsg.FetchResponse).SessionID; r.sessionID != 0 {
 		r.sessionEpoch++
 	}
@@ -135,6 +136,20 @@ func (r *Reader) fetched(answer kmsg.Response) {
 	}
 }
 
+// advance takes records. A client that is told of a divergence would take back what it has read.
+func (r *Reader) advance(f Fetched) {
+	if p := r.at.Partition; f.Diverges >= 0 && f.Listed {
+		p.cluster.failf("%s lost what was consumed: %s says that epoch %d ends at offset %d, not %d", p, r.source, r.lastEpoch, f.Diverges, r.at.Offset)
+	}
+	if f.Next > r.at.Offset {
+		r.at.Offset, r.lastEpoch = f.Next, -1
+	}
+	if n := len(f.Records); n > 0 && f.Records[n-1].Offset+1 == f.Next {
+		r.lastEpoch = f.Records[n-1].Epoch
+	}
+	r.ReadFrom[r.source] += len(f.Records)
+}
+
 func (r *Reader) foundStart(answer kmsg.Response) {
 	p, start := r.at.Partition, listed(answer).Offset
 	if err := partitionError(answer); err != nil || p.state != live {
@@ -144,6 +159,6 @@ func (r *Reader) foundStart(answer kmsg.Response) {
 	if start <= r.at.Offset {
 		p.cluster.failf("%s lost what was consumed: offset %d is out of range on %s, and the start is %d", p, r.at.Offset, r.source, start)
 	}
-	r.at.Offset = start
+	r.at.Offset, r.lastEpoch = start, -1
 	r.poll()
 }

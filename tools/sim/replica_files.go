@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"maps"
-	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -25,7 +24,7 @@ func (c *Cluster) StopAndCompare() {
 	starts, replicas := map[*Partition]int64{}, map[*Partition][]*Broker{}
 	for _, p := range c.followed {
 		if p.state == live {
-			starts[p], replicas[p] = p.Start(), p.Replicas()
+			starts[p], p.end, replicas[p] = p.Start(), max(p.end, p.End()), p.Replicas()
 		}
 	}
 	for _, b := range c.Brokers {
@@ -50,7 +49,7 @@ func (c *Cluster) StopAndCompare() {
 
 func (p *Partition) storedOn(b *Broker) stored {
 	s := stored{broker: b, first: p.end}
-	next := int64(math.MaxInt64)
+	next := p.end
 	for _, segment := range slices.Backward(p.SegmentsOn(b)) {
 		s.raw = append(batchesBelow(b.ReadFile(segment), next), s.raw...)
 		s.first = must(strconv.ParseInt(path.Base(segment)[:20], 10, 64))
@@ -90,19 +89,12 @@ func (p *Partition) compareFiles(replicas []*Broker, start int64) {
 		s := &copies[i]
 		s.records = slices.DeleteFunc(s.records, func(r Record) bool { return r.Offset < start })
 		if p.topic != p.cluster.offsets {
-			p.served(start, Fetched{Records: s.records, Next: max(start, p.end), End: max(p.end, endOf(s.records))})
+			p.served(start, Fetched{Records: s.records, Next: max(start, p.end), End: p.end})
 		}
 		if !p.agree(copies[0], *s) {
 			p.cluster.failf("from offset %d on, %s differs between %s and %s:\n%.12v\n%.12v", start, p, copies[0].broker, s.broker, copies[0].records, s.records)
 		}
 	}
-}
-
-func endOf(records []Record) int64 {
-	if len(records) == 0 {
-		return 0
-	}
-	return records[len(records)-1].Offset + 1
 }
 
 // agree allows for replicas that start at different batches, or have compacted to different points.

@@ -14,6 +14,13 @@ func Seeds(t *testing.T, count uint64, story func(t *testing.T, seed uint64)) {
 	runSeeds(t, fromEnv(t, "SIM_SEEDS", max(1, count/Stride)), story)
 }
 
+// SomeSeeds is Seeds for a cluster's story, in which chance has a small part: it gets two
+// seeds, and one more for each 20 that the environment asks for.
+func SomeSeeds(t *testing.T, story func(t *testing.T, seed uint64)) {
+	t.Helper()
+	runSeeds(t, max(1, 2/Stride)+fromEnv(t, "SIM_SEEDS", 0)/20, story)
+}
+
 // FewSeeds is Seeds for a story that is itself hundreds of runs: it gets one seed,
 // and one more for each 200 that the environment asks for.
 func FewSeeds(t *testing.T, story func(t *testing.T, seed uint64)) {

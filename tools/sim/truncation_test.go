@@ -113,6 +113,9 @@ func TestStalledReaderGetsItsBytesAfterATruncation(t *testing.T) {
 		f := s.p.At(0).In(s.Await(call))
 		wantErr(t, "the fetch", f.Err, nil)
 		want(t, "records read", len(f.Records), len(values))
+
+		endings[0].restart(s.first)
+		s.RunUntil("the dropped bytes to be freed", func() bool { return len(s.first.ReadFile(s.p.SegmentsOn(s.first)[0])) == f.Bytes })
 	})
 }
 
