@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"millrace/broker"
+	"millrace/coordinator/controller"
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/machine"
 )
@@ -95,7 +97,22 @@ func (p *plan) serve(ctx context.Context, out io.Writer) error {
 	server := serveHTTP(listener, routes(node.Ready, p.pprof), p.node.Logger)
 	p.supervise(ctx, node, listener.Addr(), sys.Name(), out)
 	_ = server.Close() // Health checks have nothing to finish.
-	return cmp.Or(node.Err(), sys.Close())
+	return cmp.Or(p.outcome(node), sys.Close())
+}
+
+// outcome counts it as no failure that a running node was removed from its cluster, or
+// a supervisor would start it again and again. Starting a removed node does fail.
+func (p *plan) outcome(node *broker.Node) error {
+	err := node.Err()
+	select {
+	case <-node.Started():
+		if errors.Is(err, controller.ErrRemoved) {
+			p.node.Logger.Warn("stopped", "cause", err)
+			return nil
+		}
+	default:
+	}
+	return err
 }
 
 // flagToBlame tells by its address which listener a node could not bind.
