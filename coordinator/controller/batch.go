@@ -12,6 +12,9 @@ const (
 	// records, and one request may have maxRecordBytes. So an entry fits a message.
 	fullBatch      = 1 << 20
 	maxRecordBytes = 8 << 20
+	// Nor does it once it has worked on so many partitions, which refusals and validations
+	// do too. The loop must get back to its heartbeats.
+	fullWork = 50_000
 )
 
 var errTooLarge = metadata.Errorf(kerr.PolicyViolation, "the request is too large for one entry of the metadata log; split it")
@@ -24,6 +27,7 @@ type batch struct {
 	roster   quorum.Roster
 	requests []*pending
 	records  []metadata.Record
+	work     int
 	at       quorum.Position
 }
 
@@ -39,13 +43,12 @@ func (c *Controller) propose() {
 	b.drain(&d.clients)
 
 	// Only an entry proves that no other node has taken over and moved on.
-	if len(b.records) > 0 || len(b.requests) > 0 && b.roster.Voters() > 1 {
+	// It also lets the loop turn between one batch and the next.
+	if len(b.records) > 0 || len(b.requests) > 0 && b.roster.Voters() > 1 || d.waiting() {
 		b.at, b.plan, d.inFlight = c.quorum.Propose(metadata.EncodeRecords(b.records)), nil, b
 		return
 	}
-	if b.answer(answer{index: c.quorum.Applied()}); len(d.told) > 0 {
-		c.poke()
-	}
+	b.answer(answer{index: c.quorum.Applied()})
 }
 
 // record adds those of the records that have their effect.
@@ -58,7 +61,8 @@ func (b *batch) record(records ...metadata.Record) {
 }
 
 func (b *batch) drain(q *queue) {
-	for changes, size := 0, 0; changes < MaxChanges && size < fullBatch && !q.empty(); {
+	b.work = 0
+	for changes, size := 0, 0; changes < MaxChanges && size < fullBatch && b.work < fullWork && !q.empty(); {
 		p := q.pop()
 		changes, size = changes+p.weight(), size+b.add(p)
 	}
@@ -72,11 +76,13 @@ func (b *batch) add(p *pending) int {
 	var records []metadata.Record
 	for i, change := range p.Changes {
 		if outcome := &p.outcomes[i]; outcome.Err == nil {
+			b.work += partitionsAtStake(&plan, change)
 			if record := b.try(&plan, change, outcome); record != nil && !p.ValidateOnly {
 				records = append(records, record)
 			}
 		}
 	}
+	b.work += plan.dealt
 	size := len(metadata.EncodeRecords(records))
 	if size > maxRecordBytes {
 		p.reply(answer{err: errTooLarge})
@@ -86,6 +92,21 @@ func (b *batch) add(p *pending) int {
 		b.plan.Draft, b.records = plan.Draft, append(b.records, records...)
 	}
 	return size
+}
+
+// partitionsAtStake is the size of the topic that a change may have to copy.
+func partitionsAtStake(plan *planner, change Change) int {
+	s := change.subject(&plan.Image)
+	switch change := change.(type) {
+	case ElectLeader:
+		s = topicSubject(change.Topic)
+	case Reassign:
+		s = topicSubject(change.Topic)
+	}
+	if t := plan.topicOf(s); t != nil {
+		return len(t.Partitions)
+	}
+	return 0
 }
 
 // try adds to the planner's rules those that concern the roster.

@@ -13,6 +13,8 @@ type desk struct {
 	inFlight     *batch
 }
 
+func (d *desk) waiting() bool { return !d.own.empty() || !d.clients.empty() || len(d.told) > 0 }
+
 // pending is a request on the leader.
 type pending struct {
 	Request
@@ -67,7 +69,7 @@ func (c *Controller) lead() {
 		d.told, c.duties = nil, duties{}
 		return
 	}
-	if d.inFlight == nil && (!d.own.empty() || !d.clients.empty() || len(d.told) > 0 || c.dutyCalls()) && c.quorum.CanPropose() {
+	if d.inFlight == nil && (d.waiting() || c.dutyCalls()) && c.quorum.CanPropose() {
 		c.propose()
 	}
 }

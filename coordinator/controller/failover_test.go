@@ -3,6 +3,7 @@ package controller
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,9 +118,12 @@ func TestStalledOrFullDiskDoesNotWedgeTheCluster(t *testing.T) {
 		if err := c.tryCreate(victim); err == nil || err.Kind != kerr.RequestTimedOut {
 			c.fail("a node that cannot show a change answered %v", err)
 		}
-		c.fencedWithin(0, victim)
+		if c.fencedWithin(0, victim); !strings.Contains(victim.controller.Waiting(), "disk") {
+			c.fail("it does not say why it lags")
+		}
 		fault.Lift()
 		c.settle(3)
+		c.until("it waits no more", func() bool { return victim.controller.Waiting() == "" })
 		c.wantNoFencing(victim)
 	})
 }

@@ -101,3 +101,19 @@ func TestAnyNodeDescribesTheQuorum(t *testing.T) {
 		}
 	}
 }
+
+func TestPlanningIsBoundedEvenWhenItRecordsNothing(t *testing.T) {
+	c := newTestCluster(t, 1, 3)
+	for _, n := range c.nodes {
+		n.static["max.partitions"] = fmt.Sprint(fullWork)
+	}
+	c.launch(c.nodes...)
+	c.settle(3)
+	n := c.leader()
+	large := func(name string) Change { return CreateTopic{Name: name, Partitions: fullWork, ReplicationFactor: 1} }
+	req, before := Request{Changes: []Change{large("a"), large("b")}, ValidateOnly: true}, n.controller.quorum.Applied()
+	got := n.submit(req, req)
+	if n.wantError(got[1][1].Err, kerr.PolicyViolation); got[1][0].Err != nil || n.controller.quorum.Applied() != before+2 {
+		t.Errorf("got %v in %d batches", got[1][0].Err, n.controller.quorum.Applied()-before)
+	}
+}

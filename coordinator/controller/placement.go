@@ -15,6 +15,7 @@ func (p *planner) spread(existing []metadata.Partition, partitions, factor int) 
 	if err := p.checkSpread(partitions, factor); err != nil {
 		return nil, err
 	}
+	p.dealt += partitions
 	// Leaders come first, so that followers can make up for those who lead one more.
 	d, replicas := p.newDealer(existing), make([][]int32, partitions)
 	for i := range replicas {
@@ -43,6 +44,8 @@ func (p *planner) checkSpread(partitions, factor int) *metadata.Error {
 	case partitions > room/factor:
 		return metadata.Errorf(kerr.PolicyViolation, "%d more partitions would pass max.partitions (%d); there is room for %d",
 			partitions, p.limits.MaxPartitions, room/factor)
+	case p.dealt >= max(p.limits.MaxPartitions, fullWork): // Placing holds up the controller's loop.
+		return metadata.Errorf(kerr.PolicyViolation, "the request has already asked for %d partitions; split it", p.dealt)
 	}
 	return nil
 }

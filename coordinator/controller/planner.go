@@ -20,10 +20,11 @@ type planner struct {
 	random func([]byte)
 	now    time.Duration // On the monotonic clock.
 	keeper *keeper
+	dealt  int // The partitions that this request has had placed, whether or not they fit.
 }
 
 func (c *Controller) newPlanner(draft *metadata.Draft, node int32, voters int) *planner {
-	return &planner{draft, node, voters, c.cfg.Settings, &c.limits, c.sys.Random, c.loop.Elapsed(), &c.keeper}
+	return &planner{draft, node, voters, c.cfg.Settings, &c.limits, c.sys.Random, c.loop.Elapsed(), &c.keeper, 0}
 }
 
 // A subject is a resource, or a topic known only by id. The zero value is none.

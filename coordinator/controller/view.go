@@ -34,7 +34,8 @@ func (c *Controller) ClusterID() string { return text(&c.view.cluster) }
 // Leader is the node that leads the metadata log, or -1 if none is known.
 func (c *Controller) Leader() int32 { return c.leader.Load() }
 
-// Waiting says what a starting node waits for. It is empty once the node has registered.
+// Waiting says what a starting node waits for. Once the node has registered it is empty,
+// but for while a member's disk is stalled or full.
 func (c *Controller) Waiting() string { return text(&c.view.waiting) }
 
 func (c *Controller) show() {
@@ -45,8 +46,13 @@ func (c *Controller) show() {
 	if c.ClusterID() != c.quorum.Cluster() {
 		v.cluster.Store(new(c.quorum.Cluster()))
 	}
-	if !c.serving {
+	switch {
+	case c.quorum.Stalled():
+		v.waiting.Store(new("the metadata log's disk is full, or is not finishing a write"))
+	case !c.serving:
 		v.waiting.Store(new(c.awaited()))
+	default:
+		v.waiting.Store(nil)
 	}
 	if missing := c.quorum.Missing(); !slices.Equal(missing, v.missing) {
 		if v.missing = missing; c.cfg.Missing != nil && c.closed == nil {

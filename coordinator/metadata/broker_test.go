@@ -127,3 +127,11 @@ func TestSurvivorKeepsWhatItHolds(t *testing.T) {
 		}
 	}
 }
+
+func TestSurvivorThatNeverMadeItsLogDoesNotLead(t *testing.T) {
+	s := newStory(t)
+	partitionIn(&s.Image).Homes[2] = Home{}
+	if losses, got := s.Survive(3), describe(s.partition()); losses[0].Kind != NoCopy || got != "-1@1048576 of 3 empty 3" {
+		t.Errorf("got %s, %v", got, losses)
+	}
+}

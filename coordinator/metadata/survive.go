@@ -69,12 +69,12 @@ func (d *Draft) Survive(node int32) []Loss {
 
 func (p *Partition) heldBy(node int32) LossKind {
 	switch {
+	case !p.recorded(node) || slices.Contains(p.Lost, node):
+		return NoCopy
 	case slices.Contains(p.ISR, node) || slices.Contains(p.Electable(), node):
 		return Complete
-	case p.recorded(node) && !slices.Contains(p.Lost, node):
-		return Behind
 	}
-	return NoCopy
+	return Behind
 }
 
 func (p Partition) leftTo(node int32, kind LossKind) Partition {
@@ -82,6 +82,8 @@ func (p Partition) leftTo(node int32, kind LossKind) Partition {
 	p.Leader, p.Adding, p.Removing = NoLeader, nil, nil
 	if kind != NoCopy {
 		p.Leader, p.ISR, p.Eligible = node, p.Replicas, nil
+	} else if !p.recorded(node) { // It would lead empty. A lost one may yet be found whole.
+		p.ISR, p.Eligible = nil, nil
 	}
 	p.LeaderEpoch += epochLeap
 	p.PartitionEpoch += epochLeap

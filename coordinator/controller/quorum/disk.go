@@ -74,6 +74,10 @@ func (n *Node) rosterInDoubt() bool {
 	return min(n.Roster().Edition.Index, n.Applied()) > n.disk.commit
 }
 
+// Stalled reports whether a write has been going on, or finding no space, for an election
+// timeout. A lone node has no ticks to tell that by.
+func (n *Node) Stalled() bool { return n.disk.ticks >= n.timing.Election }
+
 func (n *Node) tickDisk() {
 	if n.disk.busy || n.disk.current != nil {
 		n.disk.ticks++

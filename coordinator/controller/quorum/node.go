@@ -170,7 +170,7 @@ func (n *Node) card() link.Card {
 }
 
 func (n *Node) status() link.Status {
-	s := link.Status{Applied: n.Applied(), Stalled: n.disk.ticks >= n.timing.Election, Leader: n.Leader()}
+	s := link.Status{Applied: n.Applied(), Stalled: n.Stalled(), Leader: n.Leader()}
 	if leader := n.Peer(s.Leader); leader.Linked() {
 		s.LeaderAddr = leader.Card.Addr
 	}

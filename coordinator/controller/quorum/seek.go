@@ -118,7 +118,7 @@ func (n *Node) answered(c *contact, r link.Reply, err error) {
 		c.leader = ""
 		return
 	}
-	c.reply, c.err, c.leader = r, s.cause(c, r, err), ""
+	c.reply, c.err, c.leader = r, s.cause(r, err), ""
 	if refusal := new(peer.Refusal); !errors.As(c.err, refusal) && err == nil {
 		c.refusal = nil
 	} else if refusal.Cause != "" && c.refusal == nil {
@@ -137,7 +137,7 @@ func (n *Node) answered(c *contact, r link.Reply, err error) {
 }
 
 // cause is why an answer does not let this node in, or nil for a fellow founder's.
-func (s *seeker) cause(c *contact, r link.Reply, err error) error {
+func (s *seeker) cause(r link.Reply, err error) error {
 	switch {
 	case err != nil:
 		return err
