@@ -89,9 +89,25 @@ func TestBatchCannotOvertakeOneRefusedJustBeforeTheElection(t *testing.T) {
 	sequence := func(n int32) *batch.Producer { return &batch.Producer{ID: 7, BaseSequence: n} }
 	r.nodes[1].send(10, sequence(0)).want(kerr.NotLeaderForPartition)
 	r.elect(1, r.nodes...)
-	r.nodes[1].send(10, sequence(1)).want(kerr.OutOfOrderSequenceNumber)
+	r.nodes[1].send(10, sequence(1)).want(kerr.NotEnoughReplicas)
 	r.nodes[1].send(10, sequence(0)).want(nil)
 	r.nodes[1].send(10, sequence(1)).want(nil)
+}
+
+func TestGapBehindARefusedBatchIsNotBlamedOnItsProducer(t *testing.T) {
+	r := newRig(t, nil)
+	send := func(n int32) *sent { return r.nodes[0].send(10, &batch.Producer{ID: 7, BaseSequence: n}) }
+	send(0).want(nil)
+	r.assignment.MinInSync, r.assignment.Replicas[2].InSync = 3, false
+	r.publish(r.nodes...)
+	send(1).want(kerr.NotEnoughReplicas)
+	r.assignment.Replicas[2].InSync = true
+	r.publish(r.nodes...)
+	send(2).want(kerr.NotEnoughReplicas)
+	send(1).want(nil)
+	send(2).want(nil)
+	r.world.RunFor(refusalLife + time.Second)
+	send(9).want(kerr.OutOfOrderSequenceNumber)
 }
 
 func TestFollowerReusesItsFrameAndGrantsItAgain(t *testing.T) {

@@ -43,7 +43,7 @@ type Produce struct {
 func (r *Replica) Produce(p *Produce) {
 	p.replica, p.Fault, p.rewritten, p.arrival = r, nil, 0, r.manager.loop.Elapsed()
 	if code := r.CheckLeader(engine.NoEpoch); code != nil {
-		r.turnedAway.note(p.Batch, p.arrival)
+		r.turnAway(p.Batch)
 		p.fail(fault(code))
 		return
 	}
@@ -80,7 +80,8 @@ func (r *Replica) tryAppend(p *Produce) bool {
 		return true
 	}
 	first, refusal := r.log.CheckSequence(p.Batch)
-	if p.Fault = refusal; refusal != nil {
+	if refusal != nil {
+		p.Fault = r.excuseGap(refusal)
 		return true
 	}
 	if first != nil {
@@ -89,7 +90,7 @@ func (r *Replica) tryAppend(p *Produce) bool {
 	}
 	room, refusal := r.roomFor(p)
 	if p.Fault = refusal; refusal != nil {
-		r.log.Postpone(p.Batch)
+		r.postpone(p.Batch, refusal.Err)
 		return true
 	}
 	if !room {
@@ -143,7 +144,7 @@ func (p *Produce) overdue() bool {
 func (r *Replica) admit(p *Produce) *batch.Fault {
 	switch code := r.CheckLeader(engine.NoEpoch); {
 	case code != nil:
-		r.turnedAway.note(p.Batch, p.arrival)
+		r.turnAway(p.Batch)
 		return fault(code)
 	case r.assignment.LeaderEpoch < r.log.LatestEpoch():
 		return faultf(kerr.KafkaStorageError, "%s has records of leader epoch %d, so the metadata, at epoch %d, is older than the data", r.log, r.log.LatestEpoch(), r.assignment.LeaderEpoch)

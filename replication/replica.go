@@ -33,7 +33,7 @@ type Replica struct {
 	arrived     produceQueue // In order of arrival, and not yet in the log.
 	appended    produceQueue // In the log, and not yet durable.
 	replicating produceQueue // Durable here, and not yet committed.
-	turnedAway  turnedAway
+	refusals    refusals
 	// copied are the frames that hold a follower's batches until they are durable.
 	copied []copiedPart
 

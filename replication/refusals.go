@@ -1,0 +1,79 @@
+package replication
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/engine/batch"
+)
+
+const (
+	maxTurnedAway = 256
+	// refusalLife is far longer than a pipelined batch trails the one before it, or than one
+	// node's metadata lags behind another's.
+	refusalLife = 10 * time.Second
+)
+
+// refusals is what a replica remembers of the idempotent batches that it has lately told
+// their producers to retry. Other batches are already on their way behind those.
+type refusals struct {
+	// turnedAway has each producer's first batch that came while the replica did not lead. A
+	// client can hear of an election before its winner does, and the log takes any sequence
+	// from a producer that is new to it, so the next batch would overtake this one.
+	turnedAway []refusedBatch
+
+	code *kerr.Error // For a gap that the last refusal may have made.
+	at   time.Duration
+}
+
+type refusedBatch struct {
+	header [batch.HeaderSize]byte
+	at     time.Duration
+}
+
+// turnAway notes a batch, which may be unchecked, that a replica refused for not leading.
+func (r *Replica) turnAway(b batch.Batch) {
+	if !batch.Plausible(b) || b.ProducerID() < 0 {
+		return
+	}
+	past, now := &r.refusals, r.manager.loop.Elapsed()
+	past.expire(now)
+	same := func(other refusedBatch) bool { return batch.Batch(other.header[:]).ProducerID() == b.ProducerID() }
+	if len(past.turnedAway) < maxTurnedAway && !slices.ContainsFunc(past.turnedAway, same) {
+		past.turnedAway = append(past.turnedAway, refusedBatch{[batch.HeaderSize]byte(b), now})
+	}
+	past.code, past.at = kerr.NotEnoughReplicas, now // By then it leads, and the client need not look further.
+}
+
+func (past *refusals) expire(now time.Duration) {
+	past.turnedAway = slices.DeleteFunc(past.turnedAway, func(b refusedBatch) bool { return now-b.at > refusalLife })
+}
+
+// awaitTurnedAway has a new leader's log wait for each batch that was turned away.
+func (r *Replica) awaitTurnedAway() {
+	r.refusals.expire(r.manager.loop.Elapsed())
+	for _, b := range r.refusals.turnedAway {
+		r.log.Postpone(b.header[:])
+	}
+	r.refusals.turnedAway = nil
+}
+
+// postpone notes a batch that was due, and was refused with a code that its producer retries.
+func (r *Replica) postpone(b batch.Batch, code *kerr.Error) {
+	if r.log.Postpone(b); b.ProducerID() >= 0 {
+		r.refusals.code, r.refusals.at = code, r.manager.loop.Elapsed()
+	}
+}
+
+// excuseGap replaces a complaint about a sequence that the replica's own refusal may
+// have caused. Told that it is out of order, librdkafka starts a new epoch and sends
+// again all that is unacknowledged, on every partition, which stores duplicates.
+func (r *Replica) excuseGap(f *batch.Fault) *batch.Fault {
+	past := &r.refusals
+	if f.Err != kerr.OutOfOrderSequenceNumber || past.code == nil || r.manager.loop.Elapsed()-past.at > refusalLife {
+		return f
+	}
+	return faultf(past.code, "an earlier batch was refused, and must come first: %s", f.Message)
+}
