@@ -17,12 +17,12 @@ func TestStrangersAreRefusedWithTheCause(t *testing.T) {
 		return m
 	}
 	t.Run("wrong secret", func(t *testing.T) {
-		mustBeRefused(t, c, stranger(t, 4, "--cluster-secret-file", node.SecretFile(t, "the secret of another cluster")), `secret`)
+		mustBeRefused(t, c, stranger(t, 4, "--cluster-secret-file", node.SecretFile(t, "the secret of another cluster")), `cluster secrets differ`)
 	})
 	t.Run("wrong cluster", func(t *testing.T) {
 		m := stranger(t, 4)
 		node.Start(t, node.Config{DataDir: m.Config.DataDir, Args: []string{"--node-id", "4"}}).Stop()
-		mustBeRefused(t, c, m, `(another|different|wrong) cluster`)
+		mustBeRefused(t, c, m, `cannot join another cluster`)
 	})
 	t.Run("duplicate node id", func(t *testing.T) {
 		mustBeRefused(t, c, stranger(t, 2), `node id 2 is taken`)
