@@ -218,7 +218,8 @@ func (s *clusterStorm) resetConnections() {
 }
 
 func (s *clusterStorm) jumpClock() {
-	b, d := s.victim(), s.upTo(pick(s.rand, time.Second, time.Second, time.Minute))*pick[time.Duration](s.rand, 1, -1)
+	b, d := s.victim(), s.upTo(pick(s.rand, time.Second, time.Second, time.Minute))
+	d = pick(s.rand, d, -d)
 	s.Notef("the clock of %s jumps by %v", b, d)
 	b.JumpClock(d)
 }

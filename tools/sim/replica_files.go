@@ -122,8 +122,9 @@ func tableOf(records []Record) map[string]Record {
 func (b *Broker) RotRecord(segment string) bool {
 	var places []int
 	raw, rand := b.ReadFile(segment), b.cluster.Rand()
-	for at, size := 0, 0; at+headerSize <= len(raw); at += size {
-		if size = batchSize(raw[at:]); size < headerSize || at+size > len(raw) {
+	for at := 0; at+headerSize <= len(raw); at += batchSize(raw[at:]) {
+		size := batchSize(raw[at:])
+		if size < headerSize || at+size > len(raw) {
 			break
 		}
 		if size > headerSize {
