@@ -23,7 +23,7 @@ func TestKafkasToolsDescribeACluster(t *testing.T) {
 		t.Helper()
 		return unpadded(kafkaTool(t, n, class, args...))
 	}
-	newFeed(t, n, franzApp{}, "orders").produce(n)
+	newFeed(t, n, franzApp{}).produce(n)
 	c.AwaitSettled()
 
 	described := tool("TopicCommand", "--describe", "--topic", "orders")

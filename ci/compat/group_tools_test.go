@@ -22,7 +22,7 @@ func TestKafkasToolsManageAGroup(t *testing.T) {
 				t.Helper()
 				return unpadded(kafkaTool(t, n, "consumer.group.ConsumerGroupCommand", args...))
 			}
-			a, orders := newAdmin(t, n), newFeed(t, n, franzApp{}, topic)
+			a, orders := newAdmin(t, n), newFeed(t, n, franzApp{})
 			read := positionsAfter(orders.produce(n))
 			m := join(t, franzApp{p}, n, group, topic)
 			a.awaitCommits(group, topic, read)

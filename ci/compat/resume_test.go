@@ -14,7 +14,7 @@ func TestClientsResumeAtTheirCommits(t *testing.T) {
 	eachApp(t, func(t *testing.T, c appCase) {
 		const group = "billing"
 		n := node.Start(t, node.Config{DataDir: t.TempDir(), Args: []string{"--shards", "2"}})
-		orders := newFeed(t, n, c, "orders")
+		orders := newFeed(t, n, c)
 		first := orders.produce(n)
 		m := join(t, c, n, group, orders.topic)
 		m.mustRead(t, first)
@@ -56,7 +56,8 @@ type feed struct {
 	end   positions
 }
 
-func newFeed(t *testing.T, n *node.Node, a app, topic string) *feed {
+func newFeed(t *testing.T, n *node.Node, a app) *feed {
+	const topic = "orders"
 	n.CreateTopic(topic, feedPartitions)
 	return &feed{t: t, app: a, topic: topic}
 }
