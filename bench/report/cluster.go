@@ -50,6 +50,7 @@ func (j judge) cluster() []target {
 	return slices.Concat(targets, j.clusterLatency(),
 		j.failover(results.KillLeader, "`kill -9` of a leader"), j.failover(results.KillController, "`kill -9` of the controller"),
 		[]target{
+			{"A silent leader", "Java: a third of the gap with Kafka", j.versus(millrace(results.Failover, results.SilentLeader), results.KafkaDefault, results.JavaGapSeconds, atMost(1.0/3))},
 			{"10 ms between nodes", "4× one outstanding fetch", j.replicated(far, j.versus(far, results.MillraceOneFetch, results.BytesPerSecond, atLeast(4)))},
 			{"A follower with a slow disk", fmt.Sprintf("latency normal within %d s", slowDiskLimit), j.slowDisk()},
 		})

@@ -23,7 +23,7 @@ func madeUpCluster() *results.Run {
 		add(run, latencyCase.by(c), results.Metrics{
 			results.Offered: 1e5, results.RecordsPerSecond: 1e5, results.AckP99: 4000 * slower, results.EndToEndP99: 5000 * slower,
 		})
-		for _, fault := range []results.Variant{results.KillLeader, results.KillController} {
+		for _, fault := range []results.Variant{results.KillLeader, results.KillController, results.SilentLeader} {
 			add(run, key{results.Failover, fault, c}, results.Metrics{results.JavaGapSeconds: slower, results.FranzGapSeconds: 2 * slower})
 		}
 	}
@@ -45,7 +45,7 @@ func TestClusterRewritesOnlyItsOwnSections(t *testing.T) {
 	if !kept {
 		t.Errorf("it changed the others' sections:\n%s", added)
 	}
-	wantText(t, added, "Of 13 targets: 13 met", "| Millrace, one fetch | 20.0 (19.2–20.8) |", "| 1 | normal | 1.00 / 2.00 |", "| 2 | slow | - |")
+	wantText(t, added, "Of 14 targets: 14 met", "| Millrace, one fetch | 20.0 (19.2–20.8) |", "| 1 | normal | 1.00 / 2.00 |", "| 2 | slow | - |")
 }
 
 func TestWinOverAColdKafkaSaysSo(t *testing.T) {

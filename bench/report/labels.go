@@ -90,17 +90,18 @@ var metrics = map[results.Metric]metric{
 var brokers = []results.Contender{results.Millrace, results.KafkaDefault, results.KafkaFsync}
 
 var contenderNames = map[results.Contender]string{
-	results.Millrace:          "Millrace",
-	results.KafkaDefault:      "Kafka default",
-	results.KafkaFsync:        "Kafka fsync",
-	results.Host:              "The machine",
-	results.MillracePortable:  "Millrace, portable",
-	results.MillraceTwoShards: "Millrace, two shards",
-	results.MillraceNoJournal: "Millrace, no journal",
-	results.MillraceExt4:      "Millrace, ext4",
-	results.MillraceXFS:       "Millrace, XFS",
-	results.MillraceOneFetch:  "Millrace, one fetch",
-	results.MillracePatient:   "Millrace, never evicting",
+	results.Millrace:              "Millrace",
+	results.KafkaDefault:          "Kafka default",
+	results.KafkaFsync:            "Kafka fsync",
+	results.Host:                  "The machine",
+	results.MillracePortable:      "Millrace, portable",
+	results.MillraceTwoShards:     "Millrace, two shards",
+	results.MillraceNoJournal:     "Millrace, no journal",
+	results.MillraceExt4:          "Millrace, ext4",
+	results.MillraceXFS:           "Millrace, XFS",
+	results.MillraceOneLargeFetch: "Millrace, one fetch of 1 MiB",
+	results.MillraceOneFetch:      "Millrace, one fetch",
+	results.MillracePatient:       "Millrace, never evicting",
 }
 
 func contenderName(c results.Contender) string {

@@ -26,8 +26,9 @@ const (
 
 // A cluster of Millrace with one mechanism turned off.
 const (
-	MillraceOneFetch Contender = "millrace-one-fetch" // replica.fetch.pipeline.depth=1; runs Distance
-	MillracePatient  Contender = "millrace-patient"   // replica.slow.sync.ms=0; runs SlowDisk
+	MillraceOneLargeFetch Contender = "millrace-one-large-fetch" // The next, with a fetch of Kafka's size
+	MillraceOneFetch      Contender = "millrace-one-fetch"       // replica.fetch.pipeline.depth=1; runs Distance
+	MillracePatient       Contender = "millrace-patient"         // replica.slow.sync.ms=0; runs SlowDisk
 )
 
 // A Scenario is a kind of load. Unless it says otherwise, Millrace and KafkaDefault

@@ -24,7 +24,7 @@ func slowDisk(ctx context.Context, t *trial) error {
 	}
 	slow, normalFor := t.nodes()[nodes[2].ID-1], t.seconds(3)
 	cfg := t.config(0)
-	cfg.Rate, cfg.Warmup, cfg.Duration = 10_000, t.seconds(3), normalFor+t.seconds(7)
+	cfg.Rate, cfg.Warmup, cfg.Duration = 10_000, t.seconds(3), normalFor+t.seconds(12)
 	// This moves the node to the throttle's cgroup, which is too slow to do under load.
 	if err := errors.Join(t.place(ctx, &cfg, nodes[0], nodes[1], nodes[0], nodes[1]), slow.cgroup.LimitWrites(slow.disk, 0)); err != nil {
 		return err

@@ -50,7 +50,7 @@ var (
 	storage  = slices.Concat(trio, []results.Contender{results.MillraceExt4, results.MillraceXFS})
 	everyone = slices.Concat(storage, []results.Contender{results.MillracePortable, results.MillraceTwoShards, results.MillraceNoJournal})
 
-	distantRivals  = []results.Contender{results.Millrace, results.MillraceOneFetch, results.KafkaDefault}
+	distantRivals  = []results.Contender{results.Millrace, results.MillraceOneFetch, results.MillraceOneLargeFetch, results.KafkaDefault}
 	slowDiskRivals = []results.Contender{results.Millrace, results.MillracePatient}
 )
 
@@ -104,7 +104,7 @@ func clusterSteps() []step {
 		failover(results.KillLeader, fault{}),
 		failover(results.KillController, fault{controller: true}),
 		failover(results.SilentLeader, fault{silent: true}),
-		{scenario: results.Distance, contenders: distantRivals, site: distant, measure: distance, once: distantRivals[1:]},
+		{scenario: results.Distance, contenders: distantRivals, site: distant, measure: distance, once: distantRivals[2:]},
 		{scenario: results.SlowDisk, contenders: slowDiskRivals, site: onImages, measure: slowDisk, once: just(results.MillracePatient)},
 	}
 }
