@@ -122,6 +122,7 @@ func (s *clusterStorm) rage(strikes int) {
 func (s *clusterStorm) calm() {
 	s.Notef("calm")
 	s.repair()
+	s.unthrottle()
 	s.Settle()
 	s.finishWork()
 	s.Verify()

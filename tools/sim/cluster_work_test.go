@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -21,9 +22,10 @@ type workload struct {
 	readers   []*sim.Reader
 	group     *sim.Group // It reads the first topic, which is never deleted.
 
-	names    int
-	creating []*kmsg.CreateTopicsRequest
-	deleting []*sim.Topic
+	throttled bool
+	names     int
+	creating  []*kmsg.CreateTopicsRequest
+	deleting  []*sim.Topic
 }
 
 func (s *clusterStorm) beginWork() {
@@ -203,10 +205,31 @@ func (s *clusterStorm) setMinimum() {
 	s.tell(sim.SetRequest(kmsg.ConfigResourceTypeTopic, topic.Name, "min.insync.replicas", minimum))
 }
 
+func throttleRequest(rate string) kmsg.Request {
+	return sim.SetRequest(kmsg.ConfigResourceTypeBroker, "", "leader.replication.throttled.rate", rate)
+}
+
 func (s *clusterStorm) throttle() {
 	rate := pick(s.rand, "30000", "100000000")
 	s.Notef("throttle catching up to %s", rate)
-	s.tell(sim.SetRequest(kmsg.ConfigResourceTypeBroker, "", "leader.replication.throttled.rate", rate))
+	s.work.throttled = true
+	s.tell(throttleRequest(rate))
+}
+
+// unthrottle lets a large replica be copied within the time allowed for recovery.
+func (s *clusterStorm) unthrottle() {
+	s.Eventually("the throttle to be lifted", func() error {
+		if !s.work.throttled {
+			return nil
+		}
+		call := s.Contact().Try(throttleRequest("100000000"))
+		s.RunUntil("an answer", func() bool { return call.Done })
+		if answer, ok := call.Answer.(*kmsg.IncrementalAlterConfigsResponse); ok {
+			return kerr.ErrorForCode(answer.Resources[0].ErrorCode)
+		}
+		return sim.ErrNoAnswer
+	})
+	s.work.throttled = false
 }
 
 func (s *clusterStorm) deleteRecords() {

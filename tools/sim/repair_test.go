@@ -65,7 +65,7 @@ func TestBatchCannotOvertakeOneThatAFullDiskPostponed(t *testing.T) {
 	b.LeaveFree(64 << 10)
 	large := from(id, 0, 0, c.Value(500_000))
 	wantRefused(t, p, large, kerr.KafkaStorageError)
-	wantRefused(t, p, from(id, 0, 1, "small"), kerr.OutOfOrderSequenceNumber)
+	wantRefused(t, p, from(id, 0, 1, "small"), kerr.KafkaStorageError) // The gap is not the producer's fault.
 	b.LeaveFree(64 << 20)
 	wantStored(t, p, large, 1)
 	wantStored(t, p, from(id, 0, 1, "small"), 2)

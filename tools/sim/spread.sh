@@ -13,7 +13,13 @@ trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
 go test -c -o "$work/sim.test" .
 
+if [ "$count" -lt 1 ] || [ "$("$work/sim.test" -test.list "^$test\$")" != $test ]; then
+	echo "Nothing would run: it takes a seed or more, and a test named $test." >&2
+	exit 1
+fi
+
 last=$((first + count - 1))
+unset SIM_SEED
 export work test share last
 # shellcheck disable=SC2016 # The inner shell expands them.
 seq "$first" $share "$last" | xargs -n 1 -P "${SIM_JOBS:-$(nproc)}" sh -c '

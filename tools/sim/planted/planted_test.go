@@ -22,6 +22,12 @@ const (
 // failure matches a seed that failed, and the first line of its cause.
 var failure = regexp.MustCompile(`--- FAIL: \w+/seed=(\d+) .*\n\s*(.*)`)
 
+func TestEachPatchStillApplies(t *testing.T) {
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) { b.overlay(t) })
+	}
+}
+
 func TestEachPlantedBugIsCaught(t *testing.T) {
 	if os.Getenv("SIM_BUGS") == "" {
 		t.Skip(`it builds the simulator many times; run "make sim-bugs"`)
