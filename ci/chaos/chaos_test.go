@@ -21,6 +21,9 @@ var (
 	seed     = flag.Uint64("seed", 0, "what chooses the faults; 0 picks one")
 )
 
+// longRun is enough time for every fault to strike many times.
+const longRun = 20 * time.Minute
+
 // interval makes 20 records a second from each writer to each partition.
 const interval = 50 * time.Millisecond
 
@@ -62,6 +65,11 @@ func TestClusterKeepsItsPromisesThroughFaults(t *testing.T) {
 	counts := w.clients.Finish(int(time.Since(start) / interval / 10))
 	if w.clients.FollowerReads() == 0 {
 		t.Error("no follower served the rack's consumer")
+	}
+	for _, f := range faults {
+		if *duration >= longRun && n.struck[f] == 0 {
+			t.Errorf("this fault never struck: %s", f.name)
+		}
 	}
 	w.cluster.Stop()
 	t.Logf("seed %d, %v\n%s\n%s", *seed, time.Since(start).Round(time.Second), n.summary(), counts)

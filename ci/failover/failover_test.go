@@ -15,7 +15,7 @@ import (
 var (
 	rounds = flag.Int("rounds", 1, "how often each node is killed, and how often restarted")
 	calm   = flag.Duration("calm", 6*time.Second, "how long the cluster is left alone before each kill")
-	limit  = flag.Duration("limit", 0, "fail if a client's writes to a partition pause for longer; 0 only reports")
+	limit  = flag.Duration("limit", 3*time.Second, "fail if a client's writes to a partition pause for longer; 0 only reports")
 )
 
 var orders = traffic.Topic{Name: "orders", Partitions: 6, Replicas: 3}
@@ -50,6 +50,9 @@ func TestClientsWriteOnThroughKillsAndARollingRestart(t *testing.T) {
 				clients.AwaitProgress()
 				pauses.add(t, event, clients.Gaps())
 				c.Start()
+				awaitShare(t, c, m)
+				clients.AwaitProgress()
+				pauses.add(t, "  and its return", clients.Gaps())
 			}
 		}
 	}

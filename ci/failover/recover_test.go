@@ -2,6 +2,7 @@ package failover
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"millrace/ci/node"
@@ -9,8 +10,8 @@ import (
 )
 
 func TestRecoveryServesEveryCommittedRecordFromOneSurvivor(t *testing.T) {
-	// The survivor must be in sync to the last, however busy the machine's disk is.
-	c := node.StartCluster(t, "--set", "min.insync.replicas=3")
+	// The survivor must be in sync to the last, however busy the machine is.
+	c := node.StartCluster(t, "--set", "replica.slow.sync.ms=0", "--set", "replica.lag.time.max.ms=60000", "--set", "broker.session.timeout.ms=5000")
 	clients := startTraffic(t, c, traffic.FranzGo)
 	for range 10 {
 		clients.AwaitProgress()
@@ -25,7 +26,10 @@ func TestRecoveryServesEveryCommittedRecordFromOneSurvivor(t *testing.T) {
 		}
 	}
 	survivor.Stop()
-	t.Log(node.Run(t, *node.Binary, "cluster", "recover", "--data-dir", survivor.Config.DataDir, "--yes"))
+	verdict := node.Run(t, *node.Binary, "cluster", "recover", "--data-dir", survivor.Config.DataDir, "--yes")
+	if t.Log(verdict); !strings.Contains(verdict, "complete") || strings.Contains(verdict, "may lack records") {
+		t.Error("the survivor was in sync, and is not called complete")
+	}
 
 	c.Members, survivor.Entry = []*node.Member{survivor}, nil
 	c.Start()
