@@ -93,7 +93,7 @@ func TestRefusedFirstBatchIsNotOvertaken(t *testing.T) {
 	wantRefused(t, p, from(id, 0, 0, "a"), kerr.KafkaStorageError)
 	c.Broker().SetCapacity(1 << 30)
 
-	p.Produce(sim.AcksAll, "other") // The partition is no longer one that was never written.
+	p.Produce(sim.AcksAll, "other")                                // The partition is no longer one that was never written.
 	wantRefused(t, p, from(id, 0, 1, "b"), kerr.KafkaStorageError) // Some clients would start a new epoch over a gap.
 	wantStored(t, p, from(id, 0, 0, "a"), 1)
 	wantStored(t, p, from(id, 0, 1, "b"), 2)
