@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -125,12 +126,19 @@ func TestClusterKeepsCommittedOffsetsWhenTheCoordinatorStops(t *testing.T) {
 	}
 }
 
-func TestClusterHoldsMetadataUntilADeadLeaderIsReplaced(t *testing.T) {
+func TestClusterHoldsAnswersUntilADeadLeaderIsReplaced(t *testing.T) {
 	c := startCluster(t, func(cfg *broker.Config) {
 		cfg.Settings = clusterSettings(t, cfg.NodeID, "controlled.shutdown.enable", "false")
 	})
 	c.create("orphan", 3, 1)
 	c.create("safe", 1)
+	asker, find := c.dial(1), &kmsg.FindCoordinatorRequest{Version: 3}
+	tries := 0
+	eventually(t, "a group that node 3 coordinates", func() bool {
+		tries++
+		find.CoordinatorKey = fmt.Sprint("group-", tries)
+		return asker.findCoordinator(find.Version, 0, find.CoordinatorKey).NodeID == 3
+	})
 	second := c.stop(2)
 	c.stop(3) // With no quorum left, nobody can fence it.
 	eventually(t, "the quorum to be missed", func() bool { return c.members[1].Ready() != nil })
@@ -138,11 +146,15 @@ func TestClusterHoldsMetadataUntilADeadLeaderIsReplaced(t *testing.T) {
 	waiting, req := c.dial(1), metadataFor("orphan")
 	req.Version = 13
 	waiting.send(req)
+	asker.send(find)
 	if got := c.dial(1).lookUp("safe"); got.Partitions[0].Leader != 1 {
 		t.Errorf("meanwhile, another topic is %+v", got)
 	}
 	c.start(second)
 	if got := receive[*kmsg.MetadataResponse](waiting, req).Topics[0].Partitions[0]; got.Leader != 1 {
 		t.Errorf("the first answer is %+v", got)
+	}
+	if got := receive[*kmsg.FindCoordinatorResponse](asker, find); got.ErrorCode != 0 || got.NodeID == 3 {
+		t.Errorf("the first coordinator is %+v", got)
 	}
 }

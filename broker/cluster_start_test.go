@@ -67,7 +67,7 @@ func TestRecoveryCountsNoDamagedLogAsComplete(t *testing.T) {
 	for _, loss := range recovery.Losses {
 		verdicts = append(verdicts, fmt.Sprint(loss.Topic, ": ", loss.Kind))
 	}
-	if got := strings.Join(verdicts, ", "); err != nil || got != "damaged: no copy here, whole: complete" {
+	if got := strings.Join(verdicts, ", "); err != nil || got != "damaged: damaged, whole: complete" {
 		t.Fatalf("got %q, %v", got, err)
 	}
 	c.start(cfg)

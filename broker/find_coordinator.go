@@ -49,8 +49,20 @@ func offsetsTopicRefusal(err *metadata.Error) *metadata.Error {
 	return metadata.Errorf(kerr.CoordinatorNotAvailable, "cannot create %s: %s", metadata.OffsetsTopic, err.Reason)
 }
 
-// answerFind refuses every key, or with no refusal looks up each as a group.
+// answerFind waits, once, for the verdict on a coordinator that seems to have died.
 func answerFind(c *call, req *kmsg.FindCoordinatorRequest, refusal *metadata.Error) {
+	resp := findResponse(c, req, refusal)
+	for _, found := range resp.Coordinators {
+		if c.node.suspects.includes(found.NodeID) {
+			c.node.suspects.await(c.loop(), found.NodeID, func() { c.respond(findResponse(c, req, refusal)) })
+			return
+		}
+	}
+	c.respond(resp)
+}
+
+// findResponse refuses every key, or with no refusal looks up each as a group.
+func findResponse(c *call, req *kmsg.FindCoordinatorRequest, refusal *metadata.Error) *kmsg.FindCoordinatorResponse {
 	image, resp := c.image(), kmsg.NewPtrFindCoordinatorResponse()
 	brokers := c.roster(image)
 	for _, key := range req.CoordinatorKeys {
@@ -65,7 +77,7 @@ func answerFind(c *call, req *kmsg.FindCoordinatorRequest, refusal *metadata.Err
 		out := resp.Coordinators[0]
 		resp.ErrorCode, resp.ErrorMessage, resp.NodeID, resp.Host, resp.Port = out.ErrorCode, out.ErrorMessage, out.NodeID, out.Host, out.Port
 	}
-	c.respond(resp)
+	return resp
 }
 
 // locateGroup fills in the leader of the partition of t that holds the group out.Key.

@@ -32,14 +32,17 @@ func Recover(sys netio.System, cfg Config, apply bool) (_ controller.Recovery, e
 	recovery, err := controller.Recover(sys, storage.MetadataDir(), cfg.NodeID, apply, cfg.Logger)
 	whole := wholeLogs(storage, cfg.Shards)
 	for i := range recovery.Losses {
-		if loss := &recovery.Losses[i]; !whole[engine.LogID{Topic: loss.ID, Partition: loss.Partition}] {
+		loss := &recovery.Losses[i]
+		if isWhole, exists := whole[engine.LogID{Topic: loss.ID, Partition: loss.Partition}]; !exists {
 			loss.Kind = metadata.NoCopy
+		} else if !isWhole {
+			loss.Kind = metadata.Damaged
 		}
 	}
 	return recovery, err
 }
 
-// wholeLogs leaves out the damaged ones, of which the metadata may never have heard.
+// wholeLogs says of each log whether it is whole. The metadata may never have heard of the damage.
 func wholeLogs(storage *engine.Storage, shards int) map[engine.LogID]bool {
 	whole := map[engine.LogID]bool{}
 	for shard := range shards {

@@ -11,8 +11,8 @@ import (
 // suspects are the brokers that this node has just lost touch with, and that its image
 // does not yet show as fenced. They are kept on the control loop.
 //
-// A client whose leader has died asks for metadata at once. If the answer still names
-// that leader, some clients do not ask again for five seconds. So such an answer waits
+// A client whose leader or coordinator has died asks for another at once. If the answer still names
+// that node, some clients do not ask again for five seconds. So such an answer waits
 // for the verdict: the fence, the link's return, or the end of the time that a fence can take.
 type suspects struct {
 	node    *Node
@@ -88,7 +88,10 @@ func (s *suspects) includes(node int32) bool {
 // await runs resume on the caller's loop once a node is suspect no more.
 func (s *suspects) await(from *netio.Loop, node int32, resume func()) {
 	from.Send(s.node.control, &netio.Task{Run: func() {
-		s.held = append(s.held, heldAnswer{node, from, resume})
-		s.review()
+		if s.includes(node) {
+			s.held = append(s.held, heldAnswer{node, from, resume})
+		} else {
+			s.node.control.Send(from, &netio.Task{Run: resume})
+		}
 	}})
 }

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -80,10 +81,16 @@ func (r rules) revive(p Partition) Partition {
 	return p
 }
 
-// bestUnclean prefers a replica that may hold something to one that cannot.
+// bestUnclean guesses which replica holds the most: one with a log before one without,
+// one that is established before one being added, and then the one recorded longest.
 func (r rules) bestUnclean(p *Partition) int32 {
 	usable := r.usable(p, p.Replicas)
-	return first(with(only(usable, p.recorded), usable...))
+	recorded := slices.SortedStableFunc(slices.Values(only(usable, p.recorded)), func(a, b int32) int {
+		homeA, _ := p.Home(a)
+		homeB, _ := p.Home(b)
+		return cmp.Compare(homeA.Since, homeB.Since)
+	})
+	return first(slices.Concat(without(recorded, p.Adding...), recorded, usable))
 }
 
 // forcedOn makes node's log the partition's, whatever it lacks. A lost one starts

@@ -17,10 +17,13 @@ const (
 	Behind
 	// NoCopy leaves the partition offline until an unclean election starts it empty.
 	NoCopy
+	// Damaged is offline too, and that election deletes what is left of its log.
+	// Only the files can tell it from NoCopy, so Survive never returns it.
+	Damaged
 )
 
 func (k LossKind) String() string {
-	return [...]string{"complete", "may lack records", "no copy here"}[k]
+	return [...]string{"complete", "may lack records", "no copy here", "damaged"}[k]
 }
 
 // A Loss is what recovering from one node costs one partition.

@@ -41,6 +41,14 @@ func parseNodeIDs(cmd *cobra.Command, args []string) ([]int32, error) {
 	return slices.Compact(ids), nil
 }
 
+// checkTopicFlag keeps an empty --topic, as from an unset shell variable, from meaning every topic.
+func checkTopicFlag(cmd *cobra.Command, topics []string) error {
+	if cmd.Flags().Changed("topic") && len(topics) == 0 || slices.Contains(topics, "") {
+		return errors.New("--topic is empty; name a topic, or leave the flag out to mean all")
+	}
+	return nil
+}
+
 // nodesNamed writes "node 1" or "nodes 1,2".
 func nodesNamed(ids []int32) string {
 	if len(ids) == 1 {

@@ -52,7 +52,7 @@ func (v *survey) judgeStop(ctx context.Context, ids []int32) (verdict, error) {
 	if err := v.checkNodes(ids); err != nil {
 		return answer, err
 	}
-	held := v.where(func(p *partitionState) bool { return len(without(p.established(), ids)) < len(p.established()) })
+	held := v.where(func(p *partitionState) bool { return p.countsOn(ids) })
 	minimums, err := v.minimumISRs(ctx, held)
 	if err != nil {
 		return answer, err
@@ -72,6 +72,11 @@ func (v *survey) judgeStop(ctx context.Context, ids []int32) (verdict, error) {
 	}
 	answer.Safe = answer.Quorum == "" && len(answer.Partitions) == 0
 	return answer, nil
+}
+
+// countsOn leaves out a replica that is being added only until it is in sync.
+func (p *partitionState) countsOn(ids []int32) bool {
+	return slices.ContainsFunc(slices.Concat(p.established(), p.ISR), func(id int32) bool { return slices.Contains(ids, id) })
 }
 
 func (v verdict) err() error {

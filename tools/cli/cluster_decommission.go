@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -80,12 +82,18 @@ func (d *decommission) drain() error {
 	if err := d.step(d.unregister); err != nil || d.report.Status == "" {
 		return err
 	}
+	if err := d.awaitExit(); err != nil {
+		return fmt.Errorf("node %d holds no replicas, but may still be in the quorum, so do not stop or wipe it yet: %w", d.id, err)
+	}
 	notef(d.cmd, "node %d is out of the cluster; wipe its data directories before you use them again", d.id)
 	return nil
 }
 
 func (d *decommission) plan(ctx context.Context, v *survey) (reassignments, error) {
 	if err := v.checkNodes([]int32{d.id}); err != nil {
+		if q, _ := v.describeQuorum(ctx); slices.Contains(q.members, d.id) {
+			return nil, nil // An earlier run unregistered it.
+		}
 		return nil, err
 	}
 	rest := without(v.nodeIDs(), []int32{d.id})
@@ -133,4 +141,34 @@ func (d *decommission) unregister(ctx context.Context, v *survey) error {
 	}
 	d.report.Status = "decommissioned"
 	return nil
+}
+
+// awaitExit waits for the quorum to drop the node, which it does only once the
+// other voters can go on without it.
+func (d *decommission) awaitExit() error {
+	for deadline := time.Now().Add(d.cluster.timeout); ; time.Sleep(retryPause) {
+		var obstacle error
+		err := d.step(func(ctx context.Context, v *survey) error {
+			q, err := v.describeQuorum(ctx)
+			obstacle = cmp.Or(err, q.stillHolds(d.id))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if obstacle == nil || time.Now().After(deadline) {
+			return obstacle
+		}
+	}
+}
+
+// stillHolds says why a node is a member yet, and is nil if it is not.
+func (q quorum) stillHolds(id int32) error {
+	if !slices.Contains(q.members, id) {
+		return nil
+	}
+	if behind := without(q.voters, append([]int32{id}, q.current...)); len(behind) > 0 {
+		return fmt.Errorf("the other voters lack a majority without %s; start or decommission what is down, and node %d then leaves by itself", nodesNamed(behind), id)
+	}
+	return errors.New("the quorum has yet to drop it; run this again to keep waiting")
 }

@@ -48,6 +48,9 @@ func clusterElectCommand(s *shared) *cobra.Command {
 }
 
 func (e *election) check(cmd *cobra.Command) error {
+	if err := checkTopicFlag(cmd, e.topics); err != nil {
+		return err
+	}
 	switch {
 	case len(e.partitions) > 0 && len(e.topics) != 1:
 		return errors.New("--partition needs one --topic")

@@ -34,7 +34,7 @@ func clusterRebalanceCommand(s *shared) *cobra.Command {
 		Example: "  millrace cluster rebalance --dry-run\n  millrace cluster rebalance --replication-factor 3 --throttle 50MiB",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := atLeast(cmd, "replication-factor", int64(r.factor), 1); err != nil {
+			if err := cmp.Or(checkTopicFlag(cmd, r.topics), atLeast(cmd, "replication-factor", int64(r.factor), 1)); err != nil {
 				return err
 			}
 			if r.cancel {
@@ -45,7 +45,7 @@ func clusterRebalanceCommand(s *shared) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&r.topics, "topic", nil, "move only these `TOPIC,...`, and balance them among themselves")
-	flags.Int16Var(&r.factor, "replication-factor", 0, "give each partition `N` replicas (default: as many as it has)")
+	flags.Int16Var(&r.factor, "replication-factor", 0, "give each partition `N` replicas; only topics named in --topic lose any (default: as many as it has)")
 	flags.BoolVar(&r.cancel, "cancel", false, "return the partitions that are moving to their old replicas")
 	r.declare(cmd)
 	cmd.MarkFlagsMutuallyExclusive("cancel", "replication-factor")
@@ -97,12 +97,15 @@ func (r *rebalance) plan(ctx context.Context, v *survey) (reassignments, error) 
 	if err != nil {
 		return nil, err
 	}
+	if r.factor > 0 && slices.ContainsFunc(partitions, func(p *partitionState) bool { return !p.internal && r.factorOf(p) > int(r.factor) }) {
+		notef(r.cmd, "topics with more than %s keep them unless --topic names them", counted(int(r.factor), "replica"))
+	}
 	return plan, r.warnOfWeakening(ctx, v, partitions)
 }
 
-// factorOf never shrinks an internal topic that was not named.
+// factorOf never shrinks a topic that was not named.
 func (r *rebalance) factorOf(p *partitionState) int {
-	if p.internal && len(r.topics) == 0 {
+	if len(r.topics) == 0 {
 		return max(int(r.factor), len(p.target()))
 	}
 	return cmp.Or(int(r.factor), len(p.target()))

@@ -62,3 +62,12 @@ func TestAnAddressFromABrokerStaysOneWordInAShell(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAPartitionCountsOnANewReplicaOnceItIsInSync(t *testing.T) {
+	p := partitionState{Replicas: []int32{3, 4, 1, 2}, Adding: []int32{3, 4}, ISR: []int32{3}}
+	for id, want := range map[int32]bool{1: true, 3: true, 4: false, 5: false} {
+		if got := p.countsOn([]int32{id}); got != want {
+			t.Errorf("node %d: got %v", id, got)
+		}
+	}
+}
