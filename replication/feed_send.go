@@ -106,7 +106,8 @@ func (f *feed) serve(s *stream, b *frameBuilder) bool {
 
 func (b *frameBuilder) grow() {
 	old := b.buf
-	b.buf = append(b.pool.Get(2 * cap(old))[:0], old...)
+	b.buf = b.pool.Get(2 * cap(old))[:len(old)]
+	copy(b.buf, old)
 	b.pool.Put(old)
 }
 

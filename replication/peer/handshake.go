@@ -105,8 +105,8 @@ func decodeGreeting(message []byte) (g greeting, err error) {
 	return g, nil
 }
 
-// admit decides on a caller that has proved itself.
-func (self Identity) admit(g *greeting) error {
+// check decides on a caller that has proved itself.
+func (g *greeting) check(self Identity) error {
 	switch known := g.Cluster != "" && self.Cluster != ""; {
 	case known && g.Cluster != self.Cluster:
 		return refusalf("node %d belongs to cluster %s, and node %d to cluster %s; a node with data cannot join another cluster", g.Node, printable(g.Cluster), self.Node, self.Cluster)

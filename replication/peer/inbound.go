@@ -92,7 +92,8 @@ func (in *inbound) deliver(body []byte) {
 
 func (in *inbound) keep(f Frame) (buf []byte) {
 	if buf, in.body = in.body, nil; buf == nil {
-		buf = append(in.conn.cfg.Pool.Get(len(f.Body))[:0], f.Body...)
+		buf = in.conn.cfg.Pool.Get(len(f.Body))
+		copy(buf, f.Body)
 	}
 	return buf
 }

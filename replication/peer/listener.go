@@ -130,7 +130,7 @@ func (c *caller) proved(proof []byte) {
 		c.refuse(errWrongSecret)
 		return
 	}
-	if err := self.admit(&c.greeting); err != nil {
+	if err := c.greeting.check(self); err != nil {
 		c.refuse(err)
 		return
 	}
