@@ -81,7 +81,7 @@ func (p *producer) possible() bool {
 		}
 		end = b.Next
 	}
-	return p.id >= 0 && len(p.batches) <= rememberedBatches
+	return p.id >= 0 && len(p.batches) <= maxRemembered
 }
 
 // end is where the producer's last batch ends, or zero.
@@ -92,10 +92,14 @@ func (p *producer) end() Offset {
 	return p.batches[len(p.batches)-1].Next
 }
 
+// batchesBelow is empty if the producer's last batch below end may be one that is forgotten.
 func (p *producer) batchesBelow(end Offset) []sentBatch {
 	n := len(p.batches)
 	for n > 0 && p.batches[n-1].Next > end {
 		n--
+	}
+	if n > 0 && n < len(p.batches) && p.batches[n-1].nextSequence() != p.batches[n].sequence {
+		return nil
 	}
 	return p.batches[:n]
 }
@@ -126,7 +130,7 @@ func latestOf(ours, theirs []sentBatch) []sentBatch {
 	all := slices.DeleteFunc(slices.Clone(ours), func(b sentBatch) bool { return b.Next > first && b.Base < end })
 	all = append(all, theirs...)
 	slices.SortFunc(all, func(a, b sentBatch) int { return cmp.Compare(a.Base, b.Base) })
-	return all[max(0, len(all)-rememberedBatches):]
+	return all[max(0, len(all)-maxRemembered):]
 }
 
 // forgetPostponed is for a log that another replica now leads, and answers the retries for.

@@ -148,6 +148,7 @@ func encodeProducer(w *format.Writer, p *producer) {
 	w.Count(len(p.batches))
 	for _, b := range p.batches {
 		w.Int32(b.sequence)
+		w.Int32(int32(b.leaderEpoch))
 		w.Int64(int64(b.Base))
 		w.Int64(int64(b.Next))
 		w.Int64(b.MaxTimestamp)
@@ -157,7 +158,7 @@ func encodeProducer(w *format.Writer, p *producer) {
 func decodeProducer(r *format.Reader) *producer {
 	p := &producer{id: r.Int64(), epoch: int16(r.Int32()), seen: r.Int64(), due: r.Int32(), batches: make([]sentBatch, 0, rememberedBatches)}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
-		p.batches = append(p.batches, sentBatch{sequence: r.Int32(), Stored: Stored{Offset(r.Int64()), Offset(r.Int64()), r.Int64()}})
+		p.batches = append(p.batches, sentBatch{sequence: r.Int32(), leaderEpoch: batch.Epoch(r.Int32()), Stored: Stored{Offset(r.Int64()), Offset(r.Int64()), r.Int64()}})
 	}
 	return p
 }

@@ -11,8 +11,13 @@ import (
 	"millrace/engine/batch"
 )
 
-// rememberedBatches is how many batches a Kafka producer may have in flight.
-const rememberedBatches = 5
+const (
+	// rememberedBatches is how many batches a Kafka producer may have in flight to one node.
+	rememberedBatches = 5
+	// maxRemembered leaves room for those of earlier leaders. Java's producer writes on to a
+	// new leader while it waits for the old one, and retries those batches only afterwards.
+	maxRemembered = 4 * rememberedBatches
+)
 
 // crowdedExpiry is how long a producer must have been silent to lose its place in
 // a full table. It is well above the two minutes for which clients retry.
@@ -36,7 +41,7 @@ type producer struct {
 	id      int64
 	epoch   int16
 	seen    int64       // When it last appended.
-	batches []sentBatch // Oldest first.
+	batches []sentBatch // Oldest first: the last few of each leader epoch.
 	// due is the next sequence of a producer with no batches: one whose first was
 	// postponed, or whose last were truncated away.
 	due int32
@@ -46,7 +51,8 @@ type producer struct {
 
 type sentBatch struct {
 	Stored
-	sequence int32
+	sequence    int32
+	leaderEpoch batch.Epoch
 }
 
 // nextSequence follows the batch's last sequence, which wraps to zero.
@@ -71,15 +77,24 @@ func (t *producerTable) record(b batch.Batch, nowMillis int64) {
 		t.add(p)
 	case p.epoch != b.ProducerEpoch():
 		p.batches = p.batches[:0]
-	case len(p.batches) == rememberedBatches:
-		p.batches = append(p.batches[:0], p.batches[1:]...)
+	default:
+		p.makeRoom(b.LeaderEpoch())
 	}
 	if p.postponed {
 		p.postponed = false
 		t.postponed--
 	}
 	p.epoch, p.seen = b.ProducerEpoch(), nowMillis
-	p.batches = append(p.batches, sentBatch{Stored{b.BaseOffset(), b.NextOffset(), b.MaxTimestamp()}, b.BaseSequence()})
+	p.batches = append(p.batches, sentBatch{Stored{b.BaseOffset(), b.NextOffset(), b.MaxTimestamp()}, b.BaseSequence(), b.LeaderEpoch()})
+}
+
+// makeRoom forgets the batch that one more of a leader epoch displaces.
+func (p *producer) makeRoom(epoch batch.Epoch) {
+	if i := len(p.batches) - rememberedBatches; i >= 0 && p.batches[i].leaderEpoch == epoch {
+		p.batches = slices.Delete(p.batches, i, i+1)
+	} else if len(p.batches) == maxRemembered {
+		p.batches = slices.Delete(p.batches, 0, 1)
+	}
 }
 
 // expire forgets the producers last seen before a time, and reports whether there were any.

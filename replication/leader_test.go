@@ -110,6 +110,26 @@ func TestGapBehindARefusedBatchIsNotBlamedOnItsProducer(t *testing.T) {
 	send(9).want(kerr.OutOfOrderSequenceNumber)
 }
 
+func TestLateRetryToAnEarlierLeaderIsStillKnown(t *testing.T) {
+	r := newRig(t, nil)
+	send := func(n int32) *sent {
+		p := r.nodes[r.assignment.Leader].send(10, &batch.Producer{ID: 7, BaseSequence: n})
+		p.want(nil)
+		return p
+	}
+	for n := range int32(32) {
+		if n%8 == 0 {
+			r.elect(n/8%3, r.nodes...)
+		}
+		send(n)
+	}
+	for n := int32(3); n < 8; n++ { // The last that the first leader took.
+		if at := send(n).BaseOffset; at != batch.Offset(n) {
+			t.Errorf("the retry of batch %d got offset %d", n, at)
+		}
+	}
+}
+
 func TestFollowerReusesItsFrameAndGrantsItAgain(t *testing.T) {
 	r := newRig(t, nil)
 	for range 200 {

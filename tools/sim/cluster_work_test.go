@@ -22,7 +22,7 @@ type workload struct {
 	readers   []*sim.Reader
 	group     *sim.Group // It reads the first topic, which is never deleted.
 
-	throttled bool
+	throttles []*sim.Call // Since the last was lifted.
 	names     int
 	creating  []*kmsg.CreateTopicsRequest
 	deleting  []*sim.Topic
@@ -212,16 +212,18 @@ func throttleRequest(rate string) kmsg.Request {
 func (s *clusterStorm) throttle() {
 	rate := pick(s.rand, "30000", "100000000")
 	s.Notef("throttle catching up to %s", rate)
-	s.work.throttled = true
-	s.tell(throttleRequest(rate))
+	s.work.throttles = append(s.work.throttles, pick(s.rand, s.Brokers...).Try(throttleRequest(rate)))
 }
 
 // unthrottle lets a large replica be copied within the time allowed for recovery.
 func (s *clusterStorm) unthrottle() {
+	if len(s.work.throttles) == 0 {
+		return
+	}
+	for _, call := range s.work.throttles { // One that waits for a controller could land after ours.
+		s.RunUntil("the end of a request", func() bool { return call.Done })
+	}
 	s.Eventually("the throttle to be lifted", func() error {
-		if !s.work.throttled {
-			return nil
-		}
 		call := s.Contact().Try(throttleRequest("100000000"))
 		s.RunUntil("an answer", func() bool { return call.Done })
 		if answer, ok := call.Answer.(*kmsg.IncrementalAlterConfigsResponse); ok {
@@ -229,7 +231,7 @@ func (s *clusterStorm) unthrottle() {
 		}
 		return sim.ErrNoAnswer
 	})
-	s.work.throttled = false
+	s.work.throttles = nil
 }
 
 func (s *clusterStorm) deleteRecords() {
