@@ -113,9 +113,29 @@ func (c contents) contradict(s Sighting) error {
 	return nil
 }
 
+// find returns a record's offset, or if retention has dropped it the first that it could
+// have had after the earlier ones. Without either, it returns an offset that is not there.
+func (c contents) find(id ID, earlier []Sighting) int64 {
+	if i := slices.Index(c, id); i >= 0 {
+		return int64(i)
+	}
+	var from int64
+	if len(earlier) > 0 {
+		from = earlier[len(earlier)-1].Offset + 1
+	}
+	if i := slices.Index(c[from:], nothing); i >= 0 {
+		return from + int64(i)
+	}
+	return Somewhere
+}
+
 func (p *Partition) checkAcks(index int, w Writer, known contents) error {
 	acks := slices.SortedFunc(slices.Values(w.Acks), func(a, b Sighting) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	for i, ack := range acks {
+		if ack.Offset == Somewhere && w.Idempotent {
+			ack.Offset = known.find(ack.ID, acks[:i])
+			acks[i] = ack
+		}
 		if err := known.contradict(ack); err != nil {
 			return fmt.Errorf("%w: the cluster acknowledged %w", ErrLost, err)
 		}

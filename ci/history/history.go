@@ -13,6 +13,10 @@ type Sighting struct {
 	Offset int64
 }
 
+// Somewhere is the Offset of a record that librdkafka knows to be stored only because
+// the next batch in sequence was.
+const Somewhere = -1001
+
 // A Writer is one producer's part in a partition.
 type Writer struct {
 	// Idempotent is false for a producer whose retries may repeat and reorder records.

@@ -4,13 +4,14 @@ import functools
 import sys
 import threading
 
-from confluent_kafka import Producer
+from confluent_kafka import OFFSET_INVALID, Producer
 
 producer = Producer({"bootstrap.servers": sys.argv[1], "enable.idempotence": sys.argv[2]})
 
 
 def answer(label, error, message):
-    print(*label, error or message.offset(), flush=True)
+    offset = message.offset()
+    print(*label, error or (OFFSET_INVALID if offset is None else offset), flush=True)
 
 
 def serve_answers():
