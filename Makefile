@@ -40,9 +40,9 @@ build: ## write the static binary bin/millrace
 test: ## run the tests that need only Go
 	go test ./...
 
-race: ## run them under the race detector
+race: ## run them under the race detector, but for the two large ones that use only one thread
 	@ci/need.sh gcc
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -vx -e millrace/tools/sim -e millrace/coordinator/controller)
 
 lint: $(GOLANGCI) ## run golangci-lint, go vet and the go.mod check on every module
 	@for module in $(MODULES); do \
