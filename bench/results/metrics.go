@@ -89,8 +89,10 @@ const (
 // The cluster metrics. SlowDisk also has RecoverySeconds, from the throttle's start to the
 // end of the last second that was not normal, and Recovered, which is 0 if that ended the run.
 const (
-	CPUPerRecord   Metric = "cpu_us_per_record"   // BrokerCores over RecordsPerSecond
-	FewestInSync   Metric = "fewest_in_sync"      // the smallest ISR that any partition was seen with under the load
+	CPUPerRecord Metric = "cpu_us_per_record" // BrokerCores over RecordsPerSecond
+	FewestInSync Metric = "fewest_in_sync"    // the smallest ISR that any partition was seen with under the load
+	// Retakes counts the windows that were dropped because the machine gave memory back in them.
+	Retakes        Metric = "retakes"
 	WorstSecondP50 Metric = "worst_second_p50_us" // the highest AckP50 of one second
 
 	// ElectionSeconds runs from the signal until a surviving node names another leader
