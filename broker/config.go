@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,11 @@ type Listener struct {
 	// address that was bound.
 	AdvertiseHost string
 	AdvertisePort int
+	// TLS is nil for plaintext. It is called for each connection, on a loop, and returns
+	// the newest configuration.
+	TLS func() *tls.Config
+	// SASL makes clients log in.
+	SASL bool
 }
 
 // Peers says how a node finds the others. The zero value is a node on its own.
@@ -56,6 +62,11 @@ type Config struct {
 
 	Settings settings.Static
 	Logger   *slog.Logger
+	// Audit gets logins, denials and changes. Nil stands for Logger.
+	Audit *slog.Logger
+	// Superuser, if it has a name, is made one before the node takes clients. The password
+	// is needed only while that user has no credentials.
+	Superuser struct{ Name, Password string }
 	// Now is for Recover, which has no loop to tell it the time. Zero stands for the wall clock.
 	Now time.Time
 }

@@ -17,6 +17,10 @@ const (
 	Reclaim
 	// Compact rewrites files that nobody is waiting for.
 	Compact
+	// Greet is the handshakes of connections that came in, which anyone can cause.
+	Greet
+	// Dial is the handshakes of connections that this process makes.
+	Dial
 
 	jobClasses
 )

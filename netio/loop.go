@@ -14,6 +14,8 @@ type Loop struct {
 	jobs    [jobClasses]jobQueue
 
 	deferred taskQueue
+	paced    taskQueue
+	ration   int     // The bytes that paced tasks may still work on in this turn.
 	toWake   []*Loop // Loops that were sent a task in this turn.
 
 	wall    time.Time
@@ -29,8 +31,8 @@ func NewLoop(driver Driver) *Loop {
 }
 
 // Turn runs all that is ready: completions, then tasks from other loops, then
-// timers, then deferred tasks. It returns how long the backend may sleep unless
-// IO completes or the driver is woken: zero, a duration, or Forever.
+// timers, then deferred and paced tasks. It returns how long the backend may sleep
+// unless IO completes or the driver is woken: zero, a duration, or Forever.
 func (l *Loop) Turn() time.Duration {
 	l.mailbox.asleep.Store(false)
 	l.wall, l.mono = l.driver.Clock()
@@ -38,15 +40,16 @@ func (l *Loop) Turn() time.Duration {
 	l.driver.Reap()
 	l.mailbox.drain()
 	l.fireTimers()
-	for t := l.deferred.pop(); t != nil; t = l.deferred.pop() {
-		t.Run()
+	l.runDeferred()
+	for l.ration = bytesPerTurn; l.paced.head != nil && l.ration > 0; l.runDeferred() {
+		l.paced.pop().Run()
 	}
 	l.wakeRecipients()
 
 	// A sender pushes and then looks at asleep; we do the reverse, so at least
 	// one of us sees the other.
 	l.mailbox.asleep.Store(true)
-	if !l.mailbox.empty() {
+	if !l.mailbox.empty() || l.paced.head != nil {
 		return 0
 	}
 	return l.untilNextTimer()
@@ -60,6 +63,27 @@ func (l *Loop) Defer(t *Task) {
 		l.deferred.push(t)
 	}
 }
+
+func (l *Loop) runDeferred() {
+	for t := l.deferred.pop(); t != nil; t = l.deferred.pop() {
+		t.Run()
+	}
+}
+
+// bytesPerTurn is about a third of a millisecond of encryption.
+const bytesPerTurn = 1 << 20
+
+// Pace is Defer for bulk work, which reports its size with Spend. A turn runs only so
+// much of it, in order, and leaves the rest to the next. So many large transfers delay
+// a commit or a small request by little more than a few do.
+func (l *Loop) Pace(t *Task) {
+	if !t.queued {
+		l.paced.push(t)
+	}
+}
+
+// Spend is called by a paced task with the bytes that it has worked on.
+func (l *Loop) Spend(bytes int) { l.ration -= bytes }
 
 // Now is the wall clock at the start of the turn. It can jump.
 func (l *Loop) Now() time.Time { return l.wall }

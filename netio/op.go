@@ -54,6 +54,13 @@ const (
 // ErrCanceled ends an Op that Loop.Cancel reached in time.
 var ErrCanceled = errors.New("operation canceled")
 
+// A Layer stands between operations and the driver, as TLS does. It has a Driver's
+// duties: Submit starts one attempt, whose outcome goes to Loop.Complete later.
+type Layer interface {
+	Submit(*Op)
+	Cancel(*Op)
+}
+
 // An Op is one IO request. Embed it in its owner and reuse it.
 //
 // The loop holds the Op and its buffers from Submit until Done starts, and uses
@@ -69,6 +76,8 @@ type Op struct {
 	Buf   []byte
 	Bufs  [][]byte
 	Addr  netip.AddrPort
+	// Layer, if it is set, carries out the Op in the driver's place.
+	Layer Layer
 	// Lent holds what a Recv without Buf received. It belongs to the backend and
 	// is valid only until Done returns.
 	Lent []byte
@@ -85,6 +94,9 @@ type Op struct {
 // InFlight reports whether the loop holds op.
 func (op *Op) InFlight() bool { return op.inFlight }
 
+// Canceled reports whether Cancel has been called since op was submitted.
+func (op *Op) Canceled() bool { return op.canceled }
+
 // Moved is the number of bytes that op has moved since it was submitted.
 func (op *Op) Moved() int { return op.moved }
 
@@ -94,16 +106,29 @@ func (l *Loop) Submit(op *Op) {
 		panic(fmt.Sprintf("netio: operation of kind %d submitted twice", op.Kind))
 	}
 	op.inFlight, op.canceled, op.moved = true, false, 0
+	l.attempt(op)
+}
+
+func (l *Loop) attempt(op *Op) {
+	if op.Layer != nil {
+		op.Layer.Submit(op)
+		return
+	}
 	l.driver.Submit(op)
 }
 
 // Cancel asks a socket operation to end early. Done still runs, with ErrCanceled
 // or with the result that beat it. An Op that is not in flight is left alone.
 func (l *Loop) Cancel(op *Op) {
-	if op.inFlight && !op.canceled {
-		op.canceled = true
-		l.driver.Cancel(op)
+	if !op.inFlight || op.canceled {
+		return
 	}
+	op.canceled = true
+	if op.Layer != nil {
+		op.Layer.Cancel(op)
+		return
+	}
+	l.driver.Cancel(op)
 }
 
 // Complete is called by the driver with the outcome of one attempt. It resubmits
@@ -123,7 +148,7 @@ func (l *Loop) Complete(op *Op, n int, err error) {
 			case op.canceled:
 				err = ErrCanceled
 			default:
-				l.driver.Submit(op)
+				l.attempt(op)
 				return
 			}
 		}
