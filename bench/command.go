@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +13,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/sasl"
 
+	"millrace/bench/dial"
 	"millrace/bench/load"
 )
 
@@ -26,8 +29,15 @@ type options struct {
 	cpuProfile string
 }
 
-// Command returns "bench". It calls brokers and jsonOutput once flags are parsed.
-func Command(brokers func() []string, jsonOutput func() bool) *cobra.Command {
+// A Target is the brokers to measure, and how to connect to them.
+type Target struct {
+	Brokers []string
+	TLS     *tls.Config    // Nil is plaintext.
+	SASL    sasl.Mechanism // Nil is no login.
+}
+
+// Command returns "bench". It calls target and jsonOutput once flags are parsed.
+func Command(target func() (Target, error), jsonOutput func() bool) *cobra.Command {
 	o := &options{Config: load.DefaultConfig()}
 	cmd := &cobra.Command{
 		Use:   "bench",
@@ -41,7 +51,11 @@ A lost, duplicated, reordered or changed record fails the run.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cmd.SilenceUsage = true
-			o.Brokers = brokers()
+			t, err := target()
+			if err != nil {
+				return err
+			}
+			o.Brokers, o.Security = t.Brokers, dial.Security{TLS: t.TLS, SASL: t.SASL}
 			o.applyRecords(cmd.Flags())
 			return o.execute(cmd, jsonOutput())
 		},

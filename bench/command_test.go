@@ -16,7 +16,7 @@ import (
 func execute(t *testing.T, broker string, asJSON bool, args ...string) (stdout, stderr string, err error) {
 	t.Helper()
 	var out, progress bytes.Buffer
-	cmd := bench.Command(func() []string { return []string{broker} }, func() bool { return asJSON })
+	cmd := bench.Command(func() (bench.Target, error) { return bench.Target{Brokers: []string{broker}}, nil }, func() bool { return asJSON })
 	cmd.SetArgs(args)
 	cmd.SetOut(&out)
 	cmd.SetErr(&progress)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"millrace/bench/dial"
 )
 
 // A Driver is the client that carries the load.
@@ -55,8 +57,9 @@ type Burst struct {
 
 // Config describes a run. Start from DefaultConfig.
 type Config struct {
-	Brokers []string `json:"brokers"`
-	Driver  Driver   `json:"driver"`
+	Brokers  []string      `json:"brokers"`
+	Security dial.Security `json:"-"`
+	Driver   Driver        `json:"driver"`
 
 	Topic             string            `json:"topic"` // Must not exist. Empty picks a fresh name.
 	Partitions        int               `json:"partitions"`

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/bench/dial"
 )
 
 var be = binary.BigEndian
@@ -41,13 +43,14 @@ type leanConn struct {
 
 // dialLean returns a connection that closes with ctx.
 func dialLean(ctx context.Context, r *run, addr string, bufferSize int) (*leanConn, error) {
-	dialer := net.Dialer{Timeout: r.cfg.Timeout}
-	conn, err := dialer.DialContext(ctx, "tcp", addr)
+	dialing, cancel := context.WithTimeout(ctx, r.cfg.Timeout)
+	defer cancel()
+	conn, err := r.cfg.Security.Dial(dialing, addr)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
-	return &leanConn{Conn: conn, clock: r.elapsed, in: make([]byte, bufferSize)}, nil
+	return &leanConn{Conn: conn.Conn, clock: r.elapsed, in: make([]byte, bufferSize)}, nil
 }
 
 // beginRequest adds a header to out, and returns its position for endLength.
@@ -56,7 +59,7 @@ func (c *leanConn) beginRequest(key kmsg.Key, version int16) int {
 	c.out = kbin.AppendInt16(c.out, key.Int16())
 	c.out = kbin.AppendInt16(c.out, version)
 	c.out = kbin.AppendInt32(c.out, c.requests)
-	c.out = kbin.AppendString(c.out, clientID)
+	c.out = kbin.AppendString(c.out, dial.ClientID)
 	c.requests++
 	return at
 }
@@ -130,11 +133,10 @@ func (c *leanConn) fill(n int) {
 	}
 	for c.to < n {
 		got, err := c.Read(c.in[c.to:limit])
-		if err != nil {
+		if c.to += got; err != nil && c.to < n { // TLS may return its last bytes with the error.
 			c.err = fmt.Errorf("reading from the broker at %v: %w", c.RemoteAddr(), err)
 			return
 		}
-		c.to += got
 	}
 	c.arrived = c.clock()
 }

@@ -11,12 +11,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/bench/dial"
 )
 
-const (
-	clientID   = "millrace-bench"
-	retryDelay = 50 * time.Millisecond
-)
+const retryDelay = 50 * time.Millisecond
 
 // An admin looks after a run's topic. Each of its methods ends within the timeout.
 type admin struct {
@@ -34,7 +33,7 @@ func newAdmin(cfg *Config) (*admin, error) {
 }
 
 func clientOptions(cfg *Config, more ...kgo.Opt) []kgo.Opt {
-	return append(more, kgo.SeedBrokers(cfg.Brokers...), kgo.ClientID(clientID), kgo.DisableClientMetrics())
+	return append(cfg.Security.Options(more...), kgo.SeedBrokers(cfg.Brokers...), kgo.ClientID(dial.ClientID), kgo.DisableClientMetrics())
 }
 
 func (a *admin) createTopic(ctx context.Context) error {

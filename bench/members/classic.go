@@ -32,7 +32,7 @@ func (c *classic) beat() (time.Duration, error) {
 func (c *classic) heartbeat() error {
 	req := kmsg.HeartbeatRequest{Version: 4, Group: c.group.cfg.Group, Generation: c.epoch, MemberID: c.id}
 	var resp kmsg.HeartbeatResponse
-	if err := c.ask(&req, &resp); err != nil {
+	if err := c.Ask(&req, &resp); err != nil {
 		return err
 	}
 	return refusal(&req, resp.ErrorCode)
@@ -46,7 +46,7 @@ func (c *classic) join() error {
 		ProtocolType: protocolType, Protocols: []kmsg.JoinGroupRequestProtocol{{Name: assignorName, Metadata: subscription.AppendTo(nil)}},
 	}
 	var resp kmsg.JoinGroupResponse
-	if err := c.ask(&req, &resp); err != nil {
+	if err := c.Ask(&req, &resp); err != nil {
 		return err
 	}
 	c.id = cmp.Or(resp.MemberID, c.id)
@@ -77,7 +77,7 @@ func (c *classic) sync(generation int32, all []kmsg.SyncGroupRequestGroupAssignm
 		ProtocolType: new(protocolType), Protocol: new(assignorName), GroupAssignment: all,
 	}
 	var resp kmsg.SyncGroupResponse
-	if err := c.ask(&req, &resp); err != nil {
+	if err := c.Ask(&req, &resp); err != nil {
 		return err
 	}
 	if err := refusal(&req, resp.ErrorCode); err != nil {
@@ -93,7 +93,7 @@ func (c *classic) sync(generation int32, all []kmsg.SyncGroupRequestGroupAssignm
 func (c *classic) leave() error {
 	req := kmsg.LeaveGroupRequest{Version: 5, Group: c.group.cfg.Group, Members: []kmsg.LeaveGroupRequestMember{{MemberID: c.id}}}
 	var resp kmsg.LeaveGroupResponse
-	if err := c.ask(&req, &resp); err != nil {
+	if err := c.Ask(&req, &resp); err != nil {
 		return err
 	}
 	for _, m := range resp.Members {

@@ -44,12 +44,12 @@ func (m *member) commit(last []int64) error {
 	defer m.mu.Unlock()
 	topic := kmsg.OffsetCommitRequestTopic{Topic: m.group.cfg.Topic, Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, len(m.partitions))}
 	for i, p := range m.partitions {
-		last[p] = int64(m.requests)*int64(len(last)) + int64(p)
+		last[p] = int64(m.Sent())*int64(len(last)) + int64(p)
 		topic.Partitions[i] = kmsg.OffsetCommitRequestTopicPartition{Partition: p, Offset: last[p], LeaderEpoch: -1}
 	}
 	req := kmsg.OffsetCommitRequest{Version: 9, Group: m.group.cfg.Group, Generation: m.epoch, MemberID: m.id, Topics: []kmsg.OffsetCommitRequestTopic{topic}}
 	var resp kmsg.OffsetCommitResponse
-	if err := m.ask(&req, &resp); err != nil {
+	if err := m.Ask(&req, &resp); err != nil {
 		return err
 	}
 	answered, code := 0, int16(0)

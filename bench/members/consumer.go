@@ -70,7 +70,7 @@ func (c *consumer) partitionsIn(a *kmsg.ConsumerGroupHeartbeatResponseAssignment
 
 func (c *consumer) send(req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	var resp kmsg.ConsumerGroupHeartbeatResponse
-	if err := c.ask(req, &resp); err != nil {
+	if err := c.Ask(req, &resp); err != nil {
 		return nil, err
 	}
 	return &resp, refusal(req, resp.ErrorCode)

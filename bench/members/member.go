@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"millrace/bench/machine"
+
+	"millrace/bench/dial"
 )
 
 // The Java client's defaults.
@@ -32,17 +34,17 @@ type member struct {
 	beatsEnded chan struct{}
 
 	mu sync.Mutex
-	*conn
+	*dial.Conn
 	id string
 	holding
 }
 
 func (g *Group) connect(number int) (*member, error) {
-	c, err := dial(g.ctx, g.cfg.Addr)
+	c, err := connect(g.ctx, g.cfg.Addr)
 	if err != nil {
 		return nil, fmt.Errorf("connecting member %d: %w", number, err)
 	}
-	m := &member{group: g, number: number, conn: c}
+	m := &member{group: g, number: number, Conn: c}
 	if m.dialect = (&classic{m}); g.cfg.Protocol == Consumer {
 		m.dialect = newConsumer(m)
 	}

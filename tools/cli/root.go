@@ -76,7 +76,7 @@ func newRoot() *cobra.Command {
 
 func benchCommand() *cobra.Command {
 	var s shared
-	cmd := bench.Command(s.seeds, s.wantsJSON)
+	cmd := bench.Command(func() (bench.Target, error) { return bench.Target{Brokers: s.seeds()}, nil }, s.wantsJSON)
 	s.declare(cmd)
 	return cmd
 }
