@@ -29,10 +29,11 @@ type listedBroker struct {
 // roster leaves out the brokers that lack the listener.
 func (c *call) roster(image *metadata.Image) (r roster) {
 	for b := range image.Brokers() {
-		if c.listener >= len(b.Endpoints) {
+		endpoint, ok := c.node.endpointOf(b, c.listener)
+		if !ok {
 			continue
 		}
-		listed := listedBroker{Endpoint: b.Endpoints[c.listener], id: b.ID, fenced: b.Fenced}
+		listed := listedBroker{Endpoint: endpoint, id: b.ID, fenced: b.Fenced}
 		if b.Rack != "" {
 			listed.rack = &b.Rack
 		}

@@ -15,6 +15,7 @@ import (
 	"millrace/coordinator/settings"
 	"millrace/engine"
 	"millrace/replication"
+	"millrace/replication/peer"
 )
 
 // A Listener is an address at which the node takes clients.
@@ -31,6 +32,19 @@ type Listener struct {
 	SASL bool
 }
 
+// Protocol is how clients talk to l.
+func (l Listener) Protocol() metadata.Protocol {
+	switch {
+	case l.SASL && l.TLS != nil:
+		return metadata.SASLSSL
+	case l.SASL:
+		return metadata.SASLPlaintext
+	case l.TLS != nil:
+		return metadata.SSL
+	}
+	return metadata.Plaintext
+}
+
 // Peers says how a node finds the others. The zero value is a node on its own.
 type Peers struct {
 	// Listen is where it takes other nodes' connections, if that is valid.
@@ -41,6 +55,7 @@ type Peers struct {
 	Voters []controller.Voter
 	Join   string
 	Secret []byte
+	TLS    peer.TLS
 }
 
 // Config describes a node.

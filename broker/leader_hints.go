@@ -22,11 +22,11 @@ func (c *conn) leaderHint(id engine.LogID, refusal int16, endpoints *[]wire.Endp
 		return wire.Leader{}
 	}
 	b := s.cluster.live[p.Leader]
-	if c.listener >= len(b.Endpoints) || b.ID == s.node.cfg.NodeID && refusal == kerr.NotLeaderForPartition.Code {
+	e, listens := s.node.endpointOf(b, c.listener)
+	if !listens || b.ID == s.node.cfg.NodeID && refusal == kerr.NotLeaderForPartition.Code {
 		return wire.Leader{}
 	}
 	if !slices.ContainsFunc(*endpoints, func(e wire.Endpoint) bool { return e.ID == b.ID }) {
-		e := b.Endpoints[c.listener]
 		*endpoints = append(*endpoints, wire.Endpoint{ID: b.ID, Host: e.Host, Port: e.Port, Rack: b.Rack})
 	}
 	return wire.Leader{Known: true, ID: p.Leader, Epoch: p.LeaderEpoch}

@@ -61,7 +61,7 @@ func (l *lifecycle) startController() {
 	n, peers := l.node, &l.node.cfg.Peers
 	n.controller = controller.Start(n.sys, n.control, controller.Config{
 		Dir: n.storage.MetadataDir(), Fresh: n.storage.Fresh(), ClusterID: n.storage.ClusterID(), Broker: n.registration(),
-		Peers:    controller.Peers{Voters: peers.Voters, Join: peers.Join, Secret: peers.Secret},
+		Peers:    controller.Peers{Voters: peers.Voters, Join: peers.Join, Secret: peers.Secret, TLS: peers.TLS},
 		Settings: n.cfg.Settings, Logger: n.cfg.Logger,
 		MakeRoom: n.storage.MakeRoom, Publish: n.publish, Ready: l.markStarted, Failed: l.controllerFailed,
 		Missing: n.suspects.setMissing,

@@ -83,9 +83,22 @@ func (n *Node) closeClientPorts() {
 func (n *Node) endpoints() (endpoints []metadata.Endpoint) {
 	for i, l := range n.cfg.Listeners {
 		endpoints = append(endpoints, metadata.Endpoint{
-			Host: cmp.Or(l.AdvertiseHost, n.addrs[i].Addr().Unmap().String()),
-			Port: int32(cmp.Or(l.AdvertisePort, int(n.addrs[i].Port()))),
+			Host:     cmp.Or(l.AdvertiseHost, n.addrs[i].Addr().Unmap().String()),
+			Port:     int32(cmp.Or(l.AdvertisePort, int(n.addrs[i].Port()))),
+			Protocol: l.Protocol(),
 		})
 	}
 	return endpoints
+}
+
+// endpointOf is where the clients of one of this node's listeners reach b: at its
+// listener of the same protocol, and the same rank among those.
+func (n *Node) endpointOf(b metadata.Broker, listener int) (metadata.Endpoint, bool) {
+	protocol, rank := n.cfg.Listeners[listener].Protocol(), 0
+	for _, earlier := range n.cfg.Listeners[:listener] {
+		if earlier.Protocol() == protocol {
+			rank++
+		}
+	}
+	return b.Endpoint(protocol, rank)
 }

@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"sync/atomic"
 
-	"millrace/netio"
 	"millrace/replication/peer"
 )
 
@@ -41,15 +40,15 @@ func (g *peerGate) open() {
 }
 
 func (n *Node) identity() peer.Identity {
-	return peer.Identity{Cluster: n.controller.ClusterID(), Node: n.cfg.NodeID, Secret: n.cfg.Peers.Secret}
+	return peer.Identity{Cluster: n.controller.ClusterID(), Node: n.cfg.NodeID, Secret: n.cfg.Peers.Secret, TLS: n.cfg.Peers.TLS}
 }
 
-func (g *peerGate) route(sock netio.Socket, h peer.Hello) {
+func (g *peerGate) route(sock peer.Socket, h peer.Hello) {
 	switch n := g.node; {
 	case h.Purpose == peer.Control:
 		n.controller.Accept(sock, h)
 	case !g.shardsRun || h.Shard < 0 || int(h.Shard) >= len(n.shards) || g.handovers.Load() >= maxHandovers:
-		n.sys.CloseSocket(sock)
+		sock.Close(n.sys)
 	default:
 		g.handovers.Add(1)
 		s := n.shards[h.Shard]

@@ -36,7 +36,7 @@ type feed struct {
 	closed  bool
 }
 
-func newFeed(k *links, sock netio.Socket, node int32) *feed {
+func newFeed(k *links, sock peer.Socket, node int32) *feed {
 	f := &feed{links: k, node: node, streams: map[streamID]*stream{}}
 	f.sending.Run, f.linger.Fire = f.send, f.schedule
 	for range maxReads {

@@ -56,7 +56,7 @@ func (m *Manager) SetPeers(peers []Peer) {
 func (m *Manager) SetCatchUpRate(bytesPerSecond int64) { m.links.throttle.setRate(bytesPerSecond) }
 
 // Accept takes over a follower's connection.
-func (m *Manager) Accept(sock netio.Socket, h peer.Hello) {
+func (m *Manager) Accept(sock peer.Socket, h peer.Hello) {
 	k, fromNode := &m.links, 0
 	for _, f := range k.feeds {
 		if f.node == h.Node {
@@ -64,7 +64,7 @@ func (m *Manager) Accept(sock netio.Socket, h peer.Hello) {
 		}
 	}
 	if m.closed || fromNode >= maxFeeds {
-		m.cfg.Sys.CloseSocket(sock)
+		sock.Close(m.cfg.Sys)
 		return
 	}
 	k.feeds = append(k.feeds, newFeed(k, sock, h.Node))

@@ -103,7 +103,7 @@ func (s *source) connect() {
 	s.dial.Start()
 }
 
-func (s *source) dialed(sock netio.Socket, _ peer.Hello, err error) {
+func (s *source) dialed(sock peer.Socket, _ peer.Hello, err error) {
 	k := s.links
 	if s.dialing = false; err != nil {
 		if errors.As(err, new(peer.Refusal)) {

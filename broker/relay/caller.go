@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"millrace/netio"
 	"millrace/replication/peer"
 )
 
@@ -18,9 +17,9 @@ type caller struct {
 
 // Accept takes over a connection from the peer listener. At the bound the node's oldest
 // makes way, since that is most likely one whose other end has gone without a word.
-func (r *Relay) Accept(sock netio.Socket, h peer.Hello) {
+func (r *Relay) Accept(sock peer.Socket, h peer.Hello) {
 	if r.closed != nil {
-		r.cfg.Sys.CloseSocket(sock)
+		sock.Close(r.cfg.Sys)
 		return
 	}
 	newer := 0

@@ -73,7 +73,7 @@ func (l *line) watchOldest() {
 	}
 }
 
-func (l *line) dialed(sock netio.Socket, _ peer.Hello, err error) {
+func (l *line) dialed(sock peer.Socket, _ peer.Hello, err error) {
 	if err != nil {
 		l.end(err)
 		return

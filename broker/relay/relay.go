@@ -110,7 +110,7 @@ func (r *Relay) reportIfClosed() {
 	}
 }
 
-func (r *Relay) newConn(sock netio.Socket, onFrame func(peer.Frame), onClose func(error)) *peer.Conn {
+func (r *Relay) newConn(sock peer.Socket, onFrame func(peer.Frame), onClose func(error)) *peer.Conn {
 	return peer.NewConn(peer.ConnConfig{
 		Sys: r.cfg.Sys, Loop: r.cfg.Loop, Sock: sock, Pool: r.pool, MaxFrame: idSize + MaxMessage, OnFrame: onFrame, OnClose: onClose,
 	})

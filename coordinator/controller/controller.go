@@ -25,11 +25,12 @@ var ErrRemoved = quorum.ErrRemoved
 type Voter = quorum.Founder
 
 // Peers says how an empty node finds its cluster. With neither Voters nor Join, it
-// founds one alone. A node that has a cluster needs only the Secret.
+// founds one alone. A node that has a cluster needs only the Secret and TLS.
 type Peers struct {
 	Voters []Voter
 	Join   string
 	Secret []byte
+	TLS    peer.TLS
 }
 
 // Config describes a controller. The callbacks run on its loop, but for MakeRoom.
@@ -110,7 +111,7 @@ func Start(sys netio.System, loop *netio.Loop, cfg Config) *Controller {
 	c.quorum = quorum.Start(quorum.Config{
 		Sys: sys, Loop: loop, Logger: cfg.Logger,
 		Dir: cfg.Dir, Fresh: cfg.Fresh, Cluster: cfg.ClusterID, Node: self.ID, Addr: self.Peer,
-		Founders: cfg.Peers.Voters, Join: cfg.Peers.Join, Secret: cfg.Peers.Secret,
+		Founders: cfg.Peers.Voters, Join: cfg.Peers.Join, Secret: cfg.Peers.Secret, TLS: cfg.Peers.TLS,
 		Settings: c.limits.Quorum, SnapshotBytes: c.limits.SnapshotBytes, MakeRoom: cfg.MakeRoom,
 		Changed: c.step, Ticked: c.tick, Received: c.received, Unlinked: c.unlinked, Full: c.diskFull, Failed: c.fail,
 	})
@@ -121,7 +122,7 @@ func Start(sys netio.System, loop *netio.Loop, cfg Config) *Controller {
 }
 
 // Accept takes over a Control connection, on the controller's loop and at any time.
-func (c *Controller) Accept(sock netio.Socket, h peer.Hello) { c.quorum.Accept(sock, h) }
+func (c *Controller) Accept(sock peer.Socket, h peer.Hello) { c.quorum.Accept(sock, h) }
 
 // poke has step run at the end of the turn.
 func (c *Controller) poke() { c.loop.Defer(&c.stepTask) }

@@ -26,8 +26,34 @@ type Broker struct {
 
 // An Endpoint is the address at which clients reach one listener.
 type Endpoint struct {
-	Host string
-	Port int32
+	Host     string
+	Port     int32
+	Protocol Protocol
+}
+
+// A Protocol is a listener's security protocol, by Kafka's numbers.
+type Protocol int8
+
+// Kafka's four security protocols.
+const (
+	Plaintext Protocol = iota
+	SSL
+	SASLPlaintext
+	SASLSSL
+)
+
+// Endpoint returns b's endpoint of a protocol, after skipping rank of them. That pairs the
+// listeners of nodes which gained them in different orders.
+func (b Broker) Endpoint(protocol Protocol, rank int) (Endpoint, bool) {
+	for _, e := range b.Endpoints {
+		if e.Protocol != protocol {
+			continue
+		}
+		if rank--; rank < 0 {
+			return e, true
+		}
+	}
+	return Endpoint{}, false
 }
 
 // Resignations counts the times that b has asked, in this epoch, not to lead a partition.

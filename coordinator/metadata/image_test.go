@@ -30,7 +30,7 @@ func on(replicas ...[]int32) Placement { return Placement{Replicas: replicas, Li
 // history has the records that a cluster without failures needs.
 func history() []Record {
 	return []Record{
-		&RegisterBroker{ID: 1, Endpoints: []Endpoint{{"a", 9092}}, Rack: "r"},
+		&RegisterBroker{ID: 1, Endpoints: []Endpoint{{"a", 9092, Plaintext}}, Rack: "r"},
 		&RegisterBroker{ID: 2},
 		&CreateTopic{Name: "a.b", ID: TopicID{1}, Placement: on([]int32{1, 2})},
 		&AddPartitions{ID: TopicID{1}, From: 1, Placement: on([]int32{2, 1})},
@@ -48,7 +48,7 @@ func everyKind() []Record {
 	id, dir := TopicID{1}, DirID{3}
 	return append(history(),
 		&SetGroupSettings{Group: "g", Values: settings.Values{"k": "v"}, Limit: 2},
-		&RegisterBroker{3, []Endpoint{{"c", 1}}, "r", "c:2", 4, []DirID{dir}, Formats{0, 1}, 1 << 63, 5},
+		&RegisterBroker{3, []Endpoint{{"c", 1, SASLSSL}}, "r", "c:2", 4, []DirID{dir}, Formats{0, 1}, 1 << 63, 5},
 		&RegisterBroker{ID: 4},
 		&UnregisterBroker{ID: 4},
 		&FinalizeFormat{},

@@ -29,6 +29,7 @@ func (r *RegisterBroker) fields(c *codec) {
 	list(c, &r.Endpoints, func(c *codec, e *Endpoint) {
 		c.text(&e.Host)
 		number(c, &e.Port)
+		number(c, &e.Protocol)
 	})
 	c.text(&r.Rack)
 	c.text(&r.Peer)
@@ -98,6 +99,7 @@ func (d *Draft) dropBroker(node int32) {
 	if _, had := d.stored.Delete(brokerSettings{node: node}); had {
 		d.settingsVersion++
 	}
+	d.dropReportsOn(node)
 	d.brokers.Delete(Broker{ID: node})
 	d.brokersVersion++
 }

@@ -16,8 +16,10 @@ const alertRecord, handshakeRecord = 21, 22
 // ErrPlaintext ends a handshake with an end that does not speak TLS.
 var ErrPlaintext = errors.New("it sent plaintext where TLS is expected; set both ends to use TLS")
 
+// ErrHungUp ends a handshake that the other end left without giving a cause.
+var ErrHungUp = errors.New("it hung up during the TLS handshake; it may not use TLS, or not trust this certificate")
+
 var (
-	errHungUp        = errors.New("it hung up during the TLS handshake; it may not use TLS, or not trust this certificate")
 	errLongHandshake = fmt.Errorf("its TLS handshake exceeds %d bytes", maxHandshake)
 	errKeyUpdates    = errors.New("it asks for new TLS keys faster than it takes answers")
 )

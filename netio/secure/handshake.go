@@ -1,11 +1,11 @@
 package secure
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
 	"iter"
+	"slices"
 	"sync/atomic"
 
 	"millrace/netio"
@@ -44,9 +44,10 @@ func (s *Stream) Handshake(done func(error)) {
 	if s.wire.dialed {
 		h.job.Class = netio.Dial
 		s.cfg.Loop.Go(&h.job)
-	} else {
-		h.next()
+		return
 	}
+	s.wire.in, h.received = s.cfg.Head, len(s.cfg.Head)
+	h.next()
 }
 
 // Abort has a handshake in flight end soon, with netio.ErrCanceled.
@@ -112,7 +113,7 @@ func (h *handshake) transferred(n int, err error) {
 	}
 	switch {
 	case errors.Is(err, io.EOF) && (h.received > 0 || h.stream.wire.dialed):
-		h.fail(errHungUp)
+		h.fail(ErrHungUp)
 	case err != nil:
 		h.fail(err)
 	case h.op.Kind == netio.Recv && h.failure == nil:
@@ -129,7 +130,8 @@ func (h *handshake) admit(p []byte) error {
 	if h.received += len(p); h.received > maxHandshake {
 		return errLongHandshake
 	}
-	h.stream.wire.in = bytes.Clone(p)
+	w := &h.stream.wire
+	w.in = slices.Concat(w.in, p)
 	return nil
 }
 

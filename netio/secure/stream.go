@@ -26,6 +26,8 @@ type Config struct {
 	// Pool is nil for a Stream that will Move.
 	Pool *netio.Pool
 	TLS  *tls.Config
+	// Head is what a server's owner has read already, to see whether this is TLS.
+	Head []byte
 	// Scarce, if it is set, reports whether memory is short. Transfers then go a record
 	// at a time, so that peers who stall them hold little.
 	Scarce func() bool

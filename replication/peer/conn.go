@@ -26,7 +26,7 @@ type Frame struct {
 type ConnConfig struct {
 	Sys  netio.System
 	Loop *netio.Loop
-	Sock netio.Socket
+	Sock Socket
 	Pool *netio.Pool
 	// MaxFrame bounds the body of a frame that arrives.
 	MaxFrame int
@@ -58,7 +58,11 @@ type Conn struct {
 // NewConn takes over a socket that has shaken hands.
 func NewConn(cfg ConnConfig) *Conn {
 	c := &Conn{cfg: cfg}
-	c.op = netio.Op{Kind: netio.Send, Sock: cfg.Sock, Done: c.sent}
+	c.op = netio.Op{Kind: netio.Send, Sock: cfg.Sock.raw, Done: c.sent}
+	if stream := cfg.Sock.stream; stream != nil {
+		stream.Move(cfg.Loop, cfg.Pool)
+		c.op.Layer = stream
+	}
 	c.flushing.Run = c.flush
 	c.in.start(c)
 	return c
@@ -172,6 +176,14 @@ func (c *Conn) closeIfIdle() {
 	}
 	c.closed, c.waiting = true, c.release(c.waiting)
 	c.in.discard()
-	c.cfg.Sys.CloseSocket(c.cfg.Sock)
+	if stream := c.cfg.Sock.stream; stream != nil {
+		stream.Close(c.closeSocket)
+	} else {
+		c.closeSocket()
+	}
+}
+
+func (c *Conn) closeSocket() {
+	c.cfg.Sock.Close(c.cfg.Sys)
 	c.cfg.OnClose(c.err)
 }

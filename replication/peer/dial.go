@@ -3,6 +3,7 @@ package peer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"millrace/engine/format"
 	"millrace/netio"
+	"millrace/netio/secure"
 )
 
 // A Dial is one attempt to reach a peer. It may be started again once Done has begun.
@@ -24,7 +26,7 @@ type Dial struct {
 	Shard   int32
 	// Done gets the socket, or an error: a Refusal, or one that may pass, such as
 	// syscall.ECONNREFUSED. It never runs before Start has returned.
-	Done func(netio.Socket, Hello, error)
+	Done func(Socket, Hello, error)
 
 	attempt *attempt
 }
@@ -32,16 +34,18 @@ type Dial struct {
 type attempt struct {
 	exchange
 	dial *Dial
+	// tryingTLS is set during a TLS handshake that plaintext may follow, and plain after it.
+	tryingTLS, plain bool
 }
 
 // Start begins the attempt, which is bounded in time.
 func (d *Dial) Start() {
 	a := &attempt{dial: d}
 	d.attempt = a
-	a.begin(d.Sys, d.Loop, func(err error) { a.end(0, Hello{}, err) })
+	a.begin(d.Sys, d.Loop, a.lost)
 	var err error
 	if a.op.Addr, err = netip.ParseAddrPort(d.Addr); err == nil {
-		a.submit(netio.Connect, a.greet)
+		a.submit(netio.Connect, a.connected)
 		return
 	}
 	name := d.Addr
@@ -86,11 +90,35 @@ func (a *attempt) resolved(err error) {
 		a.fail(err)
 		return
 	}
-	a.submit(netio.Connect, a.greet)
+	a.submit(netio.Connect, a.connected)
+}
+
+func (a *attempt) connected() {
+	own := a.dial.Self.TLS
+	if own.Config == nil || a.plain {
+		a.greet()
+		return
+	}
+	host, _, _ := net.SplitHostPort(a.dial.Addr)
+	a.tryingTLS = own.AllowPlaintext
+	a.encrypt(secure.Client(secure.Config{Loop: a.loop, Sock: a.op.Sock, TLS: own.mutual(host)}), a.greet)
+}
+
+// lost calls again in plaintext a node that has no TLS, if that is allowed. Such a node's
+// refusal may be lost as it hangs up. A bad certificate is never a reason.
+func (a *attempt) lost(err error) {
+	if !a.tryingTLS || !errors.Is(err, errNoTLSThere) && !hungUp(err) {
+		a.end(Socket{}, Hello{}, err)
+		return
+	}
+	a.tryingTLS, a.plain = false, true
+	a.loop.After(&a.deadline, handshakeTimeout)
+	a.submit(netio.Connect, a.connected)
 }
 
 func (a *attempt) greet() {
 	d := a.dial
+	a.tryingTLS = false
 	g := greeting{Hello: Hello{d.Purpose, d.Self.Cluster, d.Self.Node, d.Shard}, to: d.Node, oldest: oldestVersion, newest: newestVersion}
 	d.Sys.Random(g.nonce[:])
 	a.ask(g.encode(), a.challenged)
@@ -126,7 +154,7 @@ func appendIDs(w format.Writer, cluster string, node int32) format.Writer {
 	return w
 }
 
-func (a *attempt) end(sock netio.Socket, h Hello, err error) {
+func (a *attempt) end(sock Socket, h Hello, err error) {
 	if d := a.dial; d.attempt == a { // A canceled attempt only ever fails.
 		d.attempt = nil
 		d.Done(sock, h, err)

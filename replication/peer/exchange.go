@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"millrace/netio"
+	"millrace/netio/secure"
 )
 
 const (
@@ -19,7 +20,8 @@ const (
 var errTimeout = errors.New("no answer in time")
 
 // An exchange passes the messages of a handshake, each behind its length, with one
-// operation in flight. It never reads past a message, so the socket can change hands.
+// operation in flight. What it reads past a message stays in the TLS session, so the
+// socket can change hands.
 type exchange struct {
 	sys  netio.System
 	loop *netio.Loop
@@ -28,6 +30,7 @@ type exchange struct {
 
 	op       netio.Op
 	open     bool
+	stream   *secure.Stream // Nil in plaintext.
 	deadline netio.Timer
 	err      error
 
@@ -45,7 +48,9 @@ func (x *exchange) begin(sys netio.System, loop *netio.Loop, failed func(error))
 // abort makes the step in flight fail.
 func (x *exchange) abort(err error) {
 	x.err = cmp.Or(x.err, err)
-	x.loop.Cancel(&x.op)
+	if x.loop.Cancel(&x.op); x.stream != nil {
+		x.stream.Abort()
+	}
 }
 
 func (x *exchange) submit(kind netio.Kind, then func()) {
@@ -61,11 +66,18 @@ func (x *exchange) completed(n int, err error) {
 	case x.op.Kind == netio.Recv:
 		x.received = x.received[:len(x.received)+n]
 	}
+	x.proceed(err, x.then)
+}
+
+func (x *exchange) proceed(err error, then func()) {
+	if err != nil && x.stream != nil {
+		err = judgeTLS(err)
+	}
 	if err = cmp.Or(x.err, err); err != nil {
 		x.fail(err)
 		return
 	}
-	x.then()
+	then()
 }
 
 func (x *exchange) adopt(sock netio.Socket) { x.op.Sock, x.open = sock, true }
@@ -82,38 +94,45 @@ func (x *exchange) ask(message []byte, then func(answer []byte)) {
 }
 
 func (x *exchange) receive(then func(message []byte)) {
-	x.received = make([]byte, 0, lengthSize+maxMessage)
-	x.receiveRest(then)
+	x.receiveLength(func() { x.receiveBody(then) })
 }
 
-func (x *exchange) receiveRest(then func(message []byte)) {
-	size := lengthSize
-	if len(x.received) >= lengthSize {
-		size += int(binary.BigEndian.Uint32(x.received))
-	}
-	switch {
-	case size > cap(x.received):
+func (x *exchange) receiveLength(then func()) {
+	x.received = make([]byte, 0, lengthSize+maxMessage)
+	x.fill(lengthSize, then)
+}
+
+func (x *exchange) receiveBody(then func(message []byte)) {
+	size := binary.BigEndian.Uint32(x.received)
+	if size > maxMessage {
 		x.fail(errStranger)
-	case len(x.received) < size:
-		x.op.Buf = x.received[len(x.received):size]
-		x.submit(netio.Recv, func() { x.receiveRest(then) })
-	default:
-		then(x.received[lengthSize:])
+		return
 	}
+	x.fill(lengthSize+int(size), func() { then(x.received[lengthSize:]) })
+}
+
+func (x *exchange) fill(size int, then func()) {
+	if len(x.received) == size {
+		then()
+		return
+	}
+	x.op.Buf = x.received[len(x.received):size]
+	x.submit(netio.Recv, func() { x.fill(size, then) })
 }
 
 // fail needs no operation to be in flight.
 func (x *exchange) fail(err error) {
 	if x.open {
-		x.sys.CloseSocket(x.finish())
+		x.finish().Close(x.sys)
 	}
 	x.loop.StopTimer(&x.deadline)
 	x.failed(err)
 }
 
 // finish gives up the socket.
-func (x *exchange) finish() netio.Socket {
+func (x *exchange) finish() Socket {
 	x.loop.StopTimer(&x.deadline)
-	x.open = false
-	return x.op.Sock
+	sock := Socket{x.op.Sock, x.stream}
+	x.open, x.stream, x.op.Layer = false, nil, nil
+	return sock
 }

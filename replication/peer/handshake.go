@@ -44,6 +44,7 @@ type Identity struct {
 	Cluster string // Empty until the node has founded or joined one.
 	Node    int32
 	Secret  []byte
+	TLS     TLS
 }
 
 // A Hello is who is at the other end of a connection.

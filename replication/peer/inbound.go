@@ -25,7 +25,7 @@ type inbound struct {
 
 func (in *inbound) start(c *Conn) {
 	in.conn = c
-	in.op = netio.Op{Kind: netio.Recv, Sock: c.cfg.Sock, Done: in.received}
+	in.op = netio.Op{Kind: netio.Recv, Sock: c.op.Sock, Layer: c.op.Layer, Done: in.received}
 	c.cfg.Loop.Submit(&in.op)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"millrace/netio"
+	"millrace/netio/secure"
 )
 
 const (
@@ -28,7 +29,7 @@ type ListenerConfig struct {
 	Self   func() Identity
 	Logger *slog.Logger
 	// Accept takes over each connection that passes.
-	Accept func(netio.Socket, Hello)
+	Accept func(Socket, Hello)
 }
 
 // A Listener takes connections from peers.
@@ -99,13 +100,28 @@ func (l *Listener) greet(sock netio.Socket) {
 	l.callers = append(l.callers, c)
 	c.begin(l.cfg.Sys, l.cfg.Loop, c.ended)
 	c.adopt(sock)
-	c.receive(c.greeted)
+	c.receiveLength(c.sniffed)
 }
 
 func (l *Listener) complain(from netip.AddrPort, cause error) {
 	if now := l.cfg.Loop.Elapsed(); now >= l.complainAt {
 		l.complainAt = now + complaintInterval
 		l.cfg.Logger.Warn("refused a connection to the peer listener", "from", from, "cause", cause)
+	}
+}
+
+// sniffed tells TLS from plaintext by the bytes that would be a greeting's length.
+func (c *caller) sniffed() {
+	switch own, hello := c.listener.cfg.Self().TLS, secure.LooksLikeHello(c.received); {
+	case hello && own.Config != nil:
+		stream := secure.Server(secure.Config{Loop: c.loop, Sock: c.op.Sock, TLS: own.mutual(""), Head: c.received})
+		c.encrypt(stream, func() { c.receive(c.greeted) })
+	case hello:
+		c.refuse(errNoTLSHere)
+	case own.refusesPlaintext():
+		c.receiveBody(func([]byte) { c.refuse(errTLSOnly) })
+	default:
+		c.receiveBody(c.greeted)
 	}
 }
 

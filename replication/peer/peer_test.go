@@ -23,7 +23,7 @@ type rig struct {
 	server, client host
 	addr           netip.AddrPort
 	listener       *peer.Listener
-	accepted       []netio.Socket
+	accepted       []peer.Socket
 	hello          peer.Hello
 }
 
@@ -51,7 +51,7 @@ func newRig(t *testing.T, seed uint64) *rig {
 		r.listener = peer.Listen(peer.ListenerConfig{
 			Sys: r.server.sys, Loop: r.server.loop, Sock: sock, Logger: slog.New(slog.DiscardHandler),
 			Self:   func() peer.Identity { return server },
-			Accept: func(sock netio.Socket, h peer.Hello) { r.accepted, r.hello = append(r.accepted, sock), h },
+			Accept: func(sock peer.Socket, h peer.Hello) { r.accepted, r.hello = append(r.accepted, sock), h },
 		})
 	})
 	return r
@@ -80,11 +80,11 @@ func (r *rig) on(h host, run func()) {
 	r.until("a task", func() bool { return ran })
 }
 
-func (r *rig) dial(self peer.Identity, node int32) (sock netio.Socket, h peer.Hello, err error) {
+func (r *rig) dial(self peer.Identity, node int32) (sock peer.Socket, h peer.Hello, err error) {
 	done := false
 	d := &peer.Dial{
 		Sys: r.client.sys, Loop: r.client.loop, Self: self, Addr: r.addr.String(), Node: node, Purpose: peer.Control, Shard: 3,
-		Done: func(s netio.Socket, hello peer.Hello, e error) { sock, h, err, done = s, hello, e, true },
+		Done: func(s peer.Socket, hello peer.Hello, e error) { sock, h, err, done = s, hello, e, true },
 	}
 	r.on(r.client, d.Start)
 	r.until("the end of the call", func() bool { return done })
@@ -180,7 +180,7 @@ func (r *rig) connect(maxFrame int) (from, to *end) {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	open := func(h host, sock netio.Socket) *end {
+	open := func(h host, sock peer.Socket) *end {
 		e := &end{pool: netio.NewPool(1 << 20)}
 		keep := func(f peer.Frame) { e.frames = append(e.frames, peer.Frame{Kind: f.Kind, Body: e.Keep(f)}) }
 		r.on(h, func() {

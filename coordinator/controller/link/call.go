@@ -28,7 +28,7 @@ func (m *Mesh) call(addr string, node int32, done func(*conn, Reply, error)) *ca
 	self := m.cfg.Card()
 	c := &call{mesh: m, done: done}
 	c.dial = peer.Dial{
-		Sys: m.cfg.Sys, Loop: m.cfg.Loop, Self: peer.Identity{Cluster: self.Cluster, Node: self.Node, Secret: m.cfg.Secret},
+		Sys: m.cfg.Sys, Loop: m.cfg.Loop, Self: peer.Identity{Cluster: self.Cluster, Node: self.Node, Secret: m.cfg.Secret, TLS: m.cfg.TLS},
 		Addr: addr, Node: node, Purpose: peer.Control, Done: c.dialed,
 	}
 	m.calls = append(m.calls, c)
@@ -36,9 +36,9 @@ func (m *Mesh) call(addr string, node int32, done func(*conn, Reply, error)) *ca
 	return c
 }
 
-func (c *call) dialed(sock netio.Socket, h peer.Hello, err error) {
+func (c *call) dialed(sock peer.Socket, h peer.Hello, err error) {
 	if err == nil && c.done == nil {
-		c.mesh.cfg.Sys.CloseSocket(sock)
+		sock.Close(c.mesh.cfg.Sys)
 		err = netio.ErrCanceled
 	}
 	if err != nil {

@@ -47,7 +47,7 @@ type message struct {
 	rest []byte
 }
 
-func (m *Mesh) newConn(sock netio.Socket, node int32) *conn {
+func (m *Mesh) newConn(sock peer.Socket, node int32) *conn {
 	c := &conn{mesh: m, node: node}
 	c.Conn = peer.NewConn(peer.ConnConfig{
 		Sys: m.cfg.Sys, Loop: m.cfg.Loop, Sock: sock, Pool: m.pool, MaxFrame: maxFrame,

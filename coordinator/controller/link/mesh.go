@@ -19,6 +19,7 @@ type Config struct {
 	Sys    netio.System
 	Loop   *netio.Loop
 	Secret []byte
+	TLS    peer.TLS
 	Logger *slog.Logger
 	// SilentTicks is how long a link may bring nothing before it is closed.
 	SilentTicks int
@@ -104,9 +105,9 @@ func (m *Mesh) Tick() {
 }
 
 // Accept takes over a connection from the peer listener.
-func (m *Mesh) Accept(sock netio.Socket, h peer.Hello) {
+func (m *Mesh) Accept(sock peer.Socket, h peer.Hello) {
 	if m.stopped != nil || len(m.conns) >= 3*MaxMembers {
-		m.cfg.Sys.CloseSocket(sock)
+		sock.Close(m.cfg.Sys)
 		return
 	}
 	m.newConn(sock, h.Node)

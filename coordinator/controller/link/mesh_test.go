@@ -129,7 +129,7 @@ func FuzzFrames(f *testing.F) {
 			c.Send(kind2, body2)
 		}
 		dial := peer.Dial{Sys: b.sys, Loop: b.loop, Self: peer.Identity{Node: 2}, Addr: a.card.Addr, Node: 1, Purpose: peer.Control}
-		dial.Done = func(sock netio.Socket, _ peer.Hello, _ error) { send(b.newConn(sock, 1).Conn) }
+		dial.Done = func(sock peer.Socket, _ peer.Hello, _ error) { send(b.newConn(sock, 1).Conn) }
 		if linked {
 			b.do(func() { send(b.Peer(1).conn.Conn) })
 		} else {

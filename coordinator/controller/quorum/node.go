@@ -47,6 +47,7 @@ type Config struct {
 	Founders []Founder
 	Join     string
 	Secret   []byte
+	TLS      peer.TLS
 
 	Settings      settings.Quorum
 	SnapshotBytes int64
@@ -113,7 +114,7 @@ func Start(cfg Config) *Node {
 	n.election.leader, n.election.former = Nobody, Nobody
 	n.stepTask.Run, n.ticker.Fire, n.disk.retry.Fire, n.election.soon.Fire = n.step, n.tick, n.poke, n.campaignIfLeaderless
 	n.mesh = link.New(link.Config{
-		Sys: cfg.Sys, Loop: cfg.Loop, Secret: cfg.Secret, Logger: cfg.Logger, SilentTicks: n.timing.Session,
+		Sys: cfg.Sys, Loop: cfg.Loop, Secret: cfg.Secret, TLS: cfg.TLS, Logger: cfg.Logger, SilentTicks: n.timing.Session,
 		Card: n.card, Status: n.status, Judge: n.judge, Received: n.received, Changed: n.linkChanged, Echoed: n.poke,
 		Died: n.died, Expelled: n.expelled, Refused: n.refusedByMember,
 	})
@@ -157,7 +158,7 @@ func (n *Node) Alone() bool { return len(n.applied.roster.Members) == 1 }
 func (n *Node) Peer(node int32) *link.Peer { return n.mesh.Peer(node) }
 
 // Accept takes over a Control connection.
-func (n *Node) Accept(sock netio.Socket, h peer.Hello) { n.mesh.Accept(sock, h) }
+func (n *Node) Accept(sock peer.Socket, h peer.Hello) { n.mesh.Accept(sock, h) }
 
 func (n *Node) card() link.Card {
 	c := link.Card{
