@@ -22,7 +22,7 @@ CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 SUITE = bin/suite --commit "$$(git describe --always --dirty=+ 2>/dev/null || echo unknown)"
 
 .DEFAULT_GOAL := help
-.PHONY: help run build test race lint sim sim-cluster sim-bugs fuzz compat compat-full compat-tools differential stress failover powercut chaos producers trace bench bench-groups bench-cluster bench-transactions bench-quick suite root clean
+.PHONY: help run build test race lint sim sim-cluster sim-bugs fuzz compat compat-full compat-tools differential stress failover powercut chaos producers trace bench bench-groups bench-cluster bench-transactions bench-tenants bench-quick suite root clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -122,6 +122,10 @@ bench-cluster: build suite ## (root, for every row) the same for three nodes, an
 bench-transactions: build suite ## the same for transactions on three nodes, and their sections only
 	@ci/need.sh javac mvn
 	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --transactions --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
+
+bench-tenants: build suite ## the same for quotas, a flooding neighbour and TLS, and their sections only
+	@ci/need.sh javac mvn
+	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --tenants --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
 
 bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
 	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)
