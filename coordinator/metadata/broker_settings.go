@@ -21,14 +21,23 @@ func (r *SetBrokerSettings) apply(d *Draft) *Error {
 	if _, ok := d.Broker(r.Node); !ok && r.Node != AllBrokers {
 		return unknownBroker(r.Node)
 	}
-	old, _ := d.stored.ReplaceOrInsert(brokerSettings{r.Node, r.Values})
+	d.putBrokerSettings(r.Node, r.Values)
+	return nil
+}
+
+func (d *Draft) putBrokerSettings(node int32, values settings.Values) {
+	old, _ := d.stored.ReplaceOrInsert(brokerSettings{node, values})
 	d.settingsVersion++
-	if r.Node == AllBrokers && rulesDiffer(old.values, r.Values) {
+	if node != AllBrokers {
+		return
+	}
+	d.policy = d.policy.WithMode(values.Access())
+	d.modeChosen = d.modeChosen || values[settings.ACLMode] != ""
+	if rulesDiffer(old.values, values) {
 		for _, t := range slices.Collect(d.Topics()) {
 			d.resettle(t)
 		}
 	}
-	return nil
 }
 
 // rulesDiffer reports whether going from a to b may change a partition.

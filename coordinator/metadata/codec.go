@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"millrace/coordinator/settings"
 )
@@ -24,6 +25,7 @@ var errMalformed = errors.New("malformed metadata")
 //	text      number of bytes, then the bytes
 //	list      number of items, then the items
 //	flag      the number 0 or 1
+//	float     the number that has its IEEE 754 bits
 //	id        16 bytes
 type codec struct {
 	decoding bool
@@ -114,11 +116,29 @@ func (c *codec) flag(b *bool) {
 
 func (c *codec) topicID(id *TopicID) { dirID(c, (*DirID)(id)) }
 
-func dirID(c *codec, id *DirID) {
+func dirID(c *codec, id *DirID) { c.fixed(id[:]) }
+
+// fixed moves bytes whose number both sides know.
+func (c *codec) fixed(b []byte) {
 	if c.decoding {
-		copy(id[:], c.take(len(id)))
+		copy(b, c.take(len(b)))
 	} else {
-		c.buf = append(c.buf, id[:]...)
+		c.buf = append(c.buf, b...)
+	}
+}
+
+// bytes moves them as text.
+func (c *codec) bytes(b *[]byte) {
+	if n := c.length(len(*b)); c.decoding && n > 0 {
+		*b = make([]byte, n)
+	}
+	c.fixed(*b)
+}
+
+func (c *codec) float(f *float64) {
+	bits := math.Float64bits(*f)
+	if number(c, &bits); c.decoding {
+		*f = math.Float64frombits(bits)
 	}
 }
 

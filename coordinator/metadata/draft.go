@@ -3,7 +3,7 @@ package metadata
 import (
 	"slices"
 
-	"github.com/google/btree"
+	"millrace/coordinator/access"
 )
 
 // A Draft is an image in the making, for use by one thread. It reads as an Image
@@ -19,9 +19,10 @@ type Draft struct {
 // Edit starts a draft from m, at a cost that does not depend on m's size.
 func (m *Image) Edit() *Draft {
 	d := &Draft{Image: *m}
-	d.byName, d.byID, d.byMetric = fork(m.byName), fork(m.byID), fork(m.byMetric)
-	d.brokers, d.tombstones, d.stored, d.groups = fork(m.brokers), fork(m.tombstones), fork(m.stored), fork(m.groups)
-	d.successions = fork(m.successions)
+	d.byName, d.byID, d.byMetric = access.Fork(m.byName), access.Fork(m.byID), access.Fork(m.byMetric)
+	d.brokers, d.tombstones, d.stored, d.groups = access.Fork(m.brokers), access.Fork(m.tombstones), access.Fork(m.stored), access.Fork(m.groups)
+	d.successions, d.users, d.ring = access.Fork(m.successions), access.Fork(m.users), access.Fork(m.ring)
+	d.tenants, d.territories, d.reports = access.Fork(m.tenants), access.Fork(m.territories), access.Fork(m.reports)
 	return d
 }
 
@@ -36,13 +37,6 @@ func (d *Draft) Freeze() *Image {
 	frozen := d.Image
 	*d = *frozen.Edit()
 	return &frozen
-}
-
-// fork clones a tree that will not change again. Clone writes to its receiver, so
-// it gets a copy: other threads are reading the original.
-func fork[T any](tree *btree.BTreeG[T]) *btree.BTreeG[T] {
-	header := *tree
-	return header.Clone()
 }
 
 // putTopic adds t, or replaces the topic with its name and id.

@@ -25,6 +25,11 @@ func UnknownName(name string) *Error {
 // UnknownID is the refusal for a topic id that is not in the image.
 func UnknownID(id TopicID) *Error { return Errorf(kerr.UnknownTopicID, "no topic has id %v", id) }
 
+// UnknownTenant is the refusal for a tenant that is not in the image.
+func UnknownTenant(name string) *Error {
+	return Errorf(kerr.ResourceNotFound, "tenant %.80q does not exist", name)
+}
+
 func (e *Error) Error() string { return e.Kind.Message + ": " + e.Reason }
 
 // Unwrap lets errors.Is compare e with a kerr value.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/btree"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/settings"
 )
 
@@ -24,6 +25,15 @@ type Image struct {
 	groups     *btree.BTreeG[groupSettings]
 
 	successions *btree.BTreeG[succession]
+
+	policy      *access.Policy
+	quotas      *access.Quotas
+	users       *btree.BTreeG[User]
+	ring        *btree.BTreeG[likeness]
+	tenants     *btree.BTreeG[access.Tenant]
+	territories *btree.BTreeG[territory]
+	reports     *btree.BTreeG[ReportStored]
+
 	counters
 }
 
@@ -33,6 +43,9 @@ type counters struct {
 	lastBrokerEpoch int64
 	nextProducerID  int64
 	settingsVersion int64
+	tenantsVersion  int64
+	modeChosen      bool
+	decoyKey        [32]byte
 }
 
 // A tombstone tells one node to remove its files of a deleted topic.
@@ -62,6 +75,14 @@ func Empty() *Image {
 		tombstones: btree.NewG(degree, func(a, b tombstone) bool {
 			return cmp.Or(cmp.Compare(a.node, b.node), a.topic.compare(b.topic)) < 0
 		}),
+
+		policy:      access.NewPolicy(access.Off, nil, nil),
+		quotas:      access.NewQuotas(),
+		users:       btree.NewG(degree, func(a, b User) bool { return a.Name < b.Name }),
+		ring:        btree.NewG(degree, likeness.less),
+		tenants:     btree.NewG(degree, func(a, b access.Tenant) bool { return a.Name < b.Name }),
+		territories: btree.NewG(degree, territory.less),
+		reports:     btree.NewG(degree, ReportStored.less),
 	}
 }
 

@@ -27,6 +27,9 @@ func (d *Draft) grow(t Topic, p Placement) *Error {
 	if err := d.checkPlacement(&t, p); err != nil {
 		return err
 	}
+	if err := d.checkTenantRoom(t.Name, len(p.Replicas)); err != nil {
+		return err
+	}
 	added := make([]Partition, len(p.Replicas))
 	for i, replicas := range p.Replicas {
 		isr := only(replicas, d.live)
@@ -35,6 +38,7 @@ func (d *Draft) grow(t Topic, p Placement) *Error {
 	t.Partitions = slices.Concat(t.Partitions, added)
 	d.putTopic(&t)
 	d.countPartitions(added, +1)
+	d.countForTenant(t.Name, len(added))
 	return nil
 }
 

@@ -34,6 +34,13 @@ var kinds = []func() Record{
 	func() Record { return new(ElectLeader) },
 	func() Record { return new(Reassign) },
 	func() Record { return new(FinalizeFormat) },
+	func() Record { return new(AddRules) },
+	func() Record { return new(RemoveRules) },
+	func() Record { return new(SetUser) },
+	func() Record { return new(InstallSuperuser) },
+	func() Record { return new(SetQuotas) },
+	func() Record { return new(SetTenant) },
+	func() Record { return new(ReportStored) },
 }
 
 var kindOf = func() map[reflect.Type]int32 {

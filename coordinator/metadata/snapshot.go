@@ -3,6 +3,8 @@ package metadata
 import (
 	"fmt"
 	"slices"
+
+	"millrace/coordinator/access"
 )
 
 // A snapshot is an image laid flat.
@@ -13,6 +15,11 @@ type snapshot struct {
 	topics     []*Topic
 	tombstones []tombstone
 	groups     []groupSettings
+	rules      AddRules
+	users      []User
+	quotas     []SetQuotas
+	tenants    []access.Tenant
+	reports    []ReportStored
 }
 
 // Snapshot encodes the whole of m. Equal images give equal bytes.
@@ -24,6 +31,11 @@ func (m *Image) Snapshot() []byte {
 		topics:     slices.Collect(m.Topics()),
 		tombstones: slices.Collect(ascending(m.tombstones)),
 		groups:     slices.Collect(ascending(m.groups)),
+		rules:      AddRules{slices.Collect(m.policy.Rules())},
+		users:      slices.Collect(m.Users()),
+		quotas:     m.quotaRecords(),
+		tenants:    slices.Collect(m.Tenants()),
+		reports:    slices.Collect(ascending(m.reports)),
 	}
 	return encode(s.fields)
 }
@@ -58,7 +70,36 @@ func Restore(data []byte) (*Image, error) {
 		d.putTopic(t)
 		d.countPartitions(t.Partitions, +1)
 	}
+	if err := s.restoreAccess(d); err != nil {
+		return nil, fmt.Errorf("%w: %s", errMalformed, err.Reason)
+	}
 	return d.Freeze(), nil
+}
+
+// restoreAccess applies the records that make the policy, users, quotas and tenants, and
+// so checks them as it would a log's.
+func (s *snapshot) restoreAccess(d *Draft) *Error {
+	d.policy = d.policy.WithMode(d.BrokerSettings(AllBrokers).Access())
+	records := []Record{&s.rules}
+	for _, u := range s.users {
+		records = append(records, &SetUser{User: u})
+	}
+	for i := range s.quotas {
+		records = append(records, &s.quotas[i])
+	}
+	for _, t := range s.tenants {
+		records = append(records, &SetTenant{t})
+	}
+	for i := range s.reports {
+		records = append(records, &s.reports[i])
+	}
+	for _, r := range records {
+		if err := d.Apply(r); err != nil {
+			return err
+		}
+	}
+	d.tenantsVersion = s.tenantsVersion
+	return nil
 }
 
 // sound reports whether t's partitions have the shape that their readers rely on.
@@ -99,6 +140,14 @@ func (s *snapshot) fields(c *codec) {
 		c.text(&g.id)
 		c.values(&g.values)
 	})
+	c.flag(&s.modeChosen)
+	s.rules.fields(c)
+	c.fixed(s.decoyKey[:])
+	list(c, &s.users, userFields)
+	list(c, &s.quotas, func(c *codec, q *SetQuotas) { q.fields(c) })
+	number(c, &s.tenantsVersion)
+	list(c, &s.tenants, tenantFields)
+	list(c, &s.reports, func(c *codec, r *ReportStored) { r.fields(c) })
 }
 
 func brokerFields(c *codec, b *Broker) {

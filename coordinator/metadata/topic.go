@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -68,13 +69,9 @@ const (
 )
 
 // Internal reports whether Kafka keeps a topic name for the broker's own use.
-func Internal(name string) bool {
-	switch name {
-	case OffsetsTopic, TransactionsTopic, "__share_group_state", "__cluster_metadata":
-		return true
-	}
-	return false
-}
+func Internal(name string) bool { return slices.Contains(internalNames, name) }
+
+var internalNames = []string{OffsetsTopic, TransactionsTopic, "__share_group_state", "__cluster_metadata"}
 
 // metricName is how Kafka's metrics spell a topic. No two topics may share one.
 func metricName(name string) string { return strings.ReplaceAll(name, ".", "_") }
@@ -89,7 +86,7 @@ func (m *Image) CheckNewName(name string) *Error {
 		return nil
 	case other.Name == name:
 		return Errorf(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name) // Scripts match Kafka's words.
-	default:
-		return Errorf(kerr.InvalidTopicException, "topic %q collides with %q: '.' and '_' count as the same", name, other.Name)
+	default: // The other may be a topic that the asker is not allowed to know of.
+		return Errorf(kerr.InvalidTopicException, "topic %q collides with an existing one: '.' and '_' count as the same", name)
 	}
 }

@@ -105,6 +105,7 @@ func (r *DeleteTopic) apply(d *Draft) *Error {
 	d.byID.Delete(t)
 	d.byMetric.Delete(t)
 	d.countPartitions(t.Partitions, -1)
+	d.countForTenant(t.Name, -len(t.Partitions))
 	for b := range d.Brokers() {
 		d.tombstones.ReplaceOrInsert(tombstone{b.ID, t.ID})
 	}

@@ -8,7 +8,7 @@ import (
 // Brokers is the catalogue of broker settings.
 var Brokers = newCatalogue("broker", slices.Concat(
 	readOnly(nodeDefinitions), readOnly(cleanerDefinitions), readOnly(coordinatorDefinitions), readOnly(transactionDefinitions),
-	readOnly(clusterDefinitions), dynamicDefinitions, topicDefaults(), threadDefinitions))
+	readOnly(clusterDefinitions), readOnly(loginDefinitions), dynamicDefinitions, accessDefinitions, topicDefaults(), threadDefinitions))
 
 var nodeDefinitions = []Definition{
 	boolean("auto.create.topics.enable", true).does("Whether a client that asks for an unknown topic creates it."),
@@ -22,6 +22,7 @@ var nodeDefinitions = []Definition{
 	integer("max.inflated.batch.bytes", bytes, 64*mib, kib).does("The largest batch once decompressed."),
 	integer("max.connections", count, 10_000, 1).does("The most client connections."),
 	integer("max.connections.per.ip", count, math.MaxInt32, 1).does("The most client connections from one address."),
+	integer("max.connection.creation.rate", count, 0, 0).does("The most new client connections a second on this node; 0 is no limit."),
 	integer("max.in.flight.requests", count, 64, 1).does("The most unanswered requests on one connection."),
 	long("connections.max.idle.ms", millis, 600_000, 1).does("How long a connection may be idle."),
 	long("request.read.timeout.ms", millis, 30_000, 1).does("How long a request may stay half sent."),

@@ -17,7 +17,7 @@ const (
 )
 
 // ClusterWide lists the settings that cannot be stored for one broker.
-var ClusterWide = []string{DefaultFactor, MinInSync, UncleanElection}
+var ClusterWide = []string{DefaultFactor, MinInSync, UncleanElection, ACLMode, SuperUsers}
 
 // StoredOnly lists those of them that count only once they are stored.
 var StoredOnly = []string{MinInSync, UncleanElection}

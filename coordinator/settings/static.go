@@ -2,6 +2,7 @@ package settings
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -18,6 +19,9 @@ func ParseStatic(given map[string]string) (Static, error) {
 		d := Brokers.byName[name]
 		if d == nil {
 			return Static{}, Brokers.unknown(name, nearestBrokerSetting(name))
+		}
+		if slices.Contains(Guarding, name) {
+			return Static{}, fmt.Errorf("%s is kept in the cluster's metadata, and no node can have its own; use --superuser, and then \"millrace acl\"", name)
 		}
 		plain, err := Normalize(name, given[name])
 		if err != nil {
@@ -68,6 +72,7 @@ type Node struct {
 	MaxInflatedBytes     int
 	MaxConnections       int
 	MaxConnectionsPerIP  int
+	MaxConnectionRate    int // Zero is no limit.
 	MaxInFlight          int
 	IdleTimeout          time.Duration
 	ReadTimeout          time.Duration
@@ -95,6 +100,7 @@ type Node struct {
 	Groups      Groups
 
 	Transactions Transactions
+	Logins       Logins
 }
 
 // Node returns the settings in typed form. Keep the result: it is not free.
@@ -112,6 +118,7 @@ func (s Static) Node() Node {
 		MaxInflatedBytes:     r.int("max.inflated.batch.bytes"),
 		MaxConnections:       r.int("max.connections"),
 		MaxConnectionsPerIP:  r.int("max.connections.per.ip"),
+		MaxConnectionRate:    r.int("max.connection.creation.rate"),
 		MaxInFlight:          r.int("max.in.flight.requests"),
 		IdleTimeout:          r.duration("connections.max.idle.ms"),
 		ReadTimeout:          r.duration("request.read.timeout.ms"),
@@ -139,5 +146,6 @@ func (s Static) Node() Node {
 		Groups:      r.groups(),
 
 		Transactions: r.transactions(),
+		Logins:       r.logins(),
 	}
 }
