@@ -50,9 +50,12 @@ func (p *Policy) Select(f Filter) (rules []Rule, read int) {
 			p.rules.ofType(kind, func(r *compiled) bool { visit(r); return true })
 		case f.Pattern == kmsg.ACLResourcePatternTypeMatch:
 			p.rules.covering(r, visit)
-		default:
+		case f.Principal == nil:
 			p.rules.named(r, literal, visit)
 			p.rules.named(r, prefixed, visit)
+		default:
+			p.rules.held(*f.Principal, r, literal, visit)
+			p.rules.held(*f.Principal, r, prefixed, visit)
 		}
 	}
 	return rules, read

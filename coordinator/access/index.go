@@ -86,6 +86,18 @@ func (x index) named(r Resource, pattern kmsg.ACLResourcePatternType, visit func
 	})
 }
 
+// held visits those of them that are one principal's.
+func (x index) held(principal string, r Resource, pattern kmsg.ACLResourcePatternType, visit func(*compiled)) {
+	first := entryOf(Rule{Resource: r, Pattern: pattern, Principal: principal})
+	x.AscendGreaterOrEqual(first, func(e entry) bool {
+		same := e.rule.Resource == r && e.pattern == pattern && e.rule.Principal == principal
+		if same {
+			visit(e.rule)
+		}
+		return same
+	})
+}
+
 // prefixesOf visits the prefixed rules that match r, longest first. It walks backwards
 // from r's name. On meeting a stranger it leaps to what the two names have in
 // common, since no prefix of r's can lie between.

@@ -47,8 +47,8 @@ func (r Rule) Check() error {
 		return fmt.Errorf("a rule cannot have the operation %v", r.Operation)
 	case r.Permission != kmsg.ACLPermissionTypeAllow && r.Permission != kmsg.ACLPermissionTypeDeny:
 		return fmt.Errorf("a rule's permission is ALLOW or DENY, not %v", r.Permission)
-	case r.Name == "":
-		return errors.New("a rule's resource name cannot be empty")
+	case r.Name == "" || r.Host == "":
+		return errors.New("a rule's resource name and host cannot be empty")
 	case max(len(r.Name), len(r.Principal), len(r.Host)) > MaxNameBytes:
 		return fmt.Errorf("a rule's resource name, principal and host are each at most %d bytes", MaxNameBytes)
 	case r.Type == Cluster.Type && r.Name != Cluster.Name:

@@ -82,7 +82,7 @@ func (b *batch) add(p *pending) int {
 			}
 		}
 	}
-	b.work += plan.dealt
+	b.work += plan.dealt + plan.sweep.work()
 	size := len(metadata.EncodeRecords(records))
 	if size > maxRecordBytes {
 		p.reply(answer{err: errTooLarge})

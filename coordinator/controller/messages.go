@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller/wire"
 	"millrace/coordinator/metadata"
 )
@@ -39,9 +40,10 @@ type (
 	}
 
 	outcomeMessage struct {
-		Err    *errorMessage
-		Topic  *TopicSummary
-		Repeat bool
+		Err     *errorMessage
+		Topic   *TopicSummary
+		Repeat  bool
+		Deleted []access.Rule
 	}
 
 	errorMessage struct {
@@ -72,6 +74,13 @@ var changeCodecs = []changeCodec{
 	fieldsOf[Reassign](),
 	fieldsOf[RemoveBroker](),
 	fieldsOf[FinalizeFormat](),
+	fieldsOf[CreateRule](),
+	fieldsOf[DeleteRules](),
+	fieldsOf[SetCredential](),
+	fieldsOf[DeleteCredential](),
+	fieldsOf[installSuperuser](),
+	fieldsOf[AlterQuotas](),
+	fieldsOf[ReportStored](),
 }
 
 func fieldsOf[T Change]() changeCodec {
@@ -154,7 +163,7 @@ func decodeRequest(body []byte) (m requestMessage, req Request, err error) {
 func encodeAnswer(id uint64, a answer) []byte {
 	m := answerMessage{ID: id, Retry: a.retry, Index: a.index, Err: encodeError(a.err), Quorum: a.quorum}
 	for _, o := range a.outcomes {
-		m.Outcomes = append(m.Outcomes, outcomeMessage{encodeError(o.Err), o.Topic, o.Repeat})
+		m.Outcomes = append(m.Outcomes, outcomeMessage{encodeError(o.Err), o.Topic, o.Repeat, o.Deleted})
 	}
 	for _, member := range a.quorum.Members {
 		m.Times = append(m.Times, [2]int64{encodeTime(member.LastHeard), encodeTime(member.LastCaughtUp)})
@@ -169,7 +178,7 @@ func decodeAnswer(body []byte) (id uint64, a answer, err error) {
 	}
 	a = answer{retry: m.Retry, index: m.Index, err: m.Err.decode(), quorum: m.Quorum}
 	for _, o := range m.Outcomes {
-		a.outcomes = append(a.outcomes, Outcome{Err: o.Err.decode(), Topic: o.Topic, Repeat: o.Repeat})
+		a.outcomes = append(a.outcomes, Outcome{Err: o.Err.decode(), Topic: o.Topic, Repeat: o.Repeat, Deleted: o.Deleted})
 	}
 	for i, times := range m.Times {
 		member := &a.quorum.Members[i]

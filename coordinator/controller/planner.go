@@ -21,10 +21,11 @@ type planner struct {
 	now    time.Duration // On the monotonic clock.
 	keeper *keeper
 	dealt  int // The partitions that this request has had placed, whether or not they fit.
+	sweep  sweep
 }
 
 func (c *Controller) newPlanner(draft *metadata.Draft, node int32, voters int) *planner {
-	return &planner{draft, node, voters, c.cfg.Settings, &c.limits, c.sys.Random, c.loop.Elapsed(), &c.keeper, 0}
+	return &planner{draft, node, voters, c.cfg.Settings, &c.limits, c.sys.Random, c.loop.Elapsed(), &c.keeper, 0, sweep{}}
 }
 
 // A subject is a resource, or a topic known only by id. The zero value is none.
@@ -72,6 +73,9 @@ func (p *planner) try(change Change, outcome *Outcome) metadata.Record {
 	}
 	if t := p.topicOf(s); t != nil {
 		outcome.Topic = summarize(t)
+	}
+	if removal, ok := record.(*metadata.RemoveRules); ok {
+		outcome.Deleted = removal.Rules
 	}
 	return record
 }

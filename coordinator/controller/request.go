@@ -1,8 +1,11 @@
 package controller
 
 import (
+	"log/slog"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 	"millrace/netio"
@@ -28,6 +31,8 @@ type Change interface {
 	subject(*metadata.Image) subject
 	// plan checks the change by Kafka's rules, and returns the record that makes it.
 	plan(*planner) (metadata.Record, *metadata.Error)
+	// describe is for [Describe].
+	describe() (subject string, details []slog.Attr)
 }
 
 // An Outcome is what became of one change.
@@ -38,6 +43,8 @@ type Outcome struct {
 	Topic *TopicSummary
 	// Repeat marks a change whose subject an earlier one in the request had.
 	Repeat bool
+	// Deleted is the ACLs that a DeleteRules removed.
+	Deleted []access.Rule
 }
 
 // A TopicSummary leaves out the partitions, which a request that only validates

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 )
@@ -19,20 +20,21 @@ const (
 	TopicResource  ResourceKind = 2
 	BrokerResource ResourceKind = 4
 	GroupResource  ResourceKind = 32
+	TenantResource              = ResourceKind(access.TenantResource)
 )
 
-// A Resource is a topic or a group by name, a broker by id, or with no name all brokers.
+// A Resource is a topic, a group or a tenant by name, a broker by id, or with no name all brokers.
 type Resource struct {
 	Kind ResourceKind
 	Name string
 }
 
-// broker returns the node that a resource other than a topic or a group stands
+// broker returns the node that a resource of none of the other kinds stands
 // for. As in Kafka, a node speaks only for itself and for all.
 func (r Resource) broker(self int32) (int32, *metadata.Error) {
 	switch {
 	case r.Kind != BrokerResource:
-		return 0, metadata.Errorf(kerr.InvalidRequest, "only topics, groups and brokers have settings, not resources of type %d", r.Kind)
+		return 0, metadata.Errorf(kerr.InvalidRequest, "only topics, groups, tenants and brokers have settings, not resources of type %d", r.Kind)
 	case r.Name == "":
 		return metadata.AllBrokers, nil
 	case r.Name != strconv.Itoa(int(self)):
@@ -45,6 +47,9 @@ func (r Resource) broker(self int32) (int32, *metadata.Error) {
 // on any loop.
 func (c *Controller) Describe(image *metadata.Image, r Resource, names []string) ([]settings.Entry, *metadata.Error) {
 	self := c.cfg.Broker.ID
+	if r.Kind == TenantResource {
+		return describeTenant(image, r.Name, names)
+	}
 	if r.Kind == TopicResource {
 		if err := metadata.CheckName(r.Name); err != nil {
 			return nil, err
@@ -77,7 +82,8 @@ func (c *Controller) Describe(image *metadata.Image, r Resource, names []string)
 type AlterSettings struct {
 	Resource Resource
 	Edits    []settings.Edit
-	// Replace drops what was stored before.
+	// Replace drops what was stored before, but for settings.Guarding: a tool that has
+	// never heard of those must not turn ACLs off.
 	Replace bool
 }
 
@@ -89,6 +95,8 @@ func (a AlterSettings) plan(p *planner) (metadata.Record, *metadata.Error) {
 		return a.planTopic(p)
 	case GroupResource:
 		return a.planGroup(p)
+	case TenantResource:
+		return a.planTenant(p)
 	default:
 		return a.planBroker(p)
 	}
@@ -96,7 +104,7 @@ func (a AlterSettings) plan(p *planner) (metadata.Record, *metadata.Error) {
 
 func (a AlterSettings) edit(catalogue *settings.Catalogue, stored settings.Values) (settings.Values, error) {
 	if a.Replace {
-		stored = nil
+		stored = guarding(stored)
 	}
 	return catalogue.Edit(stored, a.Edits)
 }
@@ -162,9 +170,13 @@ func (a AlterSettings) planBroker(p *planner) (metadata.Record, *metadata.Error)
 		return nil, metadata.Errorf(kerr.InvalidRequest, "%v", err)
 	}
 	for _, name := range settings.ClusterWide {
-		if node != metadata.AllBrokers && values[name] != "" {
+		if _, given := values[name]; given && node != metadata.AllBrokers {
 			return nil, metadata.Errorf(kerr.InvalidConfig, "%s can be set for all brokers, but not for one", name)
 		}
+	}
+	if mode, superusers := values.Access(); mode == access.Enforce && len(superusers) == 0 {
+		return nil, metadata.Errorf(kerr.InvalidConfig, "%s=%v needs someone in %s, or nobody might be able to change it back",
+			settings.ACLMode, mode, settings.SuperUsers)
 	}
 	if node == metadata.AllBrokers && p.voters >= replicatedVoters {
 		// What is deleted goes back to this cluster's default, not to a lone node's.

@@ -26,6 +26,8 @@ type consumerGroup struct {
 	sessions map[string]*session // By member id.
 	// hashed is an image in which the subscribed topics are those of the last assignment.
 	hashed *metadata.Image
+	// viewed spares the members' access rules from being applied again to the same topics.
+	viewed view
 	// resolveAgainAt is nonzero while the matches of some pattern could not be stored.
 	resolveAgainAt time.Duration
 }
@@ -51,6 +53,9 @@ func (g *consumerGroup) stop() {
 func (g *consumerGroup) follow(records []state.Record) {
 	g.Consumer = g.stored.Consumer // It is a new one if the records left it blank on the way.
 	for _, r := range records {
+		if r.Kind == state.KindSubscription || r.Kind == state.KindMatches {
+			g.viewed = view{}
+		}
 		if r.Kind != state.KindSubscription && r.Kind != state.KindCurrent {
 			continue
 		}
@@ -64,9 +69,20 @@ func (g *consumerGroup) follow(records []state.Record) {
 		}
 		if r.Kind == state.KindCurrent {
 			g.watchRevocation(m)
-		} else if m.Subscription.Pattern != "" && g.Matches[m.Subscription.Pattern] == nil {
-			g.c.resolver.add(g, m.Subscription.Pattern)
+		} else {
+			g.followSubscription(m.Subscription)
 		}
+	}
+}
+
+// followSubscription allows for a new subscriber, who under access rules may see other topics than the rest.
+func (g *consumerGroup) followSubscription(s *state.Subscription) {
+	restricted := enforced(g.c.host.Image()) != nil
+	if restricted {
+		g.hashed = nil
+	}
+	if s.Pattern != "" && (restricted || g.Matches[s.Pattern] == nil) {
+		g.c.resolver.add(g, s.Pattern)
 	}
 }
 

@@ -24,7 +24,7 @@ func (g *consumerGroup) updateTargets() {
 			return
 		}
 		// An upgrade may leave epoch zero, which a member could not tell from joining.
-		if g.Epoch.Epoch > 0 && hashTopics(g.existingTopics(image)) == g.Epoch.TopicsHash {
+		if _, hash := g.assignable(image); g.Epoch.Epoch > 0 && hash == g.Epoch.TopicsHash {
 			g.hashed = image
 			return
 		}
@@ -41,13 +41,14 @@ func (g *consumerGroup) updateTargets() {
 // assign writes the targets that change. The target's epoch goes last, so if only
 // some are stored, the assignment is still due.
 func (g *consumerGroup) assign(image *metadata.Image) {
-	topics, members := g.existingTopics(image), g.SortedMembers()
+	topics, hash := g.assignable(image)
+	members := g.SortedMembers()
 	specs := make([]assignor.Topic, len(topics))
 	for i, t := range topics {
 		specs[i] = assignor.Topic{ID: t.ID, Partitions: int32(len(t.Partitions))}
 	}
 	var records []state.Record
-	for i, assignment := range assignor.Named(g.assignor())(g.assignees(members, topics), specs) {
+	for i, assignment := range assignor.Named(g.assignor())(g.assignees(members, topics, image), specs) {
 		var grants []state.Grant
 		for id, indexes := range assignment {
 			grants = state.AppendGrants(grants, id, indexes)
@@ -56,7 +57,7 @@ func (g *consumerGroup) assign(image *metadata.Image) {
 			records = append(records, (&state.Target{Partitions: target}).Of(members[i].ID))
 		}
 	}
-	epoch := &state.Epoch{Epoch: g.Epoch.Epoch, TopicsHash: hashTopics(topics)}
+	epoch := &state.Epoch{Epoch: g.Epoch.Epoch, TopicsHash: hash}
 	done := &state.TargetEpoch{Epoch: epoch.Epoch, ComputedAt: g.c.now()}
 	switch g.writeInParts(append(records, epoch.Record(), done.Record())) {
 	case nil:
@@ -66,7 +67,7 @@ func (g *consumerGroup) assign(image *metadata.Image) {
 	}
 }
 
-func (g *consumerGroup) assignees(members []*state.Member, topics []*metadata.Topic) []assignor.Member {
+func (g *consumerGroup) assignees(members []*state.Member, topics []*metadata.Topic, image *metadata.Image) []assignor.Member {
 	ids := make(map[string]metadata.TopicID, len(topics))
 	for _, t := range topics {
 		ids[t.Name] = t.ID
@@ -75,10 +76,10 @@ func (g *consumerGroup) assignees(members []*state.Member, topics []*metadata.To
 	for i, m := range members {
 		s := m.Subscription
 		a := assignor.Member{ID: m.ID, InstanceID: givenOr(s.InstanceID, ""), Current: assignor.Assignment{}}
-		if i > 0 && !resubscribed(members[i-1].Subscription, s) {
+		if i > 0 && alike(members[i-1].Subscription, s, image) {
 			a.Topics = assignees[i-1].Topics
 		} else {
-			a.Topics = topicIDs(ids, slices.Concat(s.Topics, g.Matched(s.Pattern)))
+			a.Topics = topicIDs(ids, slices.DeleteFunc(g.namesOf(s), sightOf(s, image).misses))
 		}
 		for id, grants := range m.Target.Partitions.ByTopic() {
 			a.Current[id] = grants.Indexes()

@@ -148,8 +148,8 @@ func (g *consumerGroup) advance(b beat, m *state.Member, was state.Member) (*bea
 	g.keepAlive(m)
 	g.resolveAgainIfDue()
 	g.updateTargets()
-	if resubscribed := resubscribed(was.Subscription, m.Subscription); resubscribed || !g.settled(m) {
-		if err := g.reconcile(m, b.claim(), resubscribed); err != nil {
+	if narrowed := resubscribed(was.Subscription, m.Subscription) || g.holdsHidden(m); narrowed || !g.settled(m) {
+		if err := g.reconcile(m, b.claim(), narrowed); err != nil {
 			return nil, explain(err)
 		}
 	}

@@ -9,12 +9,13 @@ import (
 
 // reconcile takes a member one step towards its target. It revokes before it
 // assigns, and assigns only what nobody holds, so no partition has two owners.
-func (g *consumerGroup) reconcile(m *state.Member, says claim, resubscribed bool) *kerr.Error {
+// narrowed says that the member may hold topics that it no longer wants, or may not see.
+func (g *consumerGroup) reconcile(m *state.Member, says claim, narrowed bool) *kerr.Error {
 	next := m.Current
 	switch {
 	case !g.settled(m) && !says.holdsAny(m.Current.Revoking):
 		next = g.towardsTarget(m, says)
-	case resubscribed:
+	case narrowed:
 		next = g.withoutUnsubscribed(m, says)
 	}
 	if next.Equal(m.Current) {
@@ -61,15 +62,16 @@ func (g *consumerGroup) withoutUnsubscribed(m *state.Member, says claim) *state.
 	return &next
 }
 
-// wantedBy returns a test of whether a partition's topic exists and m subscribes to it.
+// wantedBy returns a test of whether a partition's topic exists, and m subscribes to it and may see it.
 func (g *consumerGroup) wantedBy(m *state.Member) func(state.Grant) bool {
 	image := g.c.host.Image()
+	sight := sightOf(m.Subscription, image)
 	var last metadata.TopicID // A set has each topic's partitions together.
 	var wanted bool
 	return func(p state.Grant) bool {
 		if p.Topic != last {
 			t := image.TopicByID(p.Topic)
-			last, wanted = p.Topic, t != nil && g.subscribed(m.Subscription, t.Name)
+			last, wanted = p.Topic, t != nil && g.subscribed(m.Subscription, t.Name) && sight.sees(t.Name)
 		}
 		return wanted
 	}

@@ -76,6 +76,7 @@ func (b beat) complete() bool {
 // update returns a subscription with the request's changes.
 func (b beat) update(s state.Subscription) *state.Subscription {
 	s.ClientID, s.ClientHost, s.Protocols, s.SessionTimeoutMillis = b.client.ID, b.client.Host, nil, 0
+	s.Principal = b.client.storedPrincipal()
 	if b.InstanceID != nil {
 		s.InstanceID = b.InstanceID
 	}

@@ -53,6 +53,8 @@ type Client struct {
 	ID string
 	// Host is spelled as Kafka shows it: "/127.0.0.1".
 	Host string
+	// Principal is who the access rules take it for: "User:alice".
+	Principal string
 }
 
 // A Coordinator serves the groups of one partition. Each method that takes done

@@ -64,7 +64,7 @@ func (call *joinCall) read(client Client, req *kmsg.JoinGroupRequest) *kerr.Erro
 	}
 	call.protocolType = req.ProtocolType
 	call.joiner = state.ClassicMember{
-		ID: req.MemberID, InstanceID: req.InstanceID, ClientID: client.ID, ClientHost: client.Host,
+		ID: req.MemberID, InstanceID: req.InstanceID, ClientID: client.ID, ClientHost: client.Host, Principal: client.storedPrincipal(),
 		RebalanceTimeoutMillis: req.RebalanceTimeoutMillis, SessionTimeoutMillis: req.SessionTimeoutMillis,
 	}
 	if req.Version == 0 {

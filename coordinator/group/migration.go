@@ -36,8 +36,8 @@ func (g *group) asConsumer() (*consumerGroup, []state.Record, *metadata.Error) {
 	draft.Consumer = upgraded.Consumer
 	draft.Epoch = &state.Epoch{Epoch: g.classic.generation}
 	// Without the hash, an assignment follows even if the joiner changes nothing.
-	if topics := draft.existingTopics(g.c.host.Image()); g.classic.phase == stable && draft.holdsAll(topics) {
-		draft.Epoch.TopicsHash = hashTopics(topics)
+	if topics, hash := draft.assignable(g.c.host.Image()); g.classic.phase == stable && draft.holdsAll(topics) {
+		draft.Epoch.TopicsHash = hash
 	}
 	return draft, slices.Concat(g.stored.Tombstones(), records, []state.Record{draft.Epoch.Record()}), nil
 }
@@ -71,20 +71,22 @@ func (g *classicGroup) upgrade() (records []state.Record, obstacle string) {
 		if !subscribed || !assigned {
 			return nil, "its payloads are malformed, or hold a custom assignor's data"
 		}
+		// Payloads may name any topic, and what is kept of them would tell which exist.
+		s := classicSubscription(m.ClassicMember, m.protocols, payload)
+		partitions = visible(partitions, s, image)
 		current := &state.Current{Epoch: g.generation, PreviousEpoch: g.generation, Assigned: partitions.Since(g.generation)}
 		// A cooperative member may not have heard yet of what the last assignment took from it.
-		if _, taken := ownedIn(payload, image).owned.Split(partitions.Has); len(taken) > 0 {
+		if _, taken := visible(ownedIn(payload, image).owned, s, image).Split(partitions.Has); len(taken) > 0 {
 			current.Progress, current.Revoking = state.Revoking, taken.Since(g.generation)
 		}
-		records = append(records, classicSubscription(m.ClassicMember, m.protocols, payload).Of(m.ID),
-			(&state.Target{Partitions: partitions}).Of(m.ID), current.Of(m.ID))
+		records = append(records, s.Of(m.ID), (&state.Target{Partitions: partitions}).Of(m.ID), current.Of(m.ID))
 	}
 	return append(records, (&state.TargetEpoch{Epoch: g.generation}).Record()), ""
 }
 
 func classicSubscription(m state.ClassicMember, protocols state.Protocols, payload kmsg.ConsumerMemberMetadata) *state.Subscription {
 	return &state.Subscription{
-		InstanceID: m.InstanceID, Rack: givenOr(payload.Rack, ""), ClientID: m.ClientID, ClientHost: m.ClientHost,
+		InstanceID: m.InstanceID, Rack: givenOr(payload.Rack, ""), ClientID: m.ClientID, ClientHost: m.ClientHost, Principal: m.Principal,
 		Topics: setOfNames(payload.Topics), RebalanceTimeoutMillis: m.RebalanceTimeoutMillis,
 		Protocols: protocols, SessionTimeoutMillis: m.SessionTimeoutMillis,
 	}
@@ -128,7 +130,7 @@ func (g *consumerGroup) asClassic(members []*state.Member, protocol string) *sta
 		s := m.Subscription
 		payload, _ := s.Protocols.Metadata(protocol)
 		next.Members = append(next.Members, state.ClassicMember{
-			ID: m.ID, InstanceID: s.InstanceID, ClientID: s.ClientID, ClientHost: s.ClientHost,
+			ID: m.ID, InstanceID: s.InstanceID, ClientID: s.ClientID, ClientHost: s.ClientHost, Principal: s.Principal,
 			RebalanceTimeoutMillis: s.RebalanceTimeoutMillis, SessionTimeoutMillis: s.SessionTimeoutMillis,
 			Metadata: payload, Assignment: writeAssignment(m.Current.Held(), s, g.c.host.Image()),
 		})

@@ -60,7 +60,7 @@ func (g *consumerGroup) stepClassic(call *joinCall, id string) (int32, *kerr.Err
 	m := g.Members[id]
 	g.keepAlive(m)
 	g.updateTargets()
-	if err := g.reconcile(m, ownedIn(payload, g.c.host.Image()), resubscribed(was, s)); err != nil {
+	if err := g.reconcile(m, ownedIn(payload, g.c.host.Image()), resubscribed(was, s) || g.holdsHidden(m)); err != nil {
 		return 0, err
 	}
 	g.c.loop.After(&g.sessions[id].step, millis(s.RebalanceTimeoutMillis))

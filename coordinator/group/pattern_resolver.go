@@ -85,8 +85,9 @@ func (r *resolver) next() {
 	for r.search = nil; r.search == nil && len(r.queue) > 0; {
 		r.current, r.queue = r.queue[0], r.queue[1:]
 		delete(r.queued, r.current)
-		if r.subscriber(r.current) != nil {
-			r.search = &search{pattern: r.current.pattern, image: r.c.host.Image()}
+		if g := r.subscriber(r.current); g != nil {
+			image := r.c.host.Image()
+			r.search = &search{pattern: r.current.pattern, image: image, sights: g.sightsUnder(r.current.pattern, image)}
 			r.c.loop.Go(&r.job)
 		}
 	}

@@ -1,15 +1,19 @@
 package group
 
 import (
+	"slices"
+
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/pattern"
 )
 
-// A search finds the topics whose whole name a pattern matches. It runs on a
-// worker, a slice at a time, so that a slow pattern does not keep the worker.
+// A search finds the topics whose whole name a pattern matches, among those that some
+// subscriber may see. It runs on a worker, a slice at a time, so that a slow pattern
+// does not keep the worker.
 type search struct {
 	pattern string
 	image   *metadata.Image
+	sights  []sight
 
 	compiled *pattern.Matcher
 	steps    int
@@ -24,10 +28,10 @@ func (s *search) run() {
 	}
 	for work := 0; len(s.left) > 0 && work < stepsPerSlice; s.left = s.left[1:] {
 		name := s.left[0]
-		if s.compiled.Matches(name) {
+		if slices.ContainsFunc(s.sights, func(by sight) bool { return by.sees(name) }) && s.compiled.Matches(name) {
 			s.found = append(s.found, name)
 		}
-		work += s.steps * len(name)
+		work += (s.steps + len(s.sights)) * len(name)
 	}
 }
 

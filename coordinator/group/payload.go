@@ -67,7 +67,7 @@ func writeAssignment(assigned state.Partitions, s *state.Subscription, image *me
 	if own := s.Protocols[0].Metadata; len(own) >= 2 {
 		a.Version = int16(min(binary.BigEndian.Uint16(own), newestPayload))
 	}
-	for id, grants := range assigned.ByTopic() {
+	for id, grants := range visible(assigned, s, image).ByTopic() {
 		if t := image.TopicByID(id); t != nil {
 			a.Topics = append(a.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: t.Name, Partitions: grants.Indexes()})
 		}

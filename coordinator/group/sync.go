@@ -18,7 +18,7 @@ type syncCall struct {
 func (c *Coordinator) Sync(req *kmsg.SyncGroupRequest, done func(*kmsg.SyncGroupResponse)) {
 	call := &syncCall{c, req.Version, done}
 	switch g := c.groups[req.Group]; {
-	case req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil):
+	case LacksProtocol(req):
 		call.refuse(kerr.InconsistentGroupProtocol)
 	case req.Group == "":
 		call.refuse(kerr.InvalidGroupID)
@@ -29,6 +29,11 @@ func (c *Coordinator) Sync(req *kmsg.SyncGroupRequest, done func(*kmsg.SyncGroup
 	default:
 		g.consumer.syncClassic(call, req)
 	}
+}
+
+// LacksProtocol reports whether a request leaves out what its version must say (KIP-559).
+func LacksProtocol(req *kmsg.SyncGroupRequest) bool {
+	return req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil)
 }
 
 func (g *classicGroup) sync(call *syncCall, req *kmsg.SyncGroupRequest) {

@@ -30,8 +30,9 @@ type txnCommit struct {
 
 // CommitInTransaction serves TxnOffsetCommit, and answers in the form of an OffsetCommit,
 // which has the same fields. The offsets are pending until [Coordinator.EndTransaction].
-func (c *Coordinator) CommitInTransaction(req *kmsg.TxnOffsetCommitRequest, done func(*kmsg.OffsetCommitResponse)) {
-	tc := &txnCommit{txn: req, image: c.host.Image(), done: done, commit: c.readCommit(AsPlainCommit(req))}
+// They are those of plain, which is [AsPlainCommit] of req, less any topics that are denied.
+func (c *Coordinator) CommitInTransaction(req *kmsg.TxnOffsetCommitRequest, plain *kmsg.OffsetCommitRequest, done func(*kmsg.OffsetCommitResponse)) {
+	tc := &txnCommit{txn: req, image: c.host.Image(), done: done, commit: c.readCommit(plain)}
 	switch open := c.transactions[req.ProducerID]; {
 	case !tc.known:
 		tc.finish(nil)

@@ -66,7 +66,7 @@ func (p *producer) send(ps []part, offset int64, options ...txnOption) *future[*
 	for _, option := range options {
 		option(req)
 	}
-	return ask(p.r, func(done func(*kmsg.OffsetCommitResponse)) { p.r.c.CommitInTransaction(req, done) })
+	return ask(p.r, func(done func(*kmsg.OffsetCommitResponse)) { p.r.c.CommitInTransaction(req, AsPlainCommit(req), done) })
 }
 
 // pendAll is send with a transaction coordinator that agrees.

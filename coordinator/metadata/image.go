@@ -44,6 +44,7 @@ type counters struct {
 	nextProducerID  int64
 	settingsVersion int64
 	tenantsVersion  int64
+	lastUser        uint64
 	modeChosen      bool
 	decoyKey        [32]byte
 }

@@ -76,14 +76,16 @@ func Restore(data []byte) (*Image, error) {
 	return d.Freeze(), nil
 }
 
-// restoreAccess applies the records that make the policy, users, quotas and tenants, and
-// so checks them as it would a log's.
+// restoreAccess checks the rules, users, quotas and tenants as it would a log's records.
 func (s *snapshot) restoreAccess(d *Draft) *Error {
 	d.policy = d.policy.WithMode(d.BrokerSettings(AllBrokers).Access())
-	records := []Record{&s.rules}
 	for _, u := range s.users {
-		records = append(records, &SetUser{User: u})
+		if err := u.check(); err != nil {
+			return err
+		}
+		d.putUser(u)
 	}
+	records := []Record{&s.rules}
 	for i := range s.quotas {
 		records = append(records, &s.quotas[i])
 	}
@@ -143,7 +145,11 @@ func (s *snapshot) fields(c *codec) {
 	c.flag(&s.modeChosen)
 	s.rules.fields(c)
 	c.fixed(s.decoyKey[:])
-	list(c, &s.users, userFields)
+	number(c, &s.lastUser)
+	list(c, &s.users, func(c *codec, u *User) {
+		userFields(c, u)
+		number(c, &u.since)
+	})
 	list(c, &s.quotas, func(c *codec, q *SetQuotas) { q.fields(c) })
 	number(c, &s.tenantsVersion)
 	list(c, &s.tenants, tenantFields)

@@ -19,6 +19,8 @@ type User struct {
 	Name string
 	// Logins has one for each of the user's mechanisms, in their order.
 	Logins []Login
+
+	since uint64 // Its number among all the users that there have been.
 }
 
 // A Login is a credential and its mechanism.
@@ -30,7 +32,15 @@ type Login struct {
 // User returns the user with a name. One that does not exist has no logins.
 func (m *Image) User(name string) User {
 	u, _ := m.users.Get(User{Name: name})
-	return User{name, u.Logins}
+	u.Name = name
+	return u
+}
+
+// UserSince tells a user from any other that had or will have its name. The number
+// stays the same for as long as the user has some credential.
+func (m *Image) UserSince(name string) (uint64, bool) {
+	u, ok := m.users.Get(User{Name: name})
+	return u.since, ok
 }
 
 // Users yields those that have a credential, in order of name.
@@ -131,17 +141,26 @@ func (r *SetUser) apply(d *Draft) *Error {
 	if d.decoyKey == [32]byte{} && d.users.Len() == 0 {
 		d.decoyKey = r.DecoyKey
 	}
-	old, _ := d.users.Delete(r.User)
+	u := r.User
+	if u.since, _ = d.UserSince(u.Name); u.since == 0 {
+		d.lastUser++
+		u.since = d.lastUser
+	}
+	d.putUser(u)
+	return nil
+}
+
+func (d *Draft) putUser(u User) {
+	old, _ := d.users.Delete(u)
 	for _, l := range old.Logins {
 		d.ring.Delete(d.likenessOf(old.Name, l.Mechanism))
 	}
-	for _, l := range r.User.Logins {
-		d.ring.ReplaceOrInsert(d.likenessOf(r.User.Name, l.Mechanism))
+	for _, l := range u.Logins {
+		d.ring.ReplaceOrInsert(d.likenessOf(u.Name, l.Mechanism))
 	}
-	if len(r.User.Logins) > 0 {
-		d.users.ReplaceOrInsert(r.User)
+	if len(u.Logins) > 0 {
+		d.users.ReplaceOrInsert(u)
 	}
-	return nil
 }
 
 // CheckLogin returns why no user can have this name and mechanism, or nil.

@@ -189,6 +189,9 @@ func newCatalogue(kind string, definitions []Definition) *Catalogue {
 // Names lists the settings in order.
 func (c *Catalogue) Names() []string { return slices.Clone(c.names) }
 
+// Has reports whether there is a setting with a name.
+func (c *Catalogue) Has(name string) bool { return c.byName[name] != nil }
+
 // Find returns a setting's definition, or an error that names a near miss.
 func (c *Catalogue) Find(name string) (*Definition, error) {
 	if d := c.byName[name]; d != nil {

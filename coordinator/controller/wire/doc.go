@@ -4,6 +4,7 @@
 //	bool      one byte, 0 or 1
 //	signed    zigzag varint
 //	unsigned  varint
+//	float64   its IEEE 754 bits, as unsigned
 //	string    number of bytes, then the bytes
 //	pointer   0 for nil, or 1 and the value
 //	slice     0 for nil, or one more than the number of items, then the items

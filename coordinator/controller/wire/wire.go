@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -37,6 +38,8 @@ func appendValue(buf []byte, v reflect.Value) []byte {
 		return binary.AppendVarint(buf, v.Int())
 	case v.CanUint():
 		return binary.AppendUvarint(buf, v.Uint())
+	case kind == reflect.Float64:
+		return binary.AppendUvarint(buf, math.Float64bits(v.Float()))
 	case kind == reflect.String:
 		return append(binary.AppendUvarint(buf, uint64(v.Len())), v.String()...)
 	case kind == reflect.Array:
@@ -120,6 +123,8 @@ func (d *decoder) value(v reflect.Value) {
 		}
 	case v.CanUint():
 		v.SetUint(d.upTo(1<<v.Type().Bits() - 1))
+	case kind == reflect.Float64:
+		v.SetFloat(math.Float64frombits(d.upTo(math.MaxUint64)))
 	case kind == reflect.Bool:
 		v.SetBool(d.upTo(1) == 1)
 	case kind == reflect.String:

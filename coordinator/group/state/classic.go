@@ -25,6 +25,8 @@ type ClassicMember struct {
 	ClientID, ClientHost   string
 	RebalanceTimeoutMillis int32
 	SessionTimeoutMillis   int32
+	// Principal is empty for a member that has not logged in.
+	Principal string
 	// Metadata is the member's for the group's Protocol.
 	Metadata   []byte
 	Assignment []byte
@@ -34,7 +36,12 @@ type ClassicMember struct {
 func (g *Classic) Record() Record { return Record{Key{Kind: KindClassic}, g} }
 
 func (g *Classic) fields(c *codec) {
-	version := c.version(3, 4)
+	const usual, tagged = 3, 4
+	version := int16(usual)
+	if slices.ContainsFunc(g.Members, func(m ClassicMember) bool { return m.Principal != "" }) {
+		version = tagged
+	}
+	version = c.version(version, tagged)
 	c.text(&g.ProtocolType)
 	c.int32(&g.Generation)
 	c.optional(&g.Protocol)
@@ -63,7 +70,7 @@ func (m *ClassicMember) fields(c *codec, version int16) {
 	}
 	c.bytes(&m.Metadata)
 	c.bytes(&m.Assignment)
-	c.tags()
+	c.tags(principalTag(c, &m.Principal))
 }
 
 func (g *Classic) size() int {
@@ -76,7 +83,7 @@ func (g *Classic) size() int {
 
 // Size estimates the memory that m takes, without its payloads.
 func (m *ClassicMember) Size() int {
-	return entrySize + len(m.ID) + optionalSize(m.InstanceID) + len(m.ClientID) + len(m.ClientHost)
+	return entrySize + len(m.ID) + optionalSize(m.InstanceID) + len(m.ClientID) + len(m.ClientHost) + len(m.Principal)
 }
 
 // A Protocol is one way in which a classic member can take part.

@@ -1,12 +1,16 @@
 package state
 
-import "slices"
+import (
+	"slices"
+)
 
 // A Subscription is what a member of a consumer group has said about itself.
 type Subscription struct {
 	InstanceID           *string
 	Rack                 string
 	ClientID, ClientHost string
+	// Principal is empty for a member that has not logged in.
+	Principal string
 	// Topics is sorted, with no repeats.
 	Topics                 []string
 	Pattern                string
@@ -32,7 +36,7 @@ func (s *Subscription) Equal(o *Subscription) bool {
 	sameInstance := s.InstanceID == o.InstanceID ||
 		s.InstanceID != nil && o.InstanceID != nil && *s.InstanceID == *o.InstanceID
 	return sameInstance && s.Rack == o.Rack && s.ClientID == o.ClientID && s.ClientHost == o.ClientHost &&
-		s.SameTopics(o) && s.Pattern == o.Pattern &&
+		s.Principal == o.Principal && s.SameTopics(o) && s.Pattern == o.Pattern &&
 		s.RebalanceTimeoutMillis == o.RebalanceTimeoutMillis && s.Assignor == o.Assignor &&
 		s.Protocols.Equal(o.Protocols) && s.SessionTimeoutMillis == o.SessionTimeoutMillis
 }
@@ -55,7 +59,13 @@ func (s *Subscription) fields(c *codec) {
 	c.text(&s.Pattern)
 	c.int32(&s.RebalanceTimeoutMillis)
 	c.textOrNull(&s.Assignor)
-	c.tags(tag{0, true, func() { s.classicFields(c) }})
+	c.tags(tag{0, true, func() { s.classicFields(c) }}, principalTag(c, &s.Principal))
+}
+
+// principalTag is a field that Kafka lacks, and whose id it will not reach. Its readers skip it.
+func principalTag(c *codec, principal *string) tag {
+	const id = 10_000
+	return tag{id, *principal != "", func() { c.text(principal) }}
 }
 
 // classicFields moves a struct that may be null.
@@ -78,7 +88,7 @@ func (s *Subscription) classicFields(c *codec) {
 
 // Size estimates the memory that s takes.
 func (s *Subscription) Size() int {
-	texts := optionalSize(s.InstanceID) + len(s.Rack) + len(s.ClientID) + len(s.ClientHost) + len(s.Pattern)
+	texts := optionalSize(s.InstanceID) + len(s.Rack) + len(s.ClientID) + len(s.ClientHost) + len(s.Principal) + len(s.Pattern)
 	return texts + namesSize(s.Topics) + s.Protocols.Size()
 }
 
