@@ -7,11 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"millrace/coordinator/access"
 	"millrace/netio"
 )
 
 // acceptRetry is the pause after accepting has failed, as for lack of descriptors.
 const acceptRetry = 100 * time.Millisecond
+
+// connectPatience is how long a connection may wait for the rate of connections to allow it, as in Kafka.
+const connectPatience = time.Second
 
 // The acceptor takes connections on the first shard, holds them to the limits,
 // and deals each to the shard that has fewest.
@@ -69,7 +73,8 @@ func (a *acceptor) admit(listener int, sock netio.Socket) {
 		n.sys.CloseSocket(sock)
 		return
 	}
-	if err := a.checkLimits(client.Addr()); err != nil {
+	wait, err := a.checkLimits(client.Addr())
+	if err != nil {
 		a.complaints.closed(client, err)
 		n.sys.CloseSocket(sock)
 		return
@@ -78,19 +83,38 @@ func (a *acceptor) admit(listener int, sock netio.Socket) {
 	a.count(index, client.Addr(), 1)
 	c := newConn(n.shards[index], sock, client, listener)
 	c.closed.Run = func() { a.count(index, client.Addr(), -1) }
-	post(c.shard.loop, c.open)
+	post(c.shard.loop, func() { c.open(wait) })
 }
 
-func (a *acceptor) checkLimits(client netip.Addr) error {
+// checkLimits returns how long a connection waits before it is read.
+func (a *acceptor) checkLimits(client netip.Addr) (time.Duration, error) {
 	switch limits := &a.node.limits; {
 	case a.total >= limits.MaxConnections:
-		return fmt.Errorf("there are %d connections, the limit set by max.connections", a.total)
+		return 0, fmt.Errorf("there are %d connections, the limit set by max.connections", a.total)
 	case a.total >= a.limit:
-		return fmt.Errorf("there are %d connections, all that the limit on open files allows", a.total)
+		return 0, fmt.Errorf("there are %d connections, all that the limit on open files allows", a.total)
 	case a.byAddress[client] >= limits.MaxConnectionsPerIP:
-		return errors.New("its address is at the limit set by max.connections.per.ip")
+		return 0, errors.New("its address is at the limit set by max.connections.per.ip")
 	}
-	return nil
+	return a.checkRates(client.Unmap().WithZone(""))
+}
+
+// checkRates asks the address's quota first, so that what it refuses costs the others nothing.
+func (a *acceptor) checkRates(client netip.Addr) (wait time.Duration, _ error) {
+	n, now := a.node, a.loop.Elapsed()
+	if q, ok := n.image.Load().Quotas().ForAddress(client); ok {
+		if wait, ok = n.ledger.Connect(now, q, connectPatience); !ok {
+			return 0, errors.New("its address is over its connection_creation_rate")
+		}
+	}
+	if n.limits.MaxConnectionRate == 0 {
+		return wait, nil
+	}
+	shared, ok := n.ledger.Connect(now, access.Quota{Rate: float64(n.limits.MaxConnectionRate)}, connectPatience)
+	if !ok {
+		return 0, errors.New("connections are arriving faster than max.connection.creation.rate")
+	}
+	return max(wait, shared), nil
 }
 
 func (a *acceptor) count(shard int, client netip.Addr, change int) {

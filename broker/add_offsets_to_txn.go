@@ -14,6 +14,10 @@ import (
 // handleAddOffsetsToTxn may have to create __consumer_offsets: a producer looks for
 // the group's coordinator only afterwards.
 func handleAddOffsetsToTxn(c *call, req *kmsg.AddOffsetsToTxnRequest) {
+	if err := c.denyTransactionalCommit(req.TransactionalID, req.Group); err != nil {
+		c.respond(&kmsg.AddOffsetsToTxnResponse{ErrorCode: err.Code})
+		return
+	}
 	image := c.image()
 	if image.Topic(metadata.OffsetsTopic) != nil {
 		addOffsets(c, req)

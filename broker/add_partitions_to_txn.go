@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/txn"
 	"millrace/engine"
@@ -18,21 +19,32 @@ const addFencedSince = 2
 // handleAddPartitionsToTxn adds all of the partitions or none.
 func handleAddPartitionsToTxn(c *call, req *kmsg.AddPartitionsToTxnRequest) {
 	req.Topics = distinctPartitions(req.Topics)
-	image := c.image()
+	resp, outsider := kmsg.NewPtrAddPartitionsToTxnResponse(), c.denyProducer(req.TransactionalID)
 	var partitions []txn.Partition
+	faulty := outsider != nil
 	for _, asked := range req.Topics {
-		t := image.Topic(asked.Topic)
-		for _, index := range asked.Partitions {
-			if refuseTxnPartition(asked.Topic, t, index) != nil {
-				c.respond(addPartitionsResponse(req, image, kerr.OperationNotAttempted))
-				return
-			}
-			partitions = append(partitions, txn.Partition{ID: engine.LogID{Topic: t.ID, Partition: index}, Topic: t.Name})
+		t, out, denied := c.image().Topic(asked.Topic), kmsg.AddPartitionsToTxnResponseTopic{Topic: asked.Topic}, outsider
+		if denied == nil {
+			denied = c.denyTxnTopic(asked.Topic)
 		}
+		for _, index := range asked.Partitions {
+			err := denied
+			if err == nil && (t == nil || index < 0 || int(index) >= len(t.Partitions)) {
+				err = kerr.UnknownTopicOrPartition
+			}
+			if faulty = faulty || err != nil; !faulty {
+				partitions = append(partitions, txn.Partition{ID: engine.LogID{Topic: t.ID, Partition: index}, Topic: t.Name})
+			}
+			out.Partitions = append(out.Partitions, kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index, ErrorCode: codeOf(err)})
+		}
+		resp.Topics = append(resp.Topics, out)
 	}
-	addToTransaction(c, req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, partitions, func(err *kerr.Error) {
-		c.respond(addPartitionsResponse(req, image, err))
-	})
+	respond := func(err *kerr.Error) { c.respond(withOutcome(resp, txnCode(err, req.Version >= addFencedSince))) }
+	if faulty {
+		respond(kerr.OperationNotAttempted)
+	} else {
+		addToTransaction(c, req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, partitions, respond)
+	}
 }
 
 // distinctPartitions names each partition once, and no topic without one.
@@ -53,15 +65,12 @@ func distinctPartitions(topics []kmsg.AddPartitionsToTxnRequestTopic) []kmsg.Add
 	return merged
 }
 
-// refuseTxnPartition has Kafka's answer for an internal topic, even without ACLs. t may be nil.
-func refuseTxnPartition(name string, t *metadata.Topic, index int32) *kerr.Error {
-	switch {
-	case metadata.Internal(name):
+// denyTxnTopic has Kafka's answer for an internal topic, even without ACLs.
+func (c *call) denyTxnTopic(name string) *kerr.Error {
+	if metadata.Internal(name) {
 		return kerr.TopicAuthorizationFailed
-	case t == nil || index < 0 || int(index) >= len(t.Partitions):
-		return kerr.UnknownTopicOrPartition
 	}
-	return nil
+	return c.deny(kmsg.ACLOperationWrite, access.Topic(name))
 }
 
 // addToTransaction calls then on the call's loop.
@@ -76,16 +85,12 @@ func addToTransaction(c *call, id string, p txn.Producer, partitions []txn.Parti
 	}.toID(c, txnKind, id, then)
 }
 
-// addPartitionsResponse gives err to each partition that has no fault of its own.
-func addPartitionsResponse(req *kmsg.AddPartitionsToTxnRequest, image *metadata.Image, err *kerr.Error) kmsg.Response {
-	resp := kmsg.NewPtrAddPartitionsToTxnResponse()
-	for _, asked := range req.Topics {
-		t, out := image.Topic(asked.Topic), kmsg.AddPartitionsToTxnResponseTopic{Topic: asked.Topic}
-		for _, index := range asked.Partitions {
-			code := txnCode(cmp.Or(refuseTxnPartition(asked.Topic, t, index), err), req.Version >= addFencedSince)
-			out.Partitions = append(out.Partitions, kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index, ErrorCode: code})
+// withOutcome gives code to each partition that has no fault of its own.
+func withOutcome(resp *kmsg.AddPartitionsToTxnResponse, code int16) kmsg.Response {
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			t.Partitions[i].ErrorCode = cmp.Or(t.Partitions[i].ErrorCode, code)
 		}
-		resp.Topics = append(resp.Topics, out)
 	}
 	return resp
 }

@@ -9,17 +9,17 @@ import (
 
 // handleAlterConfigs replaces all that is stored for each resource.
 func handleAlterConfigs(c *call, req *kmsg.AlterConfigsRequest) {
-	changes := controller.Request{ValidateOnly: req.ValidateOnly}
+	var changes []controller.AlterSettings
 	resp := kmsg.NewPtrAlterConfigsResponse()
 	for _, r := range req.Resources {
 		change := controller.AlterSettings{Resource: settingsResource(r.ResourceType, r.ResourceName), Replace: true}
 		for _, s := range r.Configs {
 			change.Edits = append(change.Edits, settings.Edit{Name: s.Name, Value: s.Value})
 		}
-		changes.Changes = append(changes.Changes, change)
+		changes = append(changes, change)
 		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName})
 	}
-	c.node.controller.Submit(c.loop(), changes, func(outcomes []controller.Outcome) {
+	c.alterSettings(changes, req.ValidateOnly, func(outcomes []controller.Outcome) {
 		for i, o := range outcomes {
 			resp.Resources[i].ErrorCode, resp.Resources[i].ErrorMessage = o.Err.Wire()
 		}

@@ -1,10 +1,14 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
+	"millrace/coordinator/metadata"
 )
 
 func handleAlterPartitionReassignments(c *call, req *kmsg.AlterPartitionAssignmentsRequest) {
@@ -16,12 +20,18 @@ func handleAlterPartitionReassignments(c *call, req *kmsg.AlterPartitionAssignme
 			})
 		}
 	}
-	c.node.controller.Submit(c.loop(), changes, func(outcomes []controller.Outcome) {
-		c.respond(reassignmentsResponse(req, outcomes))
+	denied := c.forbid(kmsg.ACLOperationAlter, access.Cluster)
+	c.submitSome(changes, slices.Repeat([]*metadata.Error{denied}, len(changes.Changes)), func(outcomes []controller.Outcome) {
+		resp := reassignmentsResponse(req, outcomes)
+		if denied != nil {
+			resp.ErrorCode, resp.ErrorMessage = denied.Wire()
+			resp.AllowReplicationFactorChange = true // The field's default.
+		}
+		c.respond(resp)
 	})
 }
 
-func reassignmentsResponse(req *kmsg.AlterPartitionAssignmentsRequest, outcomes []controller.Outcome) kmsg.Response {
+func reassignmentsResponse(req *kmsg.AlterPartitionAssignmentsRequest, outcomes []controller.Outcome) *kmsg.AlterPartitionAssignmentsResponse {
 	resp := &kmsg.AlterPartitionAssignmentsResponse{AllowReplicationFactorChange: req.AllowReplicationFactorChange || len(req.Topics) == 0}
 	for _, t := range req.Topics {
 		topic := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: t.Topic}

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/engine"
 	"millrace/replication"
 )
@@ -14,7 +15,7 @@ import (
 // The file that kafka-reassign-partitions offers for undoing a move asks no more.
 func handleAlterReplicaLogDirs(c *call, req *kmsg.AlterReplicaLogDirsRequest) {
 	resp := kmsg.NewPtrAlterReplicaLogDirsResponse()
-	s := c.scatter(resp)
+	s, denied := c.scatter(resp), c.deny(kmsg.ACLOperationAlter, access.Cluster)
 	s.noReplica = kerr.ReplicaNotAvailable // The tool waits on this for a reassignment to bring one.
 	for _, d := range req.Dirs {
 		dir := c.node.dirAt(d.Dir)
@@ -22,9 +23,12 @@ func handleAlterReplicaLogDirs(c *call, req *kmsg.AlterReplicaLogDirsRequest) {
 			topic := kmsg.AlterReplicaLogDirsResponseTopic{Topic: t.Topic, Partitions: make([]kmsg.AlterReplicaLogDirsResponseTopicPartition, len(t.Partitions))}
 			for i, p := range t.Partitions {
 				out := &topic.Partitions[i]
-				if out.Partition = p; dir == nil {
+				switch out.Partition = p; {
+				case denied != nil:
+					out.ErrorCode = denied.Code
+				case dir == nil:
 					out.ErrorCode = kerr.LogDirNotFound.Code
-				} else {
+				default:
 					s.visit(t.Topic, p, &out.ErrorCode, checkIsIn(dir))
 				}
 			}

@@ -71,6 +71,12 @@ func (c *call) respond(resp kmsg.Response) {
 	c.answered = true
 	resp.SetVersion(c.header.Version)
 	conn, m := c.conn, &c.conn.shard.memory
+	if conn.shard.startWatch(conn) {
+		defer conn.shard.stopWatch()
+	}
+	if throttled, ok := resp.(kmsg.SetThrottleResponse); ok {
+		throttled.SetThrottle(conn.meter.throttleMillis())
+	}
 	encoded := wire.AppendResponse(nil, c.header, resp)
 	m.refund(c.charged)
 	if conn.affords(len(encoded)) {

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/wire"
+	"millrace/coordinator/access"
 	"millrace/netio"
 )
 
@@ -24,8 +24,13 @@ type conn struct {
 	client   netip.AddrPort
 	listener int
 
-	in  inbound
-	out outbound
+	transport transport
+	in        inbound
+	out       outbound
+
+	who   access.Client
+	login login
+	meter meter
 
 	produces  produceList
 	solo      solo
@@ -58,21 +63,38 @@ type solo struct {
 	unpark func() // Answers a parked call now.
 
 	present, started bool
+	token            bool // Its frame is a bare SASL token, with no header.
 }
 
 func newConn(s *shard, sock netio.Socket, client netip.AddrPort, listener int) *conn {
 	c := &conn{shard: s, sock: sock, client: client, listener: listener}
+	c.who = access.Client{Principal: access.Anonymous, Host: client.Addr().Unmap().WithZone("")}
+	c.transport.init(c)
+	c.login.init(c)
+	c.meter.init(c)
 	c.in.init(c)
 	c.out.init(c)
 	c.timer.Fire, c.stepping.Run = c.checkTimeouts, c.step
 	return c
 }
 
-func (c *conn) open() {
+// open begins to read, after the wait that the rate of connections imposes.
+func (c *conn) open(wait time.Duration) {
 	c.shard.add(c)
 	c.active = c.shard.loop.Elapsed()
+	c.login.open()
+	if wait > 0 {
+		c.in.pause(wait)
+	}
 	c.checkTimeouts()
 	c.in.pull()
+}
+
+// identified is called when who has changed.
+func (c *conn) identified() {
+	if c.fetcher != nil {
+		c.fetcher.session.image = nil // Its topics are judged again.
+	}
 }
 
 // admits reports whether another request may begin to arrive. A connection with
@@ -87,6 +109,11 @@ func (c *conn) admits() bool {
 // dispatch takes over a whole frame.
 func (c *conn) dispatch(f frame) {
 	c.active = c.shard.loop.Elapsed()
+	if c.login.wantsToken() {
+		c.solo = solo{frame: f, present: true, token: true}
+		c.wake()
+		return
+	}
 	header, body, err := wire.ParseHeader(f.buf)
 	switch {
 	case err != nil:
@@ -109,6 +136,9 @@ func (c *conn) step() {
 	if c.state == closed {
 		return
 	}
+	if c.shard.startWatch(c) {
+		defer c.shard.stopWatch()
+	}
 	if !c.out.busy() {
 		c.answerProduces()
 	}
@@ -128,6 +158,8 @@ func (c *conn) startSolo() {
 	switch {
 	case c.state == aborted:
 		c.endSolo()
+	case c.solo.token:
+		c.login.token(c.solo.frame.buf)
 	case c.solo.header.Key == kmsg.Fetch:
 		c.startFetch()
 	default:
@@ -165,6 +197,7 @@ func (c *conn) refuse(cause error) {
 func (c *conn) finish() {
 	c.state = max(c.state, finishing)
 	c.shard.loop.Cancel(&c.in.op)
+	c.transport.abort()
 	if c.fetcher != nil {
 		c.fetcher.expire()
 	}
@@ -184,7 +217,7 @@ func (c *conn) abort() {
 // closeIfIdle closes the socket only when no operation names it, since its number
 // is given to the next connection.
 func (c *conn) closeIfIdle() {
-	if c.in.op.InFlight() {
+	if c.in.op.InFlight() || c.transport.shaking {
 		return
 	}
 	c.in.discard()
@@ -197,52 +230,16 @@ func (c *conn) closeIfIdle() {
 	if c.lingering > 0 {
 		return
 	}
-	s := c.shard
 	c.state = closed
-	s.loop.StopTimer(&c.timer)
+	c.shard.loop.StopTimer(&c.timer)
+	c.login.close()
+	c.meter.close()
+	c.transport.close(c.closeSocket)
+}
+
+func (c *conn) closeSocket() {
+	s := c.shard
 	s.node.sys.CloseSocket(c.sock)
 	s.loop.Send(s.node.shards[0].loop, &c.closed)
 	s.remove(c)
-}
-
-// checkTimeouts runs at least once per read timeout, and so no request has to
-// touch the timer.
-func (c *conn) checkTimeouts() {
-	limits, now := &c.shard.node.limits, c.shard.loop.Elapsed()
-	next := now + min(limits.ReadTimeout, limits.IdleTimeout)
-	switch deadline, cause := c.deadline(now); {
-	case deadline > now:
-		next = min(next, deadline)
-	case cause == nil:
-		c.abort()
-	default:
-		c.refuse(cause)
-		c.abort()
-	}
-	c.shard.loop.After(&c.timer, next-now)
-}
-
-var (
-	errHalfSent = errors.New("it stopped in the middle of a request for longer than request.read.timeout.ms")
-	errNotRead  = errors.New("it has stopped reading its answers")
-)
-
-// deadline is when the client will have kept the broker waiting too long. Closing
-// an idle connection is routine, and has no cause worth logging. One with a parked
-// call counts as idle, since its client may be long gone.
-func (c *conn) deadline(now time.Duration) (time.Duration, error) {
-	limits := &c.shard.node.limits
-	switch {
-	case c.in.midRequest():
-		return c.in.progressed + limits.ReadTimeout, errHalfSent
-	case c.out.busy():
-		patience := limits.IdleTimeout
-		if c.shard.memory.contended() {
-			patience = min(patience, limits.ReadTimeout)
-		}
-		return c.out.progressedAt(now) + patience, errNotRead
-	case c.produces.len > 0 || c.solo.present && c.solo.unpark == nil || c.in.starved:
-		return now + limits.IdleTimeout, nil
-	}
-	return c.active + limits.IdleTimeout, nil
 }

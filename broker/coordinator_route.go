@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/group"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/statelog"
@@ -32,6 +33,7 @@ type (
 type keySpace struct {
 	topic       string
 	partitionOf func(key string, partitions int) int32
+	resource    func(key string) access.Resource
 }
 
 // A kind is all that it takes to reach a coordinator of type C.
@@ -42,10 +44,12 @@ type kind[C statelog.Machine] struct {
 
 var (
 	groupKind = kind[*group.Coordinator]{
-		keySpace{metadata.OffsetsTopic, group.PartitionOf}, func(s *shard) *coordinatorHost[*group.Coordinator] { return &s.groups },
+		keySpace{metadata.OffsetsTopic, group.PartitionOf, access.Group},
+		func(s *shard) *coordinatorHost[*group.Coordinator] { return &s.groups },
 	}
 	txnKind = kind[*txn.Coordinator]{
-		keySpace{metadata.TransactionsTopic, txn.PartitionOf}, func(s *shard) *coordinatorHost[*txn.Coordinator] { return &s.transactions },
+		keySpace{metadata.TransactionsTopic, txn.PartitionOf, access.TransactionalID},
+		func(s *shard) *coordinatorHost[*txn.Coordinator] { return &s.transactions },
 	}
 )
 
@@ -96,18 +100,41 @@ func (q inquiry[C, A]) toAll(c *call, k kind[C], then func([]A)) {
 	}
 }
 
-// askGroup answers a call that is about one group with its coordinator's response.
+// askGroup answers a member's call with its coordinator's response.
 func askGroup[R kmsg.Response](c *call, groupID string, q question[R]) {
+	if err := c.denyMember(groupID); err != nil {
+		c.respond(q.refusal(err))
+		return
+	}
 	q.toID(c, groupKind, groupID, func(resp R) { c.respond(resp) })
 }
 
-// askTxn is askGroup for a transactional id.
+// denyMember is deny for all that a member does in its group.
+func (c *call) denyMember(groupID string) *kerr.Error {
+	return c.deny(kmsg.ACLOperationRead, access.Group(groupID))
+}
+
+// denyProducer is deny for all that a producer does with its transactional id.
+func (c *call) denyProducer(transactionalID string) *kerr.Error {
+	return c.deny(kmsg.ACLOperationWrite, access.TransactionalID(transactionalID))
+}
+
+// denyTransactionalCommit is deny for a producer that adds a group's offsets to its transaction.
+func (c *call) denyTransactionalCommit(transactionalID, groupID string) *kerr.Error {
+	if err := c.denyProducer(transactionalID); err != nil {
+		return err
+	}
+	return c.denyMember(groupID)
+}
+
+// askTxn answers a call that has been authorized with a transaction coordinator's response.
 func askTxn[R kmsg.Response](c *call, transactionalID string, q txnQuestion[R]) {
 	q.toID(c, txnKind, transactionalID, func(resp R) { c.respond(resp) })
 }
 
-// askEach puts question i to the coordinator of keys[i], and gathers the answers in order.
-func askEach[C statelog.Machine, A any](c *call, k kind[C], keys []string, about func(i int) inquiry[C, A], then func([]A)) {
+// askEach puts question i to the coordinator of keys[i], if the client may do op to that
+// key, and gathers the answers in order.
+func askEach[C statelog.Machine, A any](c *call, k kind[C], op kmsg.ACLOperation, keys []string, about func(i int) inquiry[C, A], then func([]A)) {
 	answers, pending := make([]A, len(keys)), len(keys)+1
 	finish := func() {
 		if pending--; pending == 0 {
@@ -120,9 +147,12 @@ func askEach[C statelog.Machine, A any](c *call, k kind[C], keys []string, about
 			answers[i] = answer
 			finish()
 		}
-		if q, repeats := about(i), i-len(seen); seen[key] && repeats >= maxRepeatedIDs {
+		switch denied, q := c.deny(op, k.resource(key)), about(i); {
+		case denied != nil:
+			keep(q.refusal(denied))
+		case seen[key] && i-len(seen) >= maxRepeatedIDs:
 			keep(q.refusal(kerr.InvalidRequest))
-		} else {
+		default:
 			q.toID(c, k, key, keep)
 		}
 		seen[key] = true
@@ -132,5 +162,6 @@ func askEach[C statelog.Machine, A any](c *call, k kind[C], keys []string, about
 
 // client is who sent the call, as a group describes its members.
 func (c *call) client() group.Client {
-	return group.Client{ID: string(c.header.ClientID), Host: "/" + c.conn.client.Addr().Unmap().String()}
+	who := c.conn.who
+	return group.Client{ID: string(c.header.ClientID), Host: "/" + who.Host.String(), Principal: who.Principal}
 }

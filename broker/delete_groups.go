@@ -16,7 +16,7 @@ func handleDeleteGroups(c *call, req *kmsg.DeleteGroupsRequest) {
 		repeat, seen[id] = seen[id], true
 		return repeat
 	})
-	askEach(c, groupKind, ids, func(i int) question[*kerr.Error] {
+	askEach(c, groupKind, kmsg.ACLOperationDelete, ids, func(i int) question[*kerr.Error] {
 		return question[*kerr.Error]{
 			ask:     func(g *group.Coordinator, done func(*kerr.Error)) { g.Delete(ids[i], done) },
 			refusal: func(err *kerr.Error) *kerr.Error { return err },
@@ -24,6 +24,7 @@ func handleDeleteGroups(c *call, req *kmsg.DeleteGroupsRequest) {
 	}, func(errs []*kerr.Error) {
 		resp := kmsg.NewPtrDeleteGroupsResponse()
 		for i, err := range errs {
+			c.recordCode(groupSubject(ids[i]), codeOf(err))
 			resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: ids[i], ErrorCode: codeOf(err)})
 		}
 		c.respond(resp)

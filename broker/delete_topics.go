@@ -1,11 +1,13 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
 )
@@ -14,24 +16,57 @@ func handleDeleteTopics(c *call, req *kmsg.DeleteTopicsRequest) {
 	for _, name := range req.TopicNames { // Before version 6.
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
-	var changes controller.Request
-	for _, t := range req.Topics {
-		changes.Changes = append(changes.Changes, controller.DeleteTopic{Name: t.Topic, ID: t.TopicID, Damaged: c.damaged(t)})
+	const throttledSince = 5
+	list := make([]mutation, len(req.Topics))
+	for i := range req.Topics {
+		list[i] = c.deletion(&req.Topics[i])
 	}
-	c.node.controller.Submit(c.loop(), changes, func(outcomes []controller.Outcome) {
+	c.mutate(list, false, req.Version >= throttledSince, func(outcomes []controller.Outcome) {
 		c.respond(deleteTopicsResponse(req, outcomes))
 	})
 }
 
-// damaged reports whether a topic has a partition that is offline with a lost log.
-func (c *call) damaged(asked kmsg.DeleteTopicsRequestTopic) bool {
+// deletion may fill in the name of a topic that it refuses, if the client may know it.
+func (c *call) deletion(asked *kmsg.DeleteTopicsRequestTopic) mutation {
+	change, m := controller.DeleteTopic{Name: asked.Topic, ID: asked.TopicID}, mutation{topic: topicKey{id: asked.TopicID}}
 	t := c.image().TopicByID(asked.TopicID)
 	if asked.Topic != nil {
-		t = c.image().Topic(*asked.Topic)
+		t, m.topic.name = c.image().Topic(*asked.Topic), *asked.Topic
 	}
-	return t != nil && slices.ContainsFunc(t.Partitions, func(p metadata.Partition) bool {
-		return p.Leader == metadata.NoLeader && len(p.Lost) > 0
-	})
+	if t != nil {
+		m.partitions, change.Damaged = len(t.Partitions), damaged(t)
+	}
+	switch m.change = change; {
+	case (asked.Topic == nil) == (asked.TopicID == metadata.TopicID{}):
+		m.refusal = metadata.Errorf(kerr.InvalidRequest, "give either a topic's name or its id")
+	case c.granted(kmsg.ACLOperationDelete, access.Cluster):
+	case asked.Topic != nil:
+		m.refusal = c.forbidDeletion(*asked.Topic, t != nil)
+	case t != nil:
+		if m.refusal = c.forbid(kmsg.ACLOperationDelete, access.Topic(t.Name)); m.refusal != nil && !c.hidden(access.Topic(t.Name)) {
+			asked.Topic = &t.Name
+		}
+	case c.enforcing(): // The controller might know the id, by a name that nobody checked.
+		m.refusal = metadata.UnknownID(asked.TopicID)
+	}
+	if m.refusal != nil && !c.node.limits.DeleteTopics {
+		m.refusal = metadata.Errorf(kerr.TopicDeletionDisabled, "delete.topic.enable is false")
+	}
+	return m
+}
+
+// forbidDeletion tells a client that may only describe a topic whether it exists.
+func (c *call) forbidDeletion(name string, exists bool) *metadata.Error {
+	undescribed, denied := c.forbid(kmsg.ACLOperationDescribe, access.Topic(name)), c.forbid(kmsg.ACLOperationDelete, access.Topic(name))
+	if undescribed == nil && denied != nil && !exists {
+		return metadata.UnknownName(name)
+	}
+	return cmp.Or(undescribed, denied)
+}
+
+// damaged reports whether a topic has a partition that is offline with a lost log.
+func damaged(t *metadata.Topic) bool {
+	return slices.ContainsFunc(t.Partitions, func(p metadata.Partition) bool { return p.Leader == metadata.NoLeader && len(p.Lost) > 0 })
 }
 
 func deleteTopicsResponse(req *kmsg.DeleteTopicsRequest, outcomes []controller.Outcome) kmsg.Response {

@@ -5,15 +5,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// With no ACLs, a client may do all that a resource allows (KIP-430).
-const (
-	commonOperations      = 1<<kmsg.ACLOperationDescribe | 1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-	allResourceOperations = commonOperations | 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter
-	allGroupOperations    = commonOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete
-	allTopicOperations    = allResourceOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
-	allClusterOperations  = allResourceOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
-)
-
 func handleDescribeCluster(c *call, req *kmsg.DescribeClusterRequest) {
 	const brokers, controllers = 1, 2 // The endpoint types of KIP-919.
 	resp := kmsg.NewPtrDescribeClusterResponse()
@@ -27,7 +18,7 @@ func handleDescribeCluster(c *call, req *kmsg.DescribeClusterRequest) {
 			}
 		}
 		if req.IncludeClusterAuthorizedOperations {
-			resp.ClusterAuthorizedOperations = allClusterOperations
+			resp.ClusterAuthorizedOperations = c.clusterOperations()
 		}
 	case req.EndpointType == controllers:
 		resp.ErrorCode, resp.ErrorMessage = kerr.MismatchedEndpointType.Code, new("this is a broker's endpoint, not a controller's")

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
@@ -23,8 +24,10 @@ func handleDescribeConfigs(c *call, req *kmsg.DescribeConfigsRequest) {
 		if seen[resource] {
 			repeats++
 		}
-		entries, err := []settings.Entry(nil), errRepeatedResources
-		if !seen[resource] || repeats <= maxRepeatedResources {
+		entries, err := []settings.Entry(nil), c.forbid(kmsg.ACLOperationDescribeConfigs, guardOf(resource))
+		if err == nil && seen[resource] && repeats > maxRepeatedResources {
+			err = errRepeatedResources
+		} else if err == nil {
 			entries, err = c.node.controller.Describe(image, resource, r.ConfigNames)
 		}
 		seen[resource] = true
@@ -41,6 +44,18 @@ func handleDescribeConfigs(c *call, req *kmsg.DescribeConfigsRequest) {
 
 func settingsResource(kind kmsg.ConfigResourceType, name string) controller.Resource {
 	return controller.Resource{Kind: controller.ResourceKind(kind), Name: name}
+}
+
+// guardOf is the resource whose ACLs say who may read and change r's settings.
+func guardOf(r controller.Resource) access.Resource {
+	switch r.Kind {
+	case controller.TopicResource:
+		return access.Topic(r.Name)
+	case controller.GroupResource:
+		return access.Group(r.Name)
+	default:
+		return access.Cluster
+	}
 }
 
 func describedSetting(req *kmsg.DescribeConfigsRequest, e settings.Entry) kmsg.DescribeConfigsResponseResourceConfig {

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"math"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -11,23 +9,15 @@ import (
 
 func handleDescribeGroups(c *call, req *kmsg.DescribeGroupsRequest) {
 	type described = kmsg.DescribeGroupsResponseGroup
-	askEach(c, groupKind, req.Groups, func(i int) question[described] {
+	askEach(c, groupKind, kmsg.ACLOperationDescribe, req.Groups, func(i int) question[described] {
 		return question[described]{
 			ask:     func(g *group.Coordinator, done func(described)) { g.Describe(req.Version, req.Groups[i], done) },
 			refusal: func(err *kerr.Error) described { return described{Group: req.Groups[i], ErrorCode: err.Code} },
 		}
 	}, func(groups []described) {
 		for i, g := range groups {
-			groups[i].AuthorizedOperations = groupOperations(req.IncludeAuthorizedOperations, g.ErrorCode)
+			groups[i].AuthorizedOperations = c.groupOperations(g.Group, req.IncludeAuthorizedOperations, g.ErrorCode)
 		}
 		c.respond(&kmsg.DescribeGroupsResponse{Groups: groups})
 	})
-}
-
-// groupOperations is what a client may do to a group that was described to it.
-func groupOperations(asked bool, errorCode int16) int32 {
-	if !asked || errorCode != 0 {
-		return math.MinInt32
-	}
-	return allGroupOperations
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/engine"
 	"millrace/netio"
 	"millrace/replication"
@@ -28,6 +29,10 @@ type replicaUsage struct {
 }
 
 func handleDescribeLogDirs(c *call, req *kmsg.DescribeLogDirsRequest) {
+	if err := c.deny(kmsg.ACLOperationDescribe, access.Cluster); err != nil {
+		c.respond(&kmsg.DescribeLogDirsResponse{ErrorCode: err.Code})
+		return
+	}
 	d := &dirSurvey{call: c, wanted: selection{all: req.Topics == nil}, resp: kmsg.NewPtrDescribeLogDirsResponse()}
 	for _, t := range req.Topics {
 		d.wanted.add(t.Topic, t.Partitions)

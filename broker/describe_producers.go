@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/engine"
 	"millrace/replication"
@@ -15,12 +16,16 @@ func handleDescribeProducers(c *call, req *kmsg.DescribeProducersRequest) {
 	s, seen := c.scatter(resp), map[namedPartition]bool{}
 	for _, t := range req.Topics {
 		topic := kmsg.DescribeProducersResponseTopic{Topic: t.Topic, Partitions: make([]kmsg.DescribeProducersResponseTopicPartition, len(t.Partitions))}
+		refusal := kerr.InvalidTopicException
+		if metadata.CheckName(t.Topic) == nil {
+			refusal = c.deny(kmsg.ACLOperationRead, access.Topic(t.Topic))
+		}
 		for i, p := range t.Partitions {
 			out, key := &topic.Partitions[i], namedPartition{t.Topic, p}
 			out.Partition = p
 			switch {
-			case metadata.CheckName(t.Topic) != nil:
-				out.ErrorCode = kerr.InvalidTopicException.Code
+			case refusal != nil:
+				out.ErrorCode = refusal.Code
 			case seen[key]: // The answer stays in proportion to what exists.
 				out.ErrorCode = kerr.InvalidRequest.Code
 			default:

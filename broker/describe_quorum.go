@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
 )
@@ -22,6 +23,10 @@ const (
 )
 
 func handleDescribeQuorum(c *call, req *kmsg.DescribeQuorumRequest) {
+	if err := c.forbid(kmsg.ACLOperationDescribe, access.Cluster); err != nil {
+		c.respond(&kmsg.DescribeQuorumResponse{ErrorCode: err.Kind.Code, ErrorMessage: &err.Reason})
+		return
+	}
 	if t := req.Topics; len(t) != 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
 		c.respond(refusedQuorum(req, metadata.Errorf(kerr.UnknownTopicOrPartition, "the only quorum is that of %s-0", metadataTopic)))
 		return

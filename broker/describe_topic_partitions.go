@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 )
 
@@ -15,6 +16,7 @@ const maxPagePartitions = 2000
 // A topicPage is one answer to DescribeTopicPartitions (KIP-966).
 type topicPage struct {
 	*kmsg.DescribeTopicPartitionsResponse
+	call    *call
 	image   *metadata.Image
 	brokers roster
 	room    int // In partitions.
@@ -22,29 +24,31 @@ type topicPage struct {
 
 func handleDescribeTopicPartitions(c *call, req *kmsg.DescribeTopicPartitionsRequest) {
 	image := c.image()
-	page := topicPage{kmsg.NewPtrDescribeTopicPartitionsResponse(), image, c.roster(image), min(max(int(req.ResponsePartitionLimit), 1), maxPagePartitions)}
+	page := topicPage{kmsg.NewPtrDescribeTopicPartitionsResponse(), c, image, c.roster(image), min(max(int(req.ResponsePartitionLimit), 1), maxPagePartitions)}
 	var cursor kmsg.DescribeTopicPartitionsRequestCursor
 	if req.Cursor != nil {
 		cursor = *req.Cursor
 	}
-	names := pagedNames(image, req)
+	names := pagedNames(c, image, req)
 	first, found := slices.BinarySearch(names, cursor.Topic)
 	if cursor.Partition < 0 || req.Cursor != nil && len(req.Topics) > 0 && !found {
 		page.refuse(req)
 	} else {
-		page.fill(names[first:], cursor)
+		page.fill(names[first:], cursor, len(req.Topics) > 0)
 	}
 	c.respond(page.DescribeTopicPartitionsResponse)
 }
 
 // pagedNames lists the topics in question in the order of the pages, each once.
-func pagedNames(image *metadata.Image, req *kmsg.DescribeTopicPartitionsRequest) (names []string) {
+func pagedNames(c *call, image *metadata.Image, req *kmsg.DescribeTopicPartitionsRequest) (names []string) {
 	for _, t := range req.Topics {
 		names = append(names, t.Topic)
 	}
 	if names == nil {
 		for t := range image.Topics() {
-			names = append(names, t.Name)
+			if !c.hidden(access.Topic(t.Name)) {
+				names = append(names, t.Name)
+			}
 		}
 	}
 	slices.Sort(names)
@@ -53,17 +57,22 @@ func pagedNames(image *metadata.Image, req *kmsg.DescribeTopicPartitionsRequest)
 
 func (p *topicPage) refuse(req *kmsg.DescribeTopicPartitionsRequest) {
 	for _, t := range req.Topics {
-		out := kmsg.NewDescribeTopicPartitionsResponseTopic()
-		out.Topic, out.ErrorCode = &t.Topic, kerr.InvalidRequest.Code
-		p.Topics = append(p.Topics, out)
+		p.refuseTopic(t.Topic, kerr.InvalidRequest)
 	}
 }
 
-func (p *topicPage) fill(names []string, cursor kmsg.DescribeTopicPartitionsRequestCursor) {
+func (p *topicPage) refuseTopic(name string, err *kerr.Error) {
+	p.Topics = append(p.Topics, kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, ErrorCode: err.Code, AuthorizedOperations: operationsUntold})
+}
+
+// fill checks the names if the client gave them. Otherwise they are those that it may see.
+func (p *topicPage) fill(names []string, cursor kmsg.DescribeTopicPartitionsRequestCursor, given bool) {
 	for _, name := range names {
 		switch {
 		case p.NextCursor != nil:
 			return
+		case given && !p.call.may(kmsg.ACLOperationDescribe, access.Topic(name)):
+			p.refuseTopic(name, kerr.TopicAuthorizationFailed)
 		case p.room == 0:
 			p.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 		case name == cursor.Topic:
@@ -75,7 +84,7 @@ func (p *topicPage) fill(names []string, cursor kmsg.DescribeTopicPartitionsRequ
 }
 
 func (p *topicPage) add(name string, from int) {
-	out := kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, IsInternal: metadata.Internal(name), AuthorizedOperations: allTopicOperations}
+	out := kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, IsInternal: metadata.Internal(name), AuthorizedOperations: p.call.topicOperations(name)}
 	t := p.image.Topic(name)
 	if t == nil {
 		out.ErrorCode = whyMissing(name).Code

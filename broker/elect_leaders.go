@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
 )
@@ -28,6 +29,10 @@ type election struct {
 
 func handleElectLeaders(c *call, req *kmsg.ElectLeadersRequest) {
 	e := &election{call: c, req: req, all: req.Topics == nil}
+	if err := c.forbid(kmsg.ACLOperationAlter, access.Cluster); err != nil {
+		e.refuse(err)
+		return
+	}
 	if known := req.ElectionType == preferredElection || req.ElectionType == uncleanElection; !known && (e.all || len(req.Topics) > 0) {
 		e.refuse(metadata.Errorf(kerr.InvalidRequest, "unknown election type %d", req.ElectionType))
 		return
@@ -64,7 +69,7 @@ func (e *election) proceed(outcomes []controller.Outcome) {
 		e.respond(e.response(func(i int) *metadata.Error { return e.outcomes[i].Err }))
 		return
 	}
-	e.node.controller.Submit(e.loop(), controller.Request{Changes: rest[:min(len(rest), controller.MaxChanges)]}, e.proceed)
+	e.submit(controller.Request{Changes: rest[:min(len(rest), controller.MaxChanges)]}, e.proceed)
 }
 
 func (e *election) refuse(err *metadata.Error) {

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -12,7 +14,7 @@ func handleEndTxn(c *call, req *kmsg.EndTxnRequest) {
 	response := func(next txn.Producer, err *kerr.Error) kmsg.Response {
 		return &kmsg.EndTxnResponse{ErrorCode: txnCode(err, req.Version >= fencedSince), ProducerID: next.ID, ProducerEpoch: next.Epoch}
 	}
-	if err := txn.CheckID(req.TransactionalID); err != nil {
+	if err := cmp.Or(c.denyProducer(req.TransactionalID), txn.CheckID(req.TransactionalID)); err != nil {
 		c.respond(response(txn.NoProducer, err))
 		return
 	}

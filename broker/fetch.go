@@ -130,7 +130,7 @@ func (f *fetcher) decode() error {
 func (f *fetcher) startTour(state fetcherState) {
 	t := &f.tour
 	f.state = state
-	*t = tour{first: t.first, found: t.found[:0], budget: min(int(f.req.MaxBytes), f.conn.shard.node.limits.MaxFetchBytes)}
+	*t = tour{first: t.first, found: t.found[:0], budget: min(int(f.req.MaxBytes), f.conn.shard.node.limits.MaxFetchBytes, f.conn.meter.FetchLimit())}
 	if m := &f.conn.shard.memory; state == touring && !m.exhausted() {
 		t.scratch = m.get(min(inlineTotal, len(f.session.entries)*scratchPerPartition))[:0]
 	}
@@ -156,6 +156,9 @@ func (f *fetcher) moveOn(at *shard) {
 
 func (f *fetcher) returned() {
 	c, t := f.conn, &f.tour
+	if c.shard.startWatch(c) {
+		defer c.shard.stopWatch()
+	}
 	switch {
 	case f.state == closing:
 		c.lingering--

@@ -3,6 +3,8 @@ package broker
 import (
 	"sync/atomic"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"millrace/broker/wire"
 	"millrace/engine"
 	"millrace/netio"
@@ -18,6 +20,7 @@ type fetchEntry struct {
 	// Owned by whoever has the tour.
 	want            replication.Fetch
 	wanted, dropped bool
+	refusal         *kerr.Error // By the ACLs.
 	found           replication.Fetched
 	redirect        int32  // The follower that the consumer is sent to, or noRedirect.
 	told            bounds // What the last response said.
@@ -118,6 +121,9 @@ func (l *fetchLane) visit() {
 
 // resume goes on through current. If an entry needs a seek, the tour waits for it.
 func (l *fetchLane) resume(sought bool) {
+	if l.shard.startWatch(l.fetcher.conn) {
+		defer l.shard.stopWatch()
+	}
 	for ; l.at < len(l.current); l.at, sought = l.at+1, false {
 		e := l.current[l.at]
 		if e.dropped {
@@ -138,6 +144,10 @@ func (l *fetchLane) resume(sought bool) {
 
 func (l *fetchLane) fetch(e *fetchEntry) *replication.Replica {
 	r, err := l.shard.replica(e.id, l.fetcher.session.byID)
+	if e.refusal != nil {
+		err = e.refusal
+		e.watcher.Stop()
+	}
 	if e.redirect = noRedirect; err != nil {
 		e.found = replication.Refused(err)
 		return nil

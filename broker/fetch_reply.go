@@ -96,6 +96,10 @@ func (r *fetchReply) encode() {
 		r.abandon(nil)
 		return
 	}
+	if c.meter.on {
+		c.meter.Fetched(c.shard.loop.Elapsed(), size+r.spliced())
+		r.resp.ThrottleMillis = c.meter.throttleMillis()
+	}
 	r.buf = r.resp.Append(c.shard.memory.get(size)[:0], c.solo.header)
 	for i, e := range r.listed { // A session would keep them, outside the budget.
 		r.resp.Partitions[i].Aborted, e.found.Records.Aborted = nil, nil
@@ -113,6 +117,13 @@ func (r *fetchReply) encode() {
 	if r.reading = len(r.reads); r.reading == 0 {
 		r.finish()
 	}
+}
+
+func (r *fetchReply) spliced() (bytes int) {
+	for i := range r.resp.Partitions {
+		bytes += r.resp.Partitions[i].Spliced
+	}
+	return bytes
 }
 
 func (r *fetchReply) read(_ int, err error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/wire"
 	"millrace/coordinator/metadata"
@@ -36,7 +37,7 @@ type fetchSession struct {
 
 	entries []*fetchEntry // In the order of the last full request, then of arrival.
 	byKey   map[fetchKey]*fetchEntry
-	image   *metadata.Image // By which topic names were resolved.
+	image   *metadata.Image // By which topic names were resolved, and the ACLs asked.
 }
 
 type fetchKey struct {
@@ -64,7 +65,7 @@ func (s *fetchSession) update(req *wire.Fetch, byID bool) *kerr.Error {
 	default:
 		s.amend(req)
 	}
-	s.followNames()
+	s.followImage()
 	s.weigh(len(s.entries))
 
 	switch {
@@ -140,8 +141,15 @@ func (s *fetchSession) add(topic wire.Topic, partition int32) *fetchEntry {
 	home := s.shard()
 	id := home.topics.logID(topic, partition)
 	e := s.fetcher.lane(home.node.shardOf(id)).newEntry(topic, id)
-	s.byKey[e.key()] = e
+	s.byKey[e.key()], e.refusal = e, s.refusal(topic)
 	return e
+}
+
+func (s *fetchSession) refusal(topic wire.Topic) *kerr.Error {
+	if !s.shard().guarded() {
+		return nil
+	}
+	return s.fetcher.conn.topicRefusal(kmsg.Fetch, kmsg.ACLOperationRead, topic, s.byID)
 }
 
 func (s *fetchSession) drop(e *fetchEntry) {
@@ -165,8 +173,9 @@ func (s *fetchSession) clear() {
 	s.entries = nil
 }
 
-// followNames replaces the entries whose name has come to mean another topic.
-func (s *fetchSession) followNames() {
+// followImage replaces the entries whose name has come to mean another topic, and asks
+// the ACLs again about the rest.
+func (s *fetchSession) followImage() {
 	topics := &s.shard().topics
 	if s.image == topics.image {
 		return
@@ -178,6 +187,8 @@ func (s *fetchSession) followNames() {
 			e := s.add(old.topic, old.id.Partition)
 			e.want, e.wanted, e.lane.changed = old.want, true, append(e.lane.changed, e)
 			s.entries[i] = e
+		} else if refusal := s.refusal(old.topic); refusal != old.refusal {
+			old.refusal, old.lane.changed = refusal, append(old.lane.changed, old)
 		}
 	}
 }

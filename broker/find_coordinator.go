@@ -1,9 +1,13 @@
 package broker
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
 )
@@ -27,28 +31,32 @@ type finding struct {
 	*call
 	req     *kmsg.FindCoordinatorRequest
 	keys    keySpace
-	refusal *metadata.Error // For every key.
+	refusal *metadata.Error // For every key that is not denied.
+	denials []*metadata.Error // By key.
 }
 
 func handleFindCoordinator(c *call, req *kmsg.FindCoordinatorRequest) {
 	if req.Version < findManySince {
 		req.CoordinatorKeys = []string{req.CoordinatorKey}
 	}
-	f := &finding{call: c, req: req}
+	f := &finding{call: c, req: req, denials: make([]*metadata.Error, len(req.CoordinatorKeys))}
 	switch kind := req.CoordinatorType; {
 	case kind == groupKey:
 		f.lookUp(groupKind.keySpace, c.node.controller.CreateOffsetsTopic)
 	case kind == transactionKey:
 		f.lookUp(txnKind.keySpace, c.node.controller.CreateTransactionsTopic)
 	case kind == shareKey && req.Version >= findShareSince:
-		f.answer(metadata.Errorf(kerr.CoordinatorNotAvailable, "this broker has no share groups"))
+		f.answer(cmp.Or(c.forbid(kmsg.ACLOperationClusterAction, access.Cluster), metadata.Errorf(kerr.CoordinatorNotAvailable, "this broker has no share groups")))
 	default:
 		f.answer(metadata.Errorf(kerr.InvalidRequest, "unknown key type %d", kind))
 	}
 }
 
 func (f *finding) lookUp(keys keySpace, create func(*metadata.Image) controller.CreateTopic) {
-	if f.keys = keys; f.image().Topic(keys.topic) != nil || len(f.req.CoordinatorKeys) == 0 {
+	for i, key := range f.req.CoordinatorKeys {
+		f.denials[i] = f.forbid(kmsg.ACLOperationDescribe, keys.resource(key))
+	}
+	if f.keys = keys; f.image().Topic(keys.topic) != nil || !slices.Contains(f.denials, nil) {
 		f.answer(nil)
 		return
 	}
@@ -79,8 +87,8 @@ func (f *finding) answer(refusal *metadata.Error) {
 func (f *finding) response() *kmsg.FindCoordinatorResponse {
 	image, resp := f.image(), kmsg.NewPtrFindCoordinatorResponse()
 	brokers := f.roster(image)
-	for _, key := range f.req.CoordinatorKeys {
-		out, err := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}, f.refusal
+	for i, key := range f.req.CoordinatorKeys {
+		out, err := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}, cmp.Or(f.denials[i], f.refusal)
 		if err == nil {
 			err = f.locate(image.Topic(f.keys.topic), brokers, &out)
 		}

@@ -1,13 +1,9 @@
 package broker
 
 import (
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/netio"
 )
@@ -16,8 +12,6 @@ const (
 	// prefixSize covers a frame's size, request key and version, which is enough
 	// to refuse it before it has cost any memory.
 	prefixSize = 8
-	// minFrame is the size of the shortest request header.
-	minFrame = 10
 	// directRecv is the rest of a frame that is worth receiving straight into it.
 	directRecv = 16 << 10
 	// progressStep is how much more of a frame must arrive to restart its timeout.
@@ -47,7 +41,8 @@ type inbound struct {
 	// backlog is bytes that arrived when they could not be taken. They are copied
 	// here because nothing may wait while it holds a buffer of the loop's.
 	backlog, backlogBuf []byte
-	starved             bool // It is in memory.waiting.
+	starved             bool        // It is in memory.waiting.
+	paused              netio.Timer // Pending while a quota keeps it waiting.
 
 	progressed  time.Duration
 	progressLen int
@@ -56,6 +51,15 @@ type inbound struct {
 func (in *inbound) init(c *conn) {
 	in.conn = c
 	in.op = netio.Op{Kind: netio.Recv, Sock: c.sock, Done: in.received}
+	in.paused.Fire = in.unpause
+}
+
+func (in *inbound) pause(d time.Duration) { in.conn.shard.loop.After(&in.paused, d) }
+
+func (in *inbound) unpause() {
+	in.progressed = in.conn.shard.loop.Elapsed()
+	in.conn.active = in.progressed
+	in.conn.wake()
 }
 
 // midRequest reports whether the client owes the rest of a request.
@@ -64,7 +68,11 @@ func (in *inbound) midRequest() bool { return in.prefixLen > 0 && in.op.InFlight
 // pull takes what it can from the backlog, and then receives more.
 func (in *inbound) pull() {
 	c := in.conn
-	if in.op.InFlight() || in.starved {
+	if in.op.InFlight() || in.starved || in.paused.Pending() {
+		return
+	}
+	if !c.transport.ready {
+		c.transport.shake()
 		return
 	}
 	if in.backlogBuf != nil {
@@ -86,6 +94,9 @@ func (in *inbound) pull() {
 
 func (in *inbound) received(n int, err error) {
 	c := in.conn
+	if c.shard.startWatch(c) {
+		defer c.shard.stopWatch()
+	}
 	switch {
 	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, netio.ErrCanceled):
 		c.abort()
@@ -115,8 +126,11 @@ func (in *inbound) take(p []byte) (rest []byte) {
 			}
 			n := copy(in.prefix[in.prefixLen:], p)
 			in.prefixLen, p = in.prefixLen+n, p[n:]
-			in.checkPrefix(len(p))
+			in.checkPrefix()
 			continue
+		}
+		if in.frame.buf == nil && !in.admit(p) {
+			break
 		}
 		n := min(len(p), in.size-len(in.frame.buf))
 		if len(in.frame.buf)+n > cap(in.frame.buf) && !in.tryGrow(n) {
@@ -126,41 +140,6 @@ func (in *inbound) take(p []byte) (rest []byte) {
 		in.arrived()
 	}
 	return p
-}
-
-func (in *inbound) begin() bool {
-	in.progressed, in.progressLen = in.conn.shard.loop.Elapsed(), 0
-	return in.conn.admits()
-}
-
-// checkPrefix judges as much of the prefix as has come. Once that is all of it,
-// the frame gets a first buffer, with room for the bytes that are at hand.
-func (in *inbound) checkPrefix(atHand int) {
-	if in.prefixLen < 4 {
-		return
-	}
-	limits := &in.conn.shard.node.limits
-	in.size = int(int32(binary.BigEndian.Uint32(in.prefix[:])))
-	key, version := kmsg.Key(binary.BigEndian.Uint16(in.prefix[4:])), int16(binary.BigEndian.Uint16(in.prefix[6:]))
-	var err error
-	switch {
-	case in.size < minFrame:
-		err = fmt.Errorf("a request cannot have %d bytes", in.size)
-	case in.size > limits.MaxRequestBytes:
-		err = fmt.Errorf("a request of %d bytes exceeds socket.request.max.bytes (%d); is the client using TLS or HTTP?", in.size, limits.MaxRequestBytes)
-	case in.prefixLen < prefixSize:
-		return
-	case key != kmsg.Produce && in.size > limits.MaxAdminRequestBytes:
-		err = fmt.Errorf("a %s request of %d bytes exceeds admin.request.max.bytes (%d)", key.Name(), in.size, limits.MaxAdminRequestBytes)
-	default:
-		err = checkServed(key, version)
-	}
-	if err != nil {
-		in.conn.refuse(err)
-		return
-	}
-	in.grow(in.firstCapacity(prefixSize - 4 + atHand))
-	in.frame.buf = append(in.frame.buf, in.prefix[4:]...)
 }
 
 // firstCapacity trusts a client with as much as it has sent in one frame before,
@@ -227,6 +206,7 @@ func (in *inbound) discard() {
 	if in.starved {
 		m.forget(in.conn)
 	}
+	in.conn.shard.loop.StopTimer(&in.paused)
 	m.release(&in.frame)
 	m.put(in.backlogBuf)
 	in.backlog, in.backlogBuf, in.starved, in.prefixLen = nil, nil, false, 0

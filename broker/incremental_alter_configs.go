@@ -1,22 +1,26 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
+	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 )
 
 func handleIncrementalAlterConfigs(c *call, req *kmsg.IncrementalAlterConfigsRequest) {
-	changes := controller.Request{ValidateOnly: req.ValidateOnly}
+	var changes []controller.AlterSettings
 	for _, r := range req.Resources {
 		change := controller.AlterSettings{Resource: settingsResource(r.ResourceType, r.ResourceName)}
 		for _, s := range r.Configs {
 			change.Edits = append(change.Edits, settings.Edit{Name: s.Name, Op: settings.Op(s.Op), Value: s.Value})
 		}
-		changes.Changes = append(changes.Changes, change)
+		changes = append(changes, change)
 	}
-	c.node.controller.Submit(c.loop(), changes, func(outcomes []controller.Outcome) {
+	c.alterSettings(changes, req.ValidateOnly, func(outcomes []controller.Outcome) {
 		resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
 		for i, r := range req.Resources {
 			out := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
@@ -25,4 +29,23 @@ func handleIncrementalAlterConfigs(c *call, req *kmsg.IncrementalAlterConfigsReq
 		}
 		c.respond(resp)
 	})
+}
+
+// alterSettings submits those of the changes that the client may make.
+func (c *call) alterSettings(changes []controller.AlterSettings, validateOnly bool, done func([]controller.Outcome)) {
+	req, refusals := controller.Request{ValidateOnly: validateOnly}, make([]*metadata.Error, len(changes))
+	for i, change := range changes {
+		req.Changes, refusals[i] = append(req.Changes, change), c.forbidAlteration(change)
+	}
+	c.submitSome(req, refusals, done)
+}
+
+// forbidAlteration asks, of whoever changes the mode or the superusers, what it would to change an ACL.
+func (c *call) forbidAlteration(change controller.AlterSettings) *metadata.Error {
+	guarding := func(e settings.Edit) bool { return slices.Contains(settings.Guarding, e.Name) }
+	refusal := c.forbid(kmsg.ACLOperationAlterConfigs, guardOf(change.Resource))
+	if refusal == nil && change.Resource.Kind == controller.BrokerResource && slices.ContainsFunc(change.Edits, guarding) {
+		return c.forbid(kmsg.ACLOperationAlter, access.Cluster)
+	}
+	return refusal
 }

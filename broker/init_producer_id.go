@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/txn"
 )
@@ -17,7 +18,9 @@ func handleInitProducerID(c *call, req *kmsg.InitProducerIDRequest) {
 	if req.Version >= 3 {
 		was = txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
 	}
-	switch {
+	switch denied := c.denyProducerID(req.TransactionalID); {
+	case denied != nil:
+		c.respond(noProducerID(denied))
 	case (was.ID == -1) != (was.Epoch == -1):
 		c.respond(noProducerID(kerr.InvalidRequest))
 	case req.TransactionalID != nil:
@@ -31,6 +34,17 @@ func handleInitProducerID(c *call, req *kmsg.InitProducerIDRequest) {
 			c.respond(&kmsg.InitProducerIDResponse{ProducerID: id})
 		})
 	}
+}
+
+// denyProducerID lets whoever may write to some topic be idempotent (KIP-679).
+func (c *call) denyProducerID(transactionalID *string) *kerr.Error {
+	if transactionalID != nil {
+		return c.denyProducer(*transactionalID)
+	}
+	if p := c.image().Policy(); p.Mode() == access.Off || p.DecideAny(c.conn.who, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic).Allowed {
+		return nil
+	}
+	return c.deny(kmsg.ACLOperationIdempotentWrite, access.Cluster)
 }
 
 func initTransactionalID(c *call, req *kmsg.InitProducerIDRequest, was txn.Producer) {

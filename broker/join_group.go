@@ -15,7 +15,11 @@ func handleJoinGroup(c *call, req *kmsg.JoinGroupRequest) {
 		req.Protocols[i].Metadata = bytes.Clone(req.Protocols[i].Metadata)
 	}
 	refusal := func(err *kerr.Error) *kmsg.JoinGroupResponse {
-		return &kmsg.JoinGroupResponse{ErrorCode: err.Code, Generation: -1, MemberID: req.MemberID}
+		resp := &kmsg.JoinGroupResponse{ErrorCode: err.Code, Generation: -1}
+		if err != kerr.GroupAuthorizationFailed {
+			resp.MemberID = req.MemberID
+		}
+		return resp
 	}
 	if c.park(refusal(kerr.NotCoordinator)) {
 		askGroup(c, req.Group, question[*kmsg.JoinGroupResponse]{

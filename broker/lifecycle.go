@@ -17,11 +17,13 @@ const handoverGrace = 250 * time.Millisecond
 
 // lifecycle starts and stops a node, on the control loop. Its methods stand in the
 // order in which they run. A stop that is asked for during the start waits for it,
-// except while the node registers, which a lost quorum or a full disk can hold up for ever.
+// except while the node registers and installs its superuser, which a lost quorum or a
+// full disk can hold up for ever.
 type lifecycle struct {
-	node     *Node
-	acceptor *acceptor
-	grace    netio.Timer
+	node      *Node
+	acceptor  *acceptor
+	superuser bootstrap
+	grace     netio.Timer
 
 	recovered, serving, stopAsked atomic.Bool
 	started, done                 chan struct{}
@@ -63,7 +65,7 @@ func (l *lifecycle) startController() {
 		Dir: n.storage.MetadataDir(), Fresh: n.storage.Fresh(), ClusterID: n.storage.ClusterID(), Broker: n.registration(),
 		Peers:    controller.Peers{Voters: peers.Voters, Join: peers.Join, Secret: peers.Secret, TLS: peers.TLS},
 		Settings: n.cfg.Settings, Logger: n.cfg.Logger,
-		MakeRoom: n.storage.MakeRoom, Publish: n.publish, Ready: l.markStarted, Failed: l.controllerFailed,
+		MakeRoom: n.storage.MakeRoom, Publish: n.publish, Ready: l.installSuperuser, Failed: l.controllerFailed,
 		Missing: n.suspects.setMissing,
 	})
 	n.peers.open()
@@ -82,13 +84,21 @@ func (n *Node) registration() metadata.Broker {
 	return self
 }
 
-func (l *lifecycle) markStarted() {
-	if l.stopping {
-		return
+// installSuperuser runs once the node's image holds this start's registration, and so every
+// change of rules or passwords that was made while the node was away.
+func (l *lifecycle) installSuperuser() {
+	if !l.stopping {
+		l.superuser.start(l.node, l.markStarted)
 	}
+}
+
+func (l *lifecycle) markStarted(err error) {
 	n := l.node
 	l.registered, n.clusterID = true, n.controller.ClusterID()
-	if err := n.openClientPorts(); err != nil {
+	if err == nil {
+		err = n.openClientPorts()
+	}
+	if err != nil {
 		l.err = errors.Join(l.err, err)
 		l.closePeerGate()
 		return
@@ -125,7 +135,7 @@ func (l *lifecycle) stop() {
 		l.leave()
 	case l.node.controller != nil && !l.registered:
 		l.stopping = true
-		l.closePeerGate()
+		l.superuser.abandon(l.closePeerGate)
 	}
 }
 

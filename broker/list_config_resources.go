@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 )
 
@@ -17,17 +18,22 @@ var settingsKinds = []kmsg.ConfigResourceType{
 	kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeTopic,
 }
 
+// listableKinds adds tenants. They are listed only when asked for, since Kafka's clients do not know the type.
+var listableKinds = append(slices.Clip(settingsKinds), access.TenantResource)
+
 func handleListConfigResources(c *call, req *kmsg.ListConfigResourcesRequest) {
 	resp := kmsg.NewPtrListConfigResourcesResponse()
-	if slices.ContainsFunc(req.ResourceTypes, func(kind int8) bool { return !slices.Contains(settingsKinds, kmsg.ConfigResourceType(kind)) }) {
+	if !c.may(kmsg.ACLOperationDescribeConfigs, access.Cluster) {
+		resp.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+	} else if slices.ContainsFunc(req.ResourceTypes, func(kind int8) bool { return !slices.Contains(listableKinds, kmsg.ConfigResourceType(kind)) }) {
 		resp.ErrorCode = kerr.UnsupportedVersion.Code
 	}
 	if resp.ErrorCode != 0 || req.Version == 0 { // Version 0 asks only for client metrics.
 		c.respond(resp)
 		return
 	}
-	for _, kind := range settingsKinds {
-		if len(req.ResourceTypes) > 0 && !slices.Contains(req.ResourceTypes, int8(kind)) {
+	for _, kind := range listableKinds {
+		if !slices.Contains(req.ResourceTypes, int8(kind)) && (len(req.ResourceTypes) > 0 || kind == access.TenantResource) {
 			continue
 		}
 		for _, name := range resourceNames(c.image(), kind) {
@@ -44,6 +50,10 @@ func resourceNames(image *metadata.Image, kind kmsg.ConfigResourceType) (names [
 	case kmsg.ConfigResourceTypeBroker:
 		for b := range image.Brokers() {
 			names = append(names, strconv.Itoa(int(b.ID)))
+		}
+	case access.TenantResource:
+		for t := range image.Tenants() {
+			names = append(names, t.Name)
 		}
 	case kmsg.ConfigResourceTypeTopic:
 		for t := range image.Topics() {

@@ -1,9 +1,12 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/group"
 )
 
@@ -22,7 +25,13 @@ func handleListGroups(c *call, req *kmsg.ListGroupsRequest) {
 		},
 		refusal: func(err *kerr.Error) groupListing { return groupListing{err: err} },
 	}
-	q.toAll(c, groupKind, func(parts []groupListing) { c.respond(listGroupsResponse(parts)) })
+	q.toAll(c, groupKind, func(parts []groupListing) {
+		resp := listGroupsResponse(parts)
+		if !c.mayQuietly(kmsg.ACLOperationDescribe, access.Cluster) {
+			resp.Groups = slices.DeleteFunc(resp.Groups, func(g kmsg.ListGroupsResponseGroup) bool { return c.hidden(access.Group(g.Group)) })
+		}
+		c.respond(resp)
+	})
 }
 
 // listGroupsResponse lists all of this node's groups, or none. Those of a partition

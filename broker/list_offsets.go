@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/engine/batch"
 	"millrace/replication"
 )
@@ -42,11 +43,14 @@ func handleListOffsets(c *call, req *kmsg.ListOffsetsRequest) {
 	for _, t := range req.Topics {
 		topic := kmsg.NewListOffsetsResponseTopic()
 		topic.Topic, topic.Partitions = t.Topic, make([]kmsg.ListOffsetsResponseTopicPartition, len(t.Partitions))
+		denied := c.deny(kmsg.ACLOperationDescribe, access.Topic(t.Topic))
 		for i, p := range t.Partitions {
 			out := &topic.Partitions[i]
 			out.Default()
 			out.Partition = p.Partition
 			switch since, known := specialSince[p.Timestamp]; {
+			case denied != nil:
+				out.ErrorCode = denied.Code
 			case mentions[namedPartition{t.Topic, p.Partition}] > 1:
 				out.ErrorCode = kerr.InvalidRequest.Code
 			case p.Timestamp < 0 && (!known || req.Version < since):

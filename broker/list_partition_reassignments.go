@@ -3,10 +3,15 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 )
 
 func handleListPartitionReassignments(c *call, req *kmsg.ListPartitionReassignmentsRequest) {
+	if err := c.forbid(kmsg.ACLOperationDescribe, access.Cluster); err != nil {
+		c.respond(refusedReassignments(req, err))
+		return
+	}
 	wanted := selection{all: req.Topics == nil}
 	for _, t := range req.Topics {
 		wanted.add(t.Topic, t.Partitions)
@@ -18,6 +23,20 @@ func handleListPartitionReassignments(c *call, req *kmsg.ListPartitionReassignme
 		}
 	}
 	c.respond(resp)
+}
+
+// refusedReassignments repeats what was asked for, as Kafka does.
+func refusedReassignments(req *kmsg.ListPartitionReassignmentsRequest, err *metadata.Error) kmsg.Response {
+	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
+	resp.ErrorCode, resp.ErrorMessage = err.Wire()
+	for _, t := range req.Topics {
+		topic := kmsg.ListPartitionReassignmentsResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.ListPartitionReassignmentsResponseTopicPartition{Partition: p})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
 }
 
 func reassignments(t *metadata.Topic, wanted *selection) (moving []kmsg.ListPartitionReassignmentsResponseTopicPartition) {

@@ -1,9 +1,12 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/txn"
 )
 
@@ -36,6 +39,8 @@ func handleListTransactions(c *call, req *kmsg.ListTransactionsRequest) {
 		if ids, err := joinListings(parts); err != nil {
 			respond(nil, err)
 		} else {
+			// Hidden ids go first: their lengths would count towards the search's limit.
+			ids = slices.DeleteFunc(ids, func(l txn.Listed) bool { return c.hidden(access.TransactionalID(l.TransactionalID)) })
 			txn.Search(c.loop(), pattern, ids, respond)
 		}
 	})

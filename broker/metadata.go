@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
 )
@@ -18,6 +19,7 @@ type metadataCall struct {
 
 	names    []string // Each once.
 	ids      []metadata.TopicID
+	denied   []kmsg.MetadataResponseTopic // The answers for the names that the access rules took out.
 	creation controller.Request
 	refused  map[string]*metadata.Error
 	brokers  roster
@@ -30,14 +32,34 @@ func handleMetadata(c *call, req *kmsg.MetadataRequest) {
 		m.refuse()
 		return
 	}
+	m.denied = sift(&m.names, func(name string) *kerr.Error { return c.deny(kmsg.ACLOperationDescribe, access.Topic(name)) }, deniedTopic)
 	if req.AllowAutoTopicCreation || req.Version < 4 {
-		m.creation = c.node.controller.AutoCreate(c.image(), m.names)
+		m.planCreation()
 	}
 	if len(m.creation.Changes) == 0 {
 		m.describe()
 		return
 	}
-	c.node.controller.Submit(c.loop(), m.creation, m.created)
+	list := make([]mutation, len(m.creation.Changes))
+	for i, change := range m.creation.Changes {
+		list[i] = c.creation(change.(controller.CreateTopic))
+	}
+	c.mutate(list, false, false, m.created)
+}
+
+func (m *metadataCall) planCreation() {
+	image := m.image()
+	m.denied = append(m.denied, sift(&m.names, func(name string) *kerr.Error {
+		if !m.node.limits.AutoCreateTopics || image.Topic(name) != nil {
+			return nil
+		}
+		return m.denyUnless(kmsg.ACLOperationCreate, kmsg.ACLOperationCreate, name)
+	}, deniedTopic)...)
+	m.creation = m.node.controller.AutoCreate(image, m.names)
+}
+
+func deniedTopic(name string, err *kerr.Error) kmsg.MetadataResponseTopic {
+	return kmsg.MetadataResponseTopic{Topic: &name, ErrorCode: err.Code, AuthorizedOperations: operationsUntold}
 }
 
 // readTopics reports whether the request is valid: ids work only from version 12.
@@ -84,23 +106,22 @@ func (m *metadataCall) describe() {
 	m.brokers = m.roster(image)
 	resp.ClusterID, resp.ControllerID, resp.Brokers = &m.node.clusterID, m.brokers.controller(m.node), m.liveBrokers()
 	if m.req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = allClusterOperations
+		resp.AuthorizedOperations = m.clusterOperations()
 	}
 	if m.req.Topics == nil || m.req.Version == 0 && len(m.req.Topics) == 0 {
 		for t := range image.Topics() {
-			resp.Topics = append(resp.Topics, m.topic(t))
+			if !m.hidden(access.Topic(t.Name)) {
+				resp.Topics = append(resp.Topics, m.topic(t))
+			}
 		}
 	}
 	for _, name := range m.names {
 		resp.Topics = append(resp.Topics, m.topicByName(image, name))
 	}
 	for _, id := range m.ids {
-		if t := image.TopicByID(id); t != nil {
-			resp.Topics = append(resp.Topics, m.topic(t))
-		} else {
-			resp.Topics = append(resp.Topics, m.missingTopic(nil, id, kerr.UnknownTopicID))
-		}
+		resp.Topics = append(resp.Topics, m.topicByID(image, id))
 	}
+	resp.Topics = append(resp.Topics, m.denied...)
 	if leaders := m.otherLeaders(resp); len(leaders) > 0 && !m.waited {
 		m.waited = true
 		m.node.suspects.await(m.loop(), leaders, func() { m.respondUnlessOutdated(image, resp) })
@@ -146,6 +167,17 @@ func (m *metadataCall) topicByName(image *metadata.Image, name string) kmsg.Meta
 	return m.missingTopic(&name, metadata.TopicID{}, whyMissing(name))
 }
 
+func (m *metadataCall) topicByID(image *metadata.Image, id metadata.TopicID) kmsg.MetadataResponseTopic {
+	t := image.TopicByID(id)
+	if t == nil {
+		return m.missingTopic(nil, id, kerr.UnknownTopicID)
+	}
+	if err := m.deny(kmsg.ACLOperationDescribe, access.Topic(t.Name)); err != nil {
+		return m.missingTopic(nil, id, err)
+	}
+	return m.topic(t)
+}
+
 // whyMissing lets a client try again for a name that a topic may have: it may just have
 // been created through another node.
 func whyMissing(name string) *kerr.Error {
@@ -165,7 +197,7 @@ func (m *metadataCall) topicHeader(name *string, id metadata.TopicID) kmsg.Metad
 	out := kmsg.NewMetadataResponseTopic()
 	out.Topic, out.TopicID, out.IsInternal = name, id, name != nil && metadata.Internal(*name)
 	if m.req.IncludeTopicAuthorizedOperations && name != nil {
-		out.AuthorizedOperations = allTopicOperations
+		out.AuthorizedOperations = m.topicOperations(*name)
 	}
 	return out
 }

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"sync/atomic"
 
+	"millrace/broker/auth"
+	"millrace/broker/quota"
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
@@ -20,6 +22,8 @@ type Node struct {
 	limits settings.Node
 	// dirPaths are the data directories as clients know them: absolute, as in Kafka.
 	dirPaths []string
+	// principals names the holders of certificates.
+	principals auth.Mapping
 
 	ports   []port // By listener.
 	peers   peerGate
@@ -34,6 +38,8 @@ type Node struct {
 
 	image atomic.Pointer[metadata.Image]
 
+	ledger quota.Ledger
+
 	lifecycle lifecycle
 	removals  removals
 	suspects  suspects
@@ -45,7 +51,12 @@ func Start(sys netio.System, cfg Config) (*Node, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	n := &Node{sys: sys, cfg: cfg, limits: cfg.Settings.Node(), dirPaths: cfg.absoluteDirs()}
+	limits := cfg.Settings.Node()
+	principals, err := auth.ParseMapping(limits.Logins.PrincipalRules)
+	if err != nil {
+		return nil, fmt.Errorf("invalid ssl.principal.mapping.rules: %w", err)
+	}
+	n := &Node{sys: sys, cfg: cfg, limits: limits, dirPaths: cfg.absoluteDirs(), principals: principals}
 	n.lifecycle.init(n)
 	n.removals.init(n)
 	n.suspects.init(n)

@@ -1,9 +1,12 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/group"
 )
 
@@ -19,11 +22,11 @@ func handleOffsetFetch(c *call, req *kmsg.OffsetFetchRequest) {
 	if req.Version < offsetFetchGroupsSince {
 		req.Groups = []kmsg.OffsetFetchRequestGroup{soleGroup(req)}
 	}
-	ids := make([]string, len(req.Groups))
-	for i, g := range req.Groups {
-		ids[i] = g.Group
+	ids, denied := make([]string, len(req.Groups)), make([][]kmsg.OffsetFetchResponseGroupTopic, len(req.Groups))
+	for i := range req.Groups {
+		ids[i], denied[i] = req.Groups[i].Group, c.siftOffsetFetch(req.Version, &req.Groups[i])
 	}
-	askEach(c, groupKind, ids, func(i int) question[fetchedOffsets] {
+	askEach(c, groupKind, kmsg.ACLOperationDescribe, ids, func(i int) question[fetchedOffsets] {
 		return question[fetchedOffsets]{
 			ask: func(g *group.Coordinator, done func(fetchedOffsets)) {
 				g.FetchOffsets(req.Version, req.RequireStable, req.Groups[i], done)
@@ -31,8 +34,33 @@ func handleOffsetFetch(c *call, req *kmsg.OffsetFetchRequest) {
 			refusal: func(err *kerr.Error) fetchedOffsets { return fetchedOffsets{Group: ids[i], ErrorCode: err.Code} },
 		}
 	}, func(groups []fetchedOffsets) {
+		for i := range groups {
+			if g := &groups[i]; req.Groups[i].Topics == nil {
+				g.Topics = slices.DeleteFunc(g.Topics, func(t kmsg.OffsetFetchResponseGroupTopic) bool { return c.hidden(access.Topic(t.Topic)) })
+			} else if g.ErrorCode == 0 {
+				g.Topics = append(g.Topics, denied[i]...)
+			}
+		}
 		boundMetadata(groups, c.conn.shard.memory.limit/2)
 		c.respond(offsetFetchResponse(req, groups))
+	})
+}
+
+// siftOffsetFetch leaves a list of topics that it empties distinct from the null one, which asks for all.
+func (c *call) siftOffsetFetch(version int16, g *kmsg.OffsetFetchRequestGroup) []kmsg.OffsetFetchResponseGroupTopic {
+	if c.hidden(access.Group(g.Group)) {
+		return nil
+	}
+	return sift(&g.Topics, func(t kmsg.OffsetFetchRequestGroupTopic) *kerr.Error {
+		return c.denyTopic(kmsg.ACLOperationDescribe, t.Topic, t.TopicID, version >= offsetsByIDSince)
+	}, func(t kmsg.OffsetFetchRequestGroupTopic, err *kerr.Error) kmsg.OffsetFetchResponseGroupTopic {
+		topic := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic, TopicID: t.TopicID}
+		for _, p := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
+				Partition: p, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: err.Code,
+			})
+		}
+		return topic
 	})
 }
 

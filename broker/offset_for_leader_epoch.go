@@ -14,11 +14,13 @@ func handleOffsetForLeaderEpoch(c *call, req *kmsg.OffsetForLeaderEpochRequest) 
 	for _, t := range req.Topics {
 		topic := kmsg.NewOffsetForLeaderEpochResponseTopic()
 		topic.Topic, topic.Partitions = t.Topic, make([]kmsg.OffsetForLeaderEpochResponseTopicPartition, len(t.Partitions))
+		denied := c.denyUnless(kmsg.ACLOperationClusterAction, kmsg.ACLOperationDescribe, t.Topic)
 		for i, p := range t.Partitions {
 			out := &topic.Partitions[i]
 			out.Default()
-			out.Partition = p.Partition
-			s.visit(t.Topic, p.Partition, &out.ErrorCode, findEpochEnd(p, out))
+			if out.Partition, out.ErrorCode = p.Partition, codeOf(denied); denied == nil {
+				s.visit(t.Topic, p.Partition, &out.ErrorCode, findEpochEnd(p, out))
+			}
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}

@@ -6,8 +6,10 @@ import (
 	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/wire"
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/engine"
 	"millrace/engine/batch"
@@ -74,6 +76,9 @@ func (c *conn) startProduce(f frame, header wire.Header, body []byte) {
 	p.parts = slices.Grow(p.parts, len(p.req.Partitions))[:len(p.req.Partitions)]
 	s.memory.charge(len(p.parts) * partCost)
 	c.produces.push(p)
+	if c.transactionalID != string(p.req.TransactionalID) {
+		c.transactionalID = string(p.req.TransactionalID)
+	}
 	if code := p.check(); code != nil {
 		p.refuseAll(code)
 	} else {
@@ -95,6 +100,8 @@ func (p *produce) check() *kerr.Error {
 		case !batch.Plausible(b) || !b.Transactional():
 		case p.req.TransactionalID == nil:
 			return kerr.TransactionalIDAuthorizationFailed
+		case first == nil && !p.conn.may(kmsg.Produce, kmsg.ACLOperationWrite, access.TransactionalID(p.conn.transactionalID)):
+			return kerr.TransactionalIDAuthorizationFailed
 		case first == nil:
 			first = b
 		case b.ProducerID() != first.ProducerID():
@@ -113,11 +120,17 @@ func (p *produce) refuseAll(code *kerr.Error) {
 func (p *produce) route() {
 	home := p.conn.shard
 	home.refresh()
-	if p.conn.transactionalID != string(p.req.TransactionalID) {
-		p.conn.transactionalID = string(p.req.TransactionalID)
-	}
+	guarded := home.guarded()
+	var refusal *kerr.Error // Of the topic that the run of partitions belongs to.
 	for i := range p.parts {
 		sent, part := &p.req.Partitions[i], &p.parts[i]
+		if guarded && (i == 0 || !sent.Topic.Equal(&p.req.Partitions[i-1].Topic)) {
+			refusal = p.conn.topicRefusal(kmsg.Produce, kmsg.ACLOperationWrite, sent.Topic, p.header.Version >= produceTopicIDSince)
+		}
+		if refusal != nil {
+			part.Refuse(refusal)
+			continue
+		}
 		part.id = home.topics.logID(sent.Topic, sent.Index)
 		leg := p.leg(home.node.shardOf(part.id))
 		part.Batch, part.Done = batch.Batch(sent.Records), leg.partDone
@@ -151,6 +164,9 @@ func (p *produce) leg(shard int) *produceLeg {
 // deliver runs on the leg's shard.
 func (l *produceLeg) deliver() {
 	l.shard.refresh()
+	if l.shard.startWatch(l.produce.conn) {
+		defer l.shard.stopWatch()
+	}
 	l.pending = len(l.parts) + 1 // The leg must not leave before this loop has ended.
 	for _, part := range l.parts {
 		r, err := l.shard.replica(part.id, l.produce.header.Version >= produceTopicIDSince)
@@ -197,6 +213,7 @@ func (c *conn) answerProduces() {
 	for range ready {
 		p := c.produces.pop()
 		if p.req.Acks != 0 {
+			p.req.ThrottleMillis = c.meter.throttleMillis()
 			buf = p.req.AppendResponse(buf, p.header)
 		} else if err := p.firstError(); err != nil {
 			c.refuse(fmt.Errorf("a Produce with acks=0 failed: %w", err)) // The only way to tell it.
@@ -214,6 +231,8 @@ func (p *produce) fillAnswer() {
 		part, out := &p.parts[i], &p.req.Partitions[i]
 		out.BaseOffset, out.LogAppendTime, out.LogStartOffset = int64(part.BaseOffset), part.AppendTime, int64(part.LogStart)
 		out.ErrorCode, out.ErrorMessage, out.BadRecord = 0, "", -1
+		p.conn.meter.spend(part.Worked)
+		part.Worked = 0
 		if f := part.Fault; f != nil {
 			out.ErrorCode, out.ErrorMessage, out.BadRecord = f.Err.Code, f.Message, f.Record
 		}

@@ -19,6 +19,8 @@ type scatter struct {
 	pending int
 	// noReplica is the error for a partition that only other nodes hold.
 	noReplica *kerr.Error
+	// gathered, unless nil, runs on the call's loop just before the response leaves.
+	gathered func()
 }
 
 // A replicaStep runs on a partition's shard. It fills in that partition's part of
@@ -54,9 +56,13 @@ func (s *scatter) visit(topic string, partition int32, code *int16, step replica
 
 // finish is called once by the handler, after its last visit.
 func (s *scatter) finish() {
-	if s.pending--; s.pending == 0 {
-		s.call.respond(s.resp)
+	if s.pending--; s.pending > 0 {
+		return
 	}
+	if s.gathered != nil {
+		s.gathered()
+	}
+	s.call.respond(s.resp)
 }
 
 // waitLimit bounds a client's timeout. Kafka answers some requests at once that

@@ -1,10 +1,12 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"millrace/broker/auth"
 	"millrace/coordinator/group"
 	"millrace/coordinator/statelog"
 	"millrace/coordinator/txn"
@@ -37,6 +39,10 @@ type shard struct {
 	spareParts  int        // The capacity of those, in partitions.
 	fetchWeight int        // Of the fetch sessions that are not evicted.
 	complaints  complaints
+	audit       *auth.Audit
+	logins      logins
+
+	watch stopwatch
 
 	refreshQueued atomic.Bool
 	refreshing    netio.Task
@@ -50,6 +56,8 @@ func newShard(n *Node, index int, loop *netio.Loop) *shard {
 	s.memory.init(loop, n.cfg.clientMemory())
 	s.reports.init(s)
 	s.complaints = complaints{loop: loop, logger: n.cfg.Logger}
+	s.audit = auth.NewAudit(loop, cmp.Or(n.cfg.Audit, n.cfg.Logger))
+	s.logins.init(s)
 	s.refreshing.Run = func() {
 		s.refreshQueued.Store(false)
 		s.refresh()
@@ -125,6 +133,7 @@ func (s *shard) closeStores(done func()) {
 }
 
 func (s *shard) stop() {
+	s.audit.Close()
 	s.memory.pool.Trim()
 	s.loop.Stop()
 }

@@ -10,6 +10,10 @@ import (
 )
 
 func handleSyncGroup(c *call, req *kmsg.SyncGroupRequest) {
+	if group.LacksProtocol(req) { // Kafka says so even to a client that it would deny.
+		c.respond(refusedSync(kerr.InconsistentGroupProtocol))
+		return
+	}
 	for i := range req.GroupAssignment {
 		req.GroupAssignment[i].MemberAssignment = bytes.Clone(req.GroupAssignment[i].MemberAssignment)
 	}

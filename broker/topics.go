@@ -83,6 +83,14 @@ func (v *topicView) logID(topic wire.Topic, partition int32) engine.LogID {
 	return id
 }
 
+// find returns nil for a topic that does not exist.
+func (v *topicView) find(topic wire.Topic) *metadata.Topic {
+	if len(topic.Name) == 0 {
+		return v.byID[topic.ID]
+	}
+	return v.byName[string(topic.Name)]
+}
+
 // partition returns nil for one that does not exist.
 func (v *topicView) partition(id engine.LogID) *metadata.Partition {
 	if t := v.byID[id.Topic]; t != nil && id.Partition >= 0 && int(id.Partition) < len(t.Partitions) {

@@ -12,14 +12,14 @@ import (
 const txnCommitLoadingSince = 2
 
 func handleTxnOffsetCommit(c *call, req *kmsg.TxnOffsetCommitRequest) {
-	askGroup(c, req.Group, question[*kmsg.TxnOffsetCommitResponse]{
-		ask: func(g *group.Coordinator, done func(*kmsg.TxnOffsetCommitResponse)) {
-			g.CommitInTransaction(req, func(plain *kmsg.OffsetCommitResponse) { done(txnCommitResponse(req.Version, plain)) })
-		},
-		refusal: func(err *kerr.Error) *kmsg.TxnOffsetCommitResponse {
-			return txnCommitResponse(req.Version, refusedCommit(group.AsPlainCommit(req), err))
-		},
-	})
+	plain := group.AsPlainCommit(req)
+	respond := func(resp *kmsg.OffsetCommitResponse) { c.respond(txnCommitResponse(req.Version, resp)) }
+	if err := c.denyTransactionalCommit(req.TransactionalID, req.Group); err != nil {
+		respond(refusedCommit(plain, err))
+		return
+	}
+	ask := func(g *group.Coordinator, done func(*kmsg.OffsetCommitResponse)) { g.CommitInTransaction(req, plain, done) }
+	commitAllowed(c, plain, ask, respond)
 }
 
 func txnCommitResponse(version int16, plain *kmsg.OffsetCommitResponse) *kmsg.TxnOffsetCommitResponse {

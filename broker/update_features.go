@@ -1,11 +1,13 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/controller"
 	"millrace/coordinator/metadata"
 )
@@ -45,13 +47,13 @@ func describeFeatures(c *call, resp *kmsg.ApiVersionsResponse) {
 // handleUpdateFeatures makes all of a request's updates or none, as Kafka does.
 func handleUpdateFeatures(c *call, req *kmsg.UpdateFeaturesRequest) {
 	format := slices.IndexFunc(req.FeatureUpdates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) bool { return u.Feature == formatFeature })
-	if err := checkUpdates(req); err != nil || format < 0 {
+	if err := cmp.Or(c.forbid(kmsg.ACLOperationAlter, access.Cluster), checkUpdates(req)); err != nil || format < 0 {
 		c.respond(updateFeaturesResponse(req, err))
 		return
 	}
 	change := controller.FinalizeFormat{Version: req.FeatureUpdates[format].MaxVersionLevel}
 	changes := controller.Request{Changes: []controller.Change{change}, ValidateOnly: req.ValidateOnly}
-	c.node.controller.Submit(c.loop(), changes, func(outcomes []controller.Outcome) {
+	c.submit(changes, func(outcomes []controller.Outcome) {
 		c.respond(updateFeaturesResponse(req, outcomes[0].Err))
 	})
 }

@@ -1,9 +1,12 @@
 package broker
 
 import (
+	"log/slog"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/access"
 	"millrace/engine/batch"
 	"millrace/replication"
 )
@@ -13,6 +16,8 @@ import (
 func handleWriteTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) {
 	resp := kmsg.NewPtrWriteTxnMarkersResponse()
 	s := c.scatter(resp)
+	s.gathered = func() { c.recordMarkers(req, resp) }
+	denied := !c.granted(kmsg.ACLOperationClusterAction, access.Cluster) && !c.may(kmsg.ACLOperationAlter, access.Cluster)
 	for _, m := range req.Markers {
 		marker := batch.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, CoordinatorEpoch: m.CoordinatorEpoch, Commit: m.Committed}
 		written := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
@@ -20,9 +25,12 @@ func handleWriteTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) {
 			topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic, Partitions: make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(t.Partitions))}
 			for i, p := range t.Partitions {
 				out := &topic.Partitions[i]
-				if out.Partition = p; m.ProducerID < 0 || m.ProducerEpoch < 0 {
+				switch out.Partition = p; {
+				case denied:
+					out.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+				case m.ProducerID < 0 || m.ProducerEpoch < 0:
 					out.ErrorCode = kerr.InvalidRequest.Code
-				} else {
+				default:
 					s.visit(t.Topic, p, &out.ErrorCode, writeMarker(c.node, marker))
 				}
 			}
@@ -31,6 +39,17 @@ func handleWriteTxnMarkers(c *call, req *kmsg.WriteTxnMarkersRequest) {
 		resp.Markers = append(resp.Markers, written)
 	}
 	s.finish()
+}
+
+func (c *call) recordMarkers(req *kmsg.WriteTxnMarkersRequest, resp *kmsg.WriteTxnMarkersResponse) {
+	for i, m := range req.Markers {
+		for _, t := range resp.Markers[i].Topics {
+			for _, p := range t.Partitions {
+				c.recordCode(topicSubject(t.Topic), p.ErrorCode, slog.Int("partition", int(p.Partition)),
+					slog.Int64("producer", m.ProducerID), slog.Int("epoch", int(m.ProducerEpoch)), slog.Bool("commit", m.Committed))
+			}
+		}
+	}
 }
 
 func writeMarker(n *Node, m batch.Marker) replicaStep {

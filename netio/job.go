@@ -1,5 +1,7 @@
 package netio
 
+import "time"
+
 // JobClass picks the workers that a Job waits for. Each class has its own, so
 // work that frees a resource never queues behind work that wants one.
 type JobClass uint8
@@ -36,6 +38,8 @@ type Job struct {
 	Work func()
 	// Done runs on the loop after Work has returned.
 	Done func()
+	// Took is how long Work ran.
+	Took time.Duration
 
 	loop   *Loop
 	next   *Job
@@ -74,7 +78,9 @@ func (l *Loop) startJobs(q *jobQueue) {
 }
 
 func (j *Job) work() {
+	began := j.loop.Clock()
 	j.Work()
+	j.Took = j.loop.Clock() - began
 	j.loop.Post(&j.finish)
 }
 

@@ -91,6 +91,12 @@ func (l *Loop) Now() time.Time { return l.wall }
 // Elapsed is the monotonic clock at the start of the turn.
 func (l *Loop) Elapsed() time.Duration { return l.mono }
 
+// Clock is the monotonic clock now, for timing work within a turn.
+func (l *Loop) Clock() time.Duration {
+	_, mono := l.driver.Clock()
+	return mono
+}
+
 // Stop ends the loop after this turn. Operations still in flight are abandoned:
 // the backend waits until the kernel has let go of them, but runs no Done.
 func (l *Loop) Stop() { l.stopped = true }

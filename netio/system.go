@@ -41,8 +41,8 @@ type System interface {
 	Close() error
 }
 
-// A Driver is a backend's half of one Loop. Only Wake may be called from
-// outside the loop.
+// A Driver is a backend's half of one Loop. Only Wake and Clock may be called
+// from outside the loop.
 type Driver interface {
 	// Submit starts one attempt at op, which may be short. The outcome goes to
 	// Loop.Complete from a later Reap, never from Submit itself.

@@ -81,7 +81,7 @@ func (w *checkWorker) work() { w.out, w.fault = w.checker.Full(w.produce.Batch, 
 
 func (w *checkWorker) done() {
 	p, c := w.produce, w.pool
-	p.checked, p.Fault = true, w.fault
+	p.checked, p.Fault, p.Worked = true, w.fault, p.Worked+w.job.Took
 	if w.fault == nil && &w.out[0] != &p.Batch[0] {
 		p.Batch, p.rewritten = w.out, len(w.out)
 		c.rewritten += p.rewritten

@@ -31,6 +31,8 @@ type Produce struct {
 	BaseOffset engine.Offset
 	AppendTime int64 // -1 unless the topic uses log append time.
 	LogStart   engine.Offset
+	// Worked grows by the time that a worker spends on the batch.
+	Worked time.Duration
 
 	replica   *Replica
 	next      *Produce // In the replica's queue.

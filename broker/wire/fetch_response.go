@@ -10,11 +10,12 @@ import (
 
 // A FetchResponse answers a Fetch. It holds no records, only their lengths.
 type FetchResponse struct {
-	ErrorCode     int16
-	SessionID     int32
-	ReadCommitted bool // Lists of aborted transactions are empty instead of null.
-	Partitions    []FetchedPartition
-	Endpoints     []Endpoint // Of the partitions' leaders.
+	ThrottleMillis int32
+	ErrorCode      int16
+	SessionID      int32
+	ReadCommitted  bool // Lists of aborted transactions are empty instead of null.
+	Partitions     []FetchedPartition
+	Endpoints      []Endpoint // Of the partitions' leaders.
 }
 
 // A FetchedPartition is one partition's part of a FetchResponse.
@@ -72,7 +73,7 @@ func (r *FetchResponse) Size(Header) int {
 // prefix counts. The room left for records is not cleared.
 func (r *FetchResponse) Append(dst []byte, h Header) []byte {
 	w := beginResponse(dst, h, flexible(kmsg.Fetch, h.Version))
-	w.int32(0) // throttle time
+	w.int32(r.ThrottleMillis)
 	if h.Version >= 7 {
 		w.int16(r.ErrorCode)
 		w.int32(r.SessionID)

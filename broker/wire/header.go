@@ -56,6 +56,14 @@ func ParseHeader(frame []byte) (h Header, body []byte, err error) {
 	return h, r.rest, r.err
 }
 
+// PeekClientID reads the client id from as much of a header as has arrived after its key and version.
+func PeekClientID(rest []byte) (id []byte, ok bool) {
+	r := reader{rest: rest}
+	r.int32()
+	id = r.nullableString()
+	return id, r.err == nil
+}
+
 // AppendResponse appends the whole frame that answers h, at resp's own version.
 func AppendResponse(dst []byte, h Header, resp kmsg.Response) []byte {
 	// A client reads ApiVersions' header before it knows what the broker speaks.

@@ -12,7 +12,8 @@ type Produce struct {
 	TimeoutMillis   int32
 	Partitions      []ProducePartition // in the request's order
 
-	Endpoints []Endpoint // of the answer's leaders
+	ThrottleMillis int32
+	Endpoints      []Endpoint // of the answer's leaders
 }
 
 // A ProducePartition is one partition's part of a Produce.
@@ -78,7 +79,7 @@ func (p *Produce) AppendResponse(dst []byte, h Header) []byte {
 	w := beginResponse(dst, h, flexible(kmsg.Produce, h.Version))
 	p.runs().write(&w, h.Version, func(i int) { p.Partitions[i].write(&w, h.Version) })
 	if h.Version >= 1 {
-		w.int32(0) // throttle time
+		w.int32(p.ThrottleMillis)
 	}
 	w.writeEndpoints(p.Endpoints)
 	return w.finish(0)

@@ -1,0 +1,135 @@
+package broker
+
+import (
+	"errors"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker/quota"
+	"millrace/broker/wire"
+	"millrace/coordinator/access"
+)
+
+// quotaRecheck is how often a waiting request looks whether its quota has been raised.
+const quotaRecheck = time.Second
+
+var errConnectionRate = errors.New("its user or client id is over its connection_creation_rate")
+
+// A meter ties a connection to its quotas. While the cluster has none, it does nothing.
+type meter struct {
+	quota.Meter
+	conn *conn
+	on   bool
+
+	// Any shard that works for the connection may use these.
+	timed atomic.Bool
+	spent atomic.Int64 // Nanoseconds that are yet to be charged.
+}
+
+func (m *meter) init(c *conn) { m.conn, m.Ledger = c, &c.shard.node.ledger }
+
+func (m *meter) now() time.Duration { return m.conn.shard.loop.Elapsed() }
+
+// follow takes up the newest quotas, and reports whether the connection has to mind them.
+// rest is what has arrived of a request's header, after its key and version. If that
+// lacks the client id, the last one stands for it.
+func (m *meter) follow(rest []byte) bool {
+	c := m.conn
+	quotas := c.shard.node.image.Load().Quotas()
+	if !m.on && (quotas.Empty() || !c.login.done()) {
+		return false
+	}
+	id, ok := wire.PeekClientID(rest)
+	if !ok {
+		id = []byte(m.ClientID())
+	}
+	m.Identify(strings.TrimPrefix(c.who.Principal, "User:"), id)
+	m.Follow(m.now(), quotas)
+	m.on = !quotas.Empty()
+	m.timed.Store(m.Limits(access.RequestTime))
+	return m.on
+}
+
+// admit returns how long a request must wait before it is read, and is asked again then.
+func (m *meter) admit(key kmsg.Key, size int, rest []byte) (time.Duration, error) {
+	if !m.follow(rest) {
+		return 0, nil
+	}
+	now, kind := m.now(), access.RequestTime
+	switch key {
+	case kmsg.Produce:
+		kind = access.ProduceBytes
+	case kmsg.Fetch:
+		kind = access.FetchBytes
+	default:
+	}
+	if !m.Connect(now) {
+		return 0, errConnectionRate
+	}
+	m.settle()
+	return min(m.Admit(now, kind, size)-now, quotaRecheck), nil
+}
+
+// settle charges for the time spent so far.
+func (m *meter) settle() {
+	if m.spent.Load() > 0 {
+		m.Worked(m.now(), time.Duration(m.spent.Swap(0)))
+	}
+}
+
+// throttleMillis is for an answer that is about to leave.
+func (m *meter) throttleMillis() int32 {
+	if !m.on {
+		return 0
+	}
+	m.settle()
+	return m.ThrottleMillis(m.now())
+}
+
+func (m *meter) close() {
+	m.settle()
+	m.Close(m.now())
+}
+
+// spend counts work that was done for the connection. It may be called on any loop.
+func (m *meter) spend(took time.Duration) {
+	if took > 0 && m.timed.Load() {
+		m.spent.Add(int64(took))
+	}
+}
+
+// A stopwatch times a shard's work for connections that have a quota of request time.
+type stopwatch struct {
+	payer *meter // Nil while it stands still.
+	since time.Duration
+}
+
+// startWatch reports whether stopWatch is to be called. Work that is part of other timed
+// work is not counted twice.
+func (s *shard) startWatch(c *conn) bool {
+	if !c.meter.timed.Load() || s.watch.payer != nil {
+		return false
+	}
+	s.watch = stopwatch{&c.meter, s.loop.Clock()}
+	return true
+}
+
+func (s *shard) stopWatch() {
+	s.watch.payer.spend(s.loop.Clock() - s.watch.since)
+	s.watch.payer = nil
+}
+
+// mayMutate charges for partitions that are about to be created or deleted.
+func (c *call) mayMutate(partitions int, strict bool) bool {
+	m := &c.conn.meter
+	return !m.on || m.Mutate(m.now(), partitions, strict)
+}
+
+// unmutate gives back the charge for a change that was refused.
+func (c *call) unmutate(partitions int) {
+	m := &c.conn.meter
+	m.Unmutate(m.now(), partitions)
+}

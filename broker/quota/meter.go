@@ -1,0 +1,150 @@
+package quota
+
+import (
+	"math"
+	"time"
+
+	"millrace/coordinator/access"
+)
+
+// fetchShare is the part of a second's quota that one fetch may carry, so that a consumer
+// gets a steady flow and not one huge answer and a long silence.
+const fetchShare = 8
+
+// A Meter holds one connection to its quotas. The zero value needs a Ledger.
+type Meter struct {
+	Ledger *Ledger
+
+	quotas         *access.Quotas
+	user, clientID string
+	accounts       [access.QuotaKinds]account
+
+	queued    bool // The request at the door has been charged for.
+	lastFetch int  // The size of the last answer, which stands for the next until that is known.
+	connected bool // The connection itself has been charged for.
+}
+
+// Identify says who sends the next request.
+func (m *Meter) Identify(user string, clientID []byte) {
+	if user != m.user || string(clientID) != m.clientID {
+		m.user, m.clientID, m.quotas = user, string(clientID), nil
+	}
+}
+
+// ClientID is the last one that Identify was given.
+func (m *Meter) ClientID() string { return m.clientID }
+
+// Follow finds the quotas that apply, unless neither they nor the client have changed.
+func (m *Meter) Follow(now time.Duration, quotas *access.Quotas) {
+	if quotas == m.quotas {
+		return
+	}
+	m.quotas = quotas
+	for kind := range access.QuotaKind(len(m.accounts)) {
+		var next account
+		if q, ok := quotas.For(kind, m.user, m.clientID); ok {
+			next = account{ledger: m.Ledger, key: key{kind, q}}
+		}
+		if a := &m.accounts[kind]; a.key != next.key || a.ledger != next.ledger {
+			a.close(now)
+			*a = next
+		}
+	}
+}
+
+// Limits reports whether there is a quota of a kind.
+func (m *Meter) Limits(kind access.QuotaKind) bool { return m.accounts[kind].limited() }
+
+// Connect charges once for the connection. It reports false if that is to be closed.
+func (m *Meter) Connect(now time.Duration) bool {
+	a := &m.accounts[access.ConnectionRate]
+	if m.connected || !a.limited() {
+		m.connected = true
+		return true
+	}
+	wait, ok := m.Ledger.Connect(now, a.key.Quota, maxHold)
+	m.connected, a.paidAt = true, now+wait
+	return ok
+}
+
+// Admit returns when a request may be read, and is called again until that is not after now.
+// kind is ProduceBytes, FetchBytes, or RequestTime for any other request.
+func (m *Meter) Admit(now time.Duration, kind access.QuotaKind, size int) time.Duration {
+	bytes, work := &m.accounts[kind], &m.accounts[access.RequestTime]
+	if !m.queued {
+		bytes.open(now)
+		work.open(now)
+		if until := max(m.pausedUntil(), bytes.inherited, work.inherited); until > now {
+			return until
+		}
+		switch work.queue(now, 0); kind {
+		case access.ProduceBytes:
+			bytes.queue(now, float64(size))
+		case access.FetchBytes:
+			bytes.queue(now, float64(m.lastFetch))
+		default:
+		}
+	}
+	turn := max(bytes.turn, work.turn)
+	m.queued = turn > now
+	return turn
+}
+
+// FetchLimit is the most that the answer to a fetch should hold.
+func (m *Meter) FetchLimit() int {
+	if a := &m.accounts[access.FetchBytes]; a.limited() {
+		return int(min(a.key.Rate/fetchShare+1, math.MaxInt32))
+	}
+	return math.MaxInt32
+}
+
+// Fetched charges for the answer to a fetch.
+func (m *Meter) Fetched(now time.Duration, size int) {
+	if a := &m.accounts[access.FetchBytes]; a.limited() {
+		a.correct(now, float64(size-m.lastFetch))
+		m.lastFetch = size
+	}
+}
+
+// Worked charges for the processor's time.
+func (m *Meter) Worked(now, took time.Duration) {
+	const percent = 100
+	m.accounts[access.RequestTime].owe(now, took.Seconds()*percent)
+}
+
+// Mutate charges for partitions that are created or deleted (KIP-599). A strict client is
+// refused while the budget is in debt. Any other pauses afterwards, and is refused only
+// if it has come in the place of one that did not.
+func (m *Meter) Mutate(now time.Duration, partitions int, strict bool) bool {
+	a := &m.accounts[access.Mutations]
+	if a.owe(now, 0) > now && (strict || a.inherited > now) {
+		return false
+	}
+	a.owe(now, float64(partitions))
+	return true
+}
+
+// Unmutate gives back what Mutate charged for a change that was not made.
+func (m *Meter) Unmutate(now time.Duration, partitions int) {
+	m.accounts[access.Mutations].correct(now, -float64(partitions))
+}
+
+// ThrottleMillis is how long the client is to pause. It is held to that by Admit.
+func (m *Meter) ThrottleMillis(now time.Duration) int32 {
+	pause := max(0, m.pausedUntil()-now)
+	return int32(min((pause+time.Millisecond-1)/time.Millisecond, math.MaxInt32))
+}
+
+func (m *Meter) pausedUntil() (until time.Duration) {
+	for i := range m.accounts {
+		until = max(until, m.accounts[i].paidAt)
+	}
+	return until
+}
+
+// Close is called when the connection has ended.
+func (m *Meter) Close(now time.Duration) {
+	for i := range m.accounts {
+		m.accounts[i].close(now)
+	}
+}
