@@ -36,7 +36,7 @@ func (m *mover) declare(cmd *cobra.Command) {
 
 // run connects, and does work.
 func (m *mover) run(cmd *cobra.Command, work func() error) (err error) {
-	if m.cluster, err = m.connect(); err != nil {
+	if m.cluster, err = m.connect(cmd.Context()); err != nil {
 		return err
 	}
 	defer m.cluster.close()

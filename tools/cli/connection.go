@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/tools/cli/dial"
 )
 
 const (
@@ -27,10 +30,12 @@ const (
 // A cluster is a client's connection to the brokers, which can say why they do
 // not answer.
 type cluster struct {
-	client  *kgo.Client
-	admin   *kadm.Client
-	seeds   []string
-	timeout time.Duration
+	client   *kgo.Client
+	admin    *kadm.Client
+	seeds    []string
+	timeout  time.Duration
+	security *dial.Security
+	gate     gate
 	// committedOnly ends each partition at its last stable offset, and hides aborted records.
 	committedOnly bool
 	// dialError is why the latest attempt to connect failed; nil if it did not.
@@ -46,13 +51,14 @@ type cluster struct {
 	sources []string
 }
 
-func (s *shared) connect(extra ...kgo.Opt) (*cluster, error) {
-	c := &cluster{seeds: s.seeds(), timeout: s.timeout.Duration, direct: map[string]*kgo.Client{}, sources: s.seeds()}
-	if len(c.seeds) == 0 || strings.Contains(strings.Join(c.seeds, ","), "://") {
-		return nil, fmt.Errorf("--brokers takes HOST:PORT,... of plaintext listeners, not %q", strings.Join(s.brokers, ","))
+func (s *shared) connect(ctx context.Context, extra ...kgo.Opt) (*cluster, error) {
+	seeds, security, err := s.target(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if c.client, err = c.newClient(c.seeds, extra...); err != nil {
+	c := &cluster{seeds: seeds, security: security, timeout: s.timeout.Duration, direct: map[string]*kgo.Client{}, sources: seeds}
+	c.gate.init(security)
+	if c.client, err = c.newClient(c.seeds, &c.gate.main, extra...); err != nil {
 		return nil, err
 	}
 	c.admin = kadm.NewClient(c.client)
@@ -60,15 +66,15 @@ func (s *shared) connect(extra ...kgo.Opt) (*cluster, error) {
 	return c, nil
 }
 
-func (c *cluster) newClient(seeds []string, extra ...kgo.Opt) (*kgo.Client, error) {
+func (c *cluster) newClient(seeds []string, watch *dial.Watch, extra ...kgo.Opt) (*kgo.Client, error) {
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(seeds...),
 		kgo.ClientID("millrace"),
 		kgo.MetadataMinAge(retryPause),
 		kgo.DisableClientMetrics(),
-		kgo.WithHooks(c),
+		kgo.WithHooks(c, watch),
 	}
-	client, err := kgo.NewClient(append(opts, extra...)...)
+	client, err := kgo.NewClient(slices.Concat(opts, c.security.Options(), extra)...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a client for %s: %w", strings.Join(seeds, ","), err)
 	}
@@ -78,7 +84,7 @@ func (c *cluster) newClient(seeds []string, extra ...kgo.Opt) (*kgo.Client, erro
 // at returns the broker at an address. Requests to it are not retried.
 func (c *cluster) at(address string) (*kgo.Broker, error) {
 	if c.direct[address] == nil {
-		client, err := c.newClient([]string{address})
+		client, err := c.newClient([]string{address}, &c.gate.direct)
 		if err != nil {
 			return nil, err
 		}
@@ -109,7 +115,7 @@ func (c *cluster) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ 
 
 // ask runs work on a connection of its own, within the timeout.
 func ask[T any](ctx context.Context, s *shared, work func(context.Context, *cluster) (T, error)) (T, error) {
-	c, err := s.connect()
+	c, err := s.connect(ctx)
 	if err != nil {
 		return *new(T), err
 	}
@@ -120,7 +126,7 @@ func ask[T any](ctx context.Context, s *shared, work func(context.Context, *clus
 // changeEach tries change on every name, prints those on which it worked, and
 // returns the errors of the rest. It stops early only if no broker answers.
 func changeEach[T interface{ rows() table }](cmd *cobra.Command, s *shared, names []string, change func(context.Context, *cluster, string) (T, error)) error {
-	c, err := s.connect()
+	c, err := s.connect(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -147,17 +153,36 @@ func changeEach[T interface{ rows() table }](cmd *cobra.Command, s *shared, name
 func await[T any](parent context.Context, c *cluster, work func(context.Context, *cluster) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(parent, c.timeout)
 	defer cancel()
+	defer c.gate.onRejection(func(error) { cancel() })()
 	result, err := persist(ctx, c, func() (T, error) { return work(ctx, c) })
 	switch {
 	case err == nil:
 	case parent.Err() != nil:
 		err = context.Cause(parent)
+	case c.gate.rejection() != nil:
+		err = c.gate.rejection()
 	case errors.Is(err, context.DeadlineExceeded):
 		err = c.silence()
 	case errors.Is(err, syscall.ECONNREFUSED) && c.deserted():
 		err = fmt.Errorf("%w; start a broker with \"millrace serve\", or name another with --brokers", err)
 	}
 	return result, err
+}
+
+// awaitDone is await for work that has no result.
+func awaitDone(ctx context.Context, c *cluster, work func(context.Context, *cluster) error) error {
+	_, err := await(ctx, c, func(ctx context.Context, c *cluster) (struct{}, error) { return struct{}{}, work(ctx, c) })
+	return err
+}
+
+// connected runs a command of several steps, each of which awaits its own answers.
+func (s *shared) connected(cmd *cobra.Command, steps func(*cobra.Command, *cluster) error) error {
+	c, err := s.connect(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	return steps(cmd, c)
 }
 
 // silence is the error for brokers that have not answered within the timeout.

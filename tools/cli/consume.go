@@ -122,7 +122,7 @@ func (o *consumeOptions) openFeed(cmd *cobra.Command, topic string, spans []span
 	}
 	f.mu.Lock() // The client starts to join at once.
 	defer f.mu.Unlock()
-	if f.cluster, err = o.connect(opts...); err != nil {
+	if f.cluster, err = o.connect(cmd.Context(), opts...); err != nil {
 		return nil, err
 	}
 	if f.cluster.committedOnly = o.committedOnly.value(); f.member == nil {

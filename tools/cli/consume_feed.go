@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -84,7 +85,7 @@ func (f *feed) step(ctx context.Context, fetches kgo.Fetches) (done bool, err er
 	if err := f.print(ctx, fetches); err != nil || f.remaining == 0 {
 		return true, err
 	}
-	if err := context.Cause(ctx); err != nil {
+	if err := cmp.Or(context.Cause(ctx), f.cluster.gate.rejection()); err != nil {
 		return true, err
 	}
 	if f.follows || f.member != nil || len(f.cursors) > 0 {

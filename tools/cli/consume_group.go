@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -252,7 +253,10 @@ func (m *membership) commitAll(ctx context.Context) error {
 		f.mu.Lock() // Only for each try, so that a rebalance can finish.
 		m.ledger.reach(m.handedOver())
 		err := m.commit(ctx, time.Until(giveUp))
-		last := !passing(err) || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) || time.Now().After(giveUp)
+		if err != nil {
+			err = cmp.Or(f.cluster.gate.rejection(), err)
+		}
+		last := !passing(err) || f.cluster.gate.rejection() != nil || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) || time.Now().After(giveUp)
 		if last {
 			clear(m.ledger.due)
 		}

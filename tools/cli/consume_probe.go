@@ -26,7 +26,7 @@ func (f *feed) probeTopic(parent context.Context) error {
 	ctx, cancel := context.WithTimeout(parent, 2*probeInterval)
 	defer cancel()
 	count, err := f.cluster.partitionCount(ctx, f.topic, false)
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return err
 	}
 	if lost := err != nil; lost != f.lost && parent.Err() == nil {

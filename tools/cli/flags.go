@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"millrace/coordinator/settings"
+	"millrace/tools/cli/dial"
 )
 
 const (
@@ -26,12 +28,16 @@ type shared struct {
 	brokers []string
 	json    choice[bool]
 	timeout timeout
+	dial    dial.Flags
+	// security is loaded for the first connection, so that a password is asked for once.
+	security *dial.Security
 }
 
 func (s *shared) declare(cmd *cobra.Command) {
 	fallback := cmp.Or(os.Getenv("MILLRACE_BROKERS"), defaultBroker)
 	cmd.PersistentFlags().StringSliceVarP(&s.brokers, "brokers", "b", strings.Split(fallback, ","),
 		"`HOST:PORT,...` of any brokers of the cluster; also --bootstrap-server, or MILLRACE_BROKERS")
+	s.dial.Declare(cmd.PersistentFlags())
 	s.declareOutput(cmd)
 }
 
@@ -47,15 +53,18 @@ func (s *shared) declareWithTimeout(cmd *cobra.Command) {
 	cmd.PersistentFlags().Var(&s.timeout, "timeout", "`TIME` to wait for a broker that does not answer")
 }
 
-func (s *shared) seeds() []string {
-	var seeds []string
-	for _, broker := range s.brokers {
-		broker = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(broker)), "plaintext://")
-		if broker != "" && !slices.Contains(seeds, broker) {
-			seeds = append(seeds, broker)
-		}
+// target returns the brokers, and what they need to let a client in.
+func (s *shared) target(ctx context.Context) ([]string, *dial.Security, error) {
+	scheme, seeds, err := dial.ParseBrokers(s.brokers)
+	if err != nil || s.security != nil {
+		return seeds, s.security, err
 	}
-	return seeds
+	if s.security, err = s.dial.Load(ctx, scheme); err != nil {
+		s.security = nil
+	} else if s.security.ExposesPassword() {
+		fmt.Fprintln(os.Stderr, "warning: --mechanism plain without TLS shows the password to the network")
+	}
+	return seeds, s.security, err
 }
 
 func (s *shared) wantsJSON() bool { return s.json.value() }

@@ -33,7 +33,7 @@ func connectToNewBroker(t *testing.T, partitions int32, opts ...kgo.Opt) (contex
 			s.brokers = []string{address}
 		}
 	}
-	c, err := s.connect(opts...)
+	c, err := s.connect(ctx, opts...)
 	must(t, err)
 	t.Cleanup(c.client.Close)
 	_, err = c.admin.CreateTopic(ctx, partitions, 1, nil, "t")

@@ -74,7 +74,7 @@ func (o *produceOptions) run(cmd *cobra.Command, topic string) error {
 	if err != nil {
 		return err
 	}
-	c, err := o.connect(o.clientOptions(topic, batchBytes)...)
+	c, err := o.connect(cmd.Context(), o.clientOptions(topic, batchBytes)...)
 	if err != nil {
 		return err
 	}

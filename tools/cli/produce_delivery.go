@@ -43,6 +43,7 @@ func deliver(ctx context.Context, c *cluster, input *recordReader) (tally, error
 	defer abort(nil)
 	d := &delivery{cluster: c, abort: abort}
 	go d.watch(sending)
+	defer c.gate.onRejection(abort)()
 
 	// A read of stdin cannot be cancelled, so the reader may be left behind.
 	ended := make(chan error, 1)

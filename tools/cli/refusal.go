@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/access"
 	"millrace/tools/cli/display"
 )
 
@@ -18,6 +19,8 @@ type refusal struct {
 	subject string
 	reason  string
 	code    *kerr.Error
+	// about is the topic, the group or the transactional id, if the subject is one.
+	about access.Resource
 }
 
 func (r *refusal) Error() string {
@@ -34,6 +37,8 @@ var plainReasons = map[*kerr.Error]string{
 	kerr.TransactionalIDNotFound:   "no producer has used it, or it has expired",
 	kerr.UnknownTopicID:            "it was deleted",
 	kerr.InvalidTopicException:     `a name has 1 to 249 letters, digits, ".", "_" and "-", and is not that of an internal topic`,
+	kerr.PolicyViolation:           `a limit of the cluster forbids it, such as a tenant's on partitions or stored bytes; an administrator sees those with "millrace tenant list"`,
+	kerr.ThrottlingQuotaExceeded:   "the quota on creating and deleting partitions is used up for now; try again later",
 }
 
 // refused explains err, with the broker's own message if it sent one.
@@ -42,9 +47,21 @@ func refused(subject string, err error, message string) error {
 		return nil
 	}
 	if code, ok := errors.AsType[*kerr.Error](err); ok {
-		return &refusal{subject, cmp.Or(message, plainReasons[code], code.Description), code}
+		if _, denied := deniedTypes[code]; denied {
+			message = "access is denied"
+		}
+		return &refusal{subject: subject, reason: cmp.Or(message, plainReasons[code], code.Description), code: code}
 	}
 	return fmt.Errorf("%s: %w", subject, err)
+}
+
+// refusedOn is refused for a subject that rules can name.
+func refusedOn(about access.Resource, subject string, err error, message string) error {
+	err = refused(subject, err, message)
+	if r, ok := errors.AsType[*refusal](err); ok {
+		r.about = about
+	}
+	return err
 }
 
 // answerError explains the code and the message of a response.
@@ -53,11 +70,11 @@ func answerError(subject string, code int16, message *string) error {
 }
 
 func topicError(topic string, err error, message string) error {
-	return refused(fmt.Sprintf("topic %q", topic), err, message)
+	return refusedOn(access.Topic(topic), fmt.Sprintf("topic %q", topic), err, message)
 }
 
 func groupError(group string, err error, message string) error {
-	return refused(groupResource(group).String(), err, message)
+	return refusedOn(access.Group(group), groupResource(group).String(), err, message)
 }
 
 // briefly fits an error into a table's cell.
@@ -76,7 +93,7 @@ func partitionError(topic string, partition int32, err error) error {
 	if partition < 0 {
 		return topicError(topic, err, "")
 	}
-	return refused(fmt.Sprintf("topic %q, partition %d", topic, partition), err, "")
+	return refusedOn(access.Topic(topic), fmt.Sprintf("topic %q, partition %d", topic, partition), err, "")
 }
 
 func noSuchPartition(topic string, partition, count int32) error {

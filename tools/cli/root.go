@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/bench"
 	"millrace/coordinator/settings"
@@ -31,11 +32,11 @@ func Main(args []string) int {
 	signal.Ignore(syscall.SIGPIPE)
 	root := newRoot()
 	root.SetArgs(args)
-	err := root.ExecuteContext(interruptible())
+	cmd, err := root.ExecuteContextC(interruptible())
 	if err == nil || errors.Is(err, errOutputClosed) {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "millrace:", display.EscapeLines(err.Error()))
+	fmt.Fprintln(os.Stderr, "millrace:", display.EscapeLines(err.Error()+denialHint(cmd, err)))
 	return 1
 }
 
@@ -65,6 +66,7 @@ func nextSignal(signals <-chan os.Signal, first os.Signal, echoEnds time.Time) o
 func newRoot() *cobra.Command {
 	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
 		serve.Command(), topicCommand(), groupCommand(), txnCommand(), clusterCommand(),
+		userCommand(), aclCommand(), quotaCommand(), tenantCommand(),
 		produceCommand(), consumeCommand(), benchCommand(), versionCommand())
 	root.Version = readVersion().String()
 	root.SetVersionTemplate("{{.Version}}\n")
@@ -75,10 +77,25 @@ func newRoot() *cobra.Command {
 }
 
 func benchCommand() *cobra.Command {
-	var s shared
-	cmd := bench.Command(func() (bench.Target, error) { return bench.Target{Brokers: s.seeds()}, nil }, s.wantsJSON)
+	s := shared{timeout: timeout{defaultTimeout}}
+	var cmd *cobra.Command
+	cmd = bench.Command(func() (bench.Target, error) { return s.benchTarget(cmd.Context()) }, s.wantsJSON)
 	s.declare(cmd)
 	return cmd
+}
+
+// benchTarget knocks first, so that bench is turned away in the same words as any command.
+// Other failures are left to bench, which has a timeout of its own.
+func (s *shared) benchTarget(ctx context.Context) (bench.Target, error) {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return bench.Target{}, err
+	}
+	defer c.close()
+	if seed, err := c.at(c.seeds[0]); err == nil {
+		_, _ = within(ctx, c.patience(), seed, (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).RequestWith)
+	}
+	return bench.Target{Brokers: c.seeds, TLS: c.security.TLS, SASL: c.security.SASL}, c.gate.rejection()
 }
 
 // commandGroup makes a command that only holds others, and fails on a word that

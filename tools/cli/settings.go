@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/display"
 )
 
-// A resource is a topic, a group or the cluster, as the owner of settings.
+// A resource is a topic, a group, a tenant or the cluster, as the owner of settings.
 type resource struct {
 	kind kmsg.ConfigResourceType
 	noun string
@@ -38,7 +39,15 @@ func (r resource) String() string {
 }
 
 func (r resource) refusal(code int16, message *string) error {
-	return answerError(r.String(), code, message)
+	err, text := kerr.ErrorForCode(code), *cmp.Or(message, new(""))
+	switch r.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return topicError(r.name, err, text)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return groupError(r.name, err, text)
+	default:
+		return refused(r.String(), err, text)
+	}
 }
 
 type settingDescription struct {

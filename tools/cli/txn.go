@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"millrace/coordinator/access"
 	"millrace/tools/cli/display"
 )
 
@@ -32,7 +33,7 @@ func txnCommand() *cobra.Command {
 }
 
 func txnError(id string, err error) error {
-	return refused(fmt.Sprintf("transactional id %.255q", id), err, "")
+	return refusedOn(access.TransactionalID(id), fmt.Sprintf("transactional id %.255q", id), err, "")
 }
 
 type txnSummary struct {

@@ -62,7 +62,7 @@ func (a *txnAbort) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := a.connect()
+	c, err := a.connect(cmd.Context())
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"millrace/broker"
+	"millrace/coordinator/metadata"
 )
 
 const lookupTimeout = 10 * time.Second
@@ -26,11 +27,11 @@ var hostName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
 func parseListeners(listens, advertised []value) ([]broker.Listener, error) {
 	var listeners []broker.Listener
 	for _, v := range listens {
-		addr, err := parseListen(v)
+		addr, err := parsePort(v, kafkaSchemes)
 		if err != nil {
 			return nil, err
 		}
-		if addr.Port() != 0 && slices.Contains(listeners, broker.Listener{Addr: addr}) {
+		if addr.Port() != 0 && slices.ContainsFunc(listeners, func(l broker.Listener) bool { return l.Addr == addr }) {
 			return nil, v.errorf("%s is given twice", addr)
 		}
 		listeners = append(listeners, broker.Listener{Addr: addr})
@@ -52,23 +53,40 @@ func parseListeners(listens, advertised []value) ([]broker.Listener, error) {
 	return listeners, nil
 }
 
-func parseListen(v value) (netip.AddrPort, error) {
+// The schemes that each kind of port takes. The first is its default, and Kafka's are in
+// the order of metadata.Protocol.
+var (
+	kafkaSchemes = []string{"plaintext", "ssl", "sasl_plaintext", "sasl_ssl"}
+	peerSchemes  = kafkaSchemes[:2]
+	httpSchemes  = []string{"http", "https"}
+)
+
+// parsePort reads the address of [SCHEME://]HOST:PORT.
+func parsePort(v value, schemes []string) (netip.AddrPort, error) {
 	var err error
-	if v.text, err = cutScheme(v.text); err != nil {
+	if _, v.text, err = cutScheme(v.text, schemes); err != nil {
 		return netip.AddrPort{}, v.errorf("%w", err)
 	}
 	return parseBindAddress(v)
 }
 
-func cutScheme(text string) (string, error) {
-	scheme, rest, found := strings.Cut(text, "://")
+func cutScheme(text string, schemes []string) (scheme, address string, err error) {
+	typed, address, found := strings.Cut(text, "://")
 	if !found {
-		return text, nil
+		return schemes[0], text, nil
 	}
-	if !strings.EqualFold(scheme, "plaintext") {
-		return "", fmt.Errorf("the scheme %q is not supported: there is no TLS or SASL, so use plaintext:// or no scheme", scheme)
+	if scheme = strings.ReplaceAll(strings.ToLower(typed), "-", "_"); !slices.Contains(schemes, scheme) {
+		return "", "", fmt.Errorf("the scheme %q is not one of %s", typed, strings.Join(schemes, ", "))
 	}
-	return rest, nil
+	return scheme, address, nil
+}
+
+// withScheme writes an address of l as --listen and --brokers read it.
+func withScheme(l broker.Listener, address string) string {
+	if l.Protocol() == metadata.Plaintext {
+		return address
+	}
+	return kafkaSchemes[l.Protocol()] + "://" + address
 }
 
 // parseBindAddress reads HOST:PORT. An empty host means every IPv4 address, and
@@ -122,7 +140,7 @@ func advertise(listeners []broker.Listener, v value) error {
 	if l.AdvertiseHost != "" {
 		return fmt.Errorf("the listener on %s is advertised twice", l.Addr)
 	}
-	if address, err = cutScheme(address); err != nil {
+	if _, address, err = cutScheme(address, kafkaSchemes); err != nil {
 		return err
 	}
 	host, port, err := splitAddress(address)

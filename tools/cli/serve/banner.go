@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"millrace/broker"
+	"millrace/coordinator/access"
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/display"
 )
@@ -36,26 +38,33 @@ func (w *waitNotes) note(cause error) {
 }
 
 // A banner is the lines that tell an operator what is running. Scripts read the
-// "kafka:", "peer:" and "http:" lines, which hold an address and nothing more.
+// "kafka:", "peer:" and "http:" lines, which hold an address, with its scheme unless that
+// is the default, and nothing more.
 type banner struct{ strings.Builder }
 
 func (b *banner) line(label, text string) {
 	fmt.Fprintf(b, "  %-11s %s\n", label+":", display.Escape(text))
 }
 
-func (p *plan) banner(bound []netip.AddrPort, peer netip.AddrPort, http net.Addr, backend string) string {
+func (p *plan) banner(bound []netip.AddrPort, peer netip.AddrPort, http net.Addr, backend string, mode access.Mode) string {
 	var b banner
 	fmt.Fprintf(&b, "Millrace node %d is ready.\n", p.node.NodeID)
 	for i, addr := range bound {
-		b.line("kafka", addr.String())
+		b.line("kafka", withScheme(p.node.Listeners[i], addr.String()))
 		if advertised := advertisedAddress(p.node.Listeners[i], addr); advertised != addr.String() {
 			b.line("advertised", advertised)
 		}
 	}
-	if p.node.Peers.Listen.IsValid() {
+	if p.node.Peers.TLS.Config != nil {
+		b.line("peer", "ssl://"+p.peerAddress(peer))
+	} else if p.node.Peers.Listen.IsValid() {
 		b.line("peer", p.peerAddress(peer))
 	}
-	b.line("http", http.String())
+	b.line("http", strings.TrimPrefix(p.httpURL(http), "http://"))
+	b.line("acl.mode", mode.String())
+	if p.audit.path.text != "" {
+		b.line("audit", p.audit.path.text)
+	}
 	for _, dir := range p.node.DataDirs {
 		b.line("data", dir)
 	}
@@ -67,17 +76,67 @@ func (p *plan) banner(bound []netip.AddrPort, peer netip.AddrPort, http net.Addr
 	for _, key := range given.Names() {
 		b.line("set", key+" = "+display.Setting(key, given[key]))
 	}
-	b.suggest(advertisedAddress(p.node.Listeners[0], bound[0]))
+	p.suggest(&b, bound, mode)
 	return b.String()
 }
 
-func (b *banner) suggest(address string) {
-	var brokers string
-	if address != defaultListener {
-		brokers = " --brokers " + address
+func (p *plan) httpURL(bound net.Addr) string {
+	if p.https != nil {
+		return "https://" + bound.String()
 	}
-	program := display.Escape(os.Args[0])
-	fmt.Fprintf(b, "Try:\n  echo hello | %[1]s produce greetings%[2]s\n  %[1]s consume greetings --from start --until end%[2]s\n", program, brokers)
+	return "http://" + bound.String()
+}
+
+// suggest prints commands for the listener that is easiest to be let in by.
+func (p *plan) suggest(b *banner, bound []netip.AddrPort, mode access.Mode) {
+	effort := func(l broker.Listener) int {
+		switch {
+		case !needsLogin(l) && mode != access.Enforce:
+			return 0
+		case l.SASL && !needsCertificate(l.TLS):
+			return 1
+		case needsLogin(l):
+			return 2
+		}
+		return 3
+	}
+	best := 0
+	for i, l := range p.node.Listeners {
+		if effort(l) < effort(p.node.Listeners[best]) {
+			best = i
+		}
+	}
+	l, flags := p.node.Listeners[best], ""
+	if words := p.clientFlags(l, bound[best]); len(words) > 0 {
+		flags = " " + display.Command(words...)
+	}
+	if l.SASL {
+		b.WriteString("Try, with the password in MILLRACE_PASSWORD:\n")
+	} else {
+		b.WriteString("Try:\n")
+	}
+	fmt.Fprintf(b, "  echo hello | %[1]s produce greetings%[2]s\n  %[1]s consume greetings --from start --until end%[2]s\n", display.Command(os.Args[0]), flags)
+}
+
+// clientFlags lead a command to l. It can trust the node's own certificate, whoever signed that.
+func (p *plan) clientFlags(l broker.Listener, bound netip.AddrPort) (words []string) {
+	address := advertisedAddress(l, bound)
+	if brokers := withScheme(l, address); brokers != defaultListener {
+		words = append(words, "--brokers", brokers)
+	}
+	if l.TLS != nil {
+		words = append(words, "--tls-ca", p.keys.own.Path())
+		if leaf := p.keys.own.Current().Leaf; leaf.VerifyHostname(hostOf(address)) != nil && len(leaf.DNSNames) > 0 {
+			words = append(words, "--tls-server-name", strings.Replace(leaf.DNSNames[0], "*", "any", 1))
+		}
+	}
+	if needsCertificate(l.TLS) {
+		words = append(words, "--tls-client-cert", "CLIENT.pem", "--tls-client-key", "CLIENT.key")
+	}
+	if l.SASL {
+		words = append(words, "--user", cmp.Or(p.node.Superuser.Name, "NAME"))
+	}
+	return words
 }
 
 func (p *plan) describeShards() string {

@@ -3,5 +3,5 @@
 //
 // Options pass through three forms: values as typed, from flags, variables and a
 // file (options.go, file.go); a checked plan with the machine's defaults filled
-// in (plan.go, address.go, peers.go); and the running node (serve.go).
+// in (plan.go, address.go, peers.go, tls.go); and the running node (serve.go).
 package serve

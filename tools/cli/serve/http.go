@@ -1,14 +1,17 @@
 package serve
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/pprof"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -16,11 +19,13 @@ import (
 const (
 	httpTimeout        = 10 * time.Second
 	httpIdleTimeout    = time.Minute
+	httpComplaintGap   = 10 * time.Second
 	maxHTTPHeaderBytes = 16 << 10
 	maxHTTPConnections = 16 // They come out of the few descriptors that the broker sets aside.
 )
 
-func listenHTTP(addr netip.AddrPort) (net.Listener, error) {
+// listenHTTP speaks TLS unless https is nil.
+func listenHTTP(addr netip.AddrPort, https func() *tls.Config) (net.Listener, error) {
 	network := "tcp"
 	if addr.Addr().Is4() {
 		network = "tcp4"
@@ -28,6 +33,9 @@ func listenHTTP(addr netip.AddrPort) (net.Listener, error) {
 	listener, err := net.Listen(network, addr.String())
 	if err != nil {
 		return nil, adviseOnBind(fmt.Errorf("cannot open the HTTP port: %w", err), "--http")
+	}
+	if https != nil {
+		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return https(), nil }})
 	}
 	return listener, nil
 }
@@ -42,7 +50,7 @@ func serveHTTP(listener net.Listener, handler http.Handler, logger *slog.Logger)
 		IdleTimeout:       httpIdleTimeout,
 		MaxHeaderBytes:    maxHTTPHeaderBytes,
 		ConnState:         new(connectionLimit).track,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog:          log.New(&httpComplaints{logger: logger}, "", 0),
 	}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -50,6 +58,22 @@ func serveHTTP(listener net.Listener, handler http.Handler, logger *slog.Logger)
 		}
 	}()
 	return server
+}
+
+// httpComplaints logs the server's errors, but few of them: anyone can fail a handshake.
+// Its log.Logger keeps writes apart.
+type httpComplaints struct {
+	logger *slog.Logger
+	next   time.Time
+}
+
+func (c *httpComplaints) Write(line []byte) (int, error) {
+	cause := strings.TrimSpace(string(line))
+	if now := time.Now(); now.After(c.next) && !strings.HasSuffix(cause, ": EOF") { // That is a check of the port.
+		c.next = now.Add(httpComplaintGap)
+		c.logger.Warn("an HTTP connection failed", "cause", cause)
+	}
+	return len(line), nil
 }
 
 // routes serves the health checks. Ready says why clients cannot produce.
@@ -91,8 +115,16 @@ func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
 		return
 	}
 	if len(l.open) == maxHTTPConnections {
-		_ = l.open[0].Close()
+		_ = bare(l.open[0]).Close()
 		l.open = slices.Delete(l.open, 0, 1)
 	}
 	l.open = append(l.open, conn)
+}
+
+// bare is the connection under any TLS, whose own Close may wait for the client.
+func bare(conn net.Conn) net.Conn {
+	if session, ok := conn.(*tls.Conn); ok {
+		return session.NetConn()
+	}
+	return conn
 }

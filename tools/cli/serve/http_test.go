@@ -13,7 +13,7 @@ import (
 
 func startRecoveringNode(t *testing.T) (addr string) {
 	t.Helper()
-	listener, err := listenHTTP(netip.MustParseAddrPort("127.0.0.1:0"))
+	listener, err := listenHTTP(netip.MustParseAddrPort("127.0.0.1:0"), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

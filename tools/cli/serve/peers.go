@@ -56,7 +56,7 @@ func checkPeerOptions(vs values) error {
 
 func (p *plan) planPeerListener(vs values) error {
 	v := vs["peer-listen"][0]
-	addr, err := parseBindAddress(v)
+	addr, err := parsePort(v, peerSchemes)
 	if err != nil {
 		return err
 	}
@@ -117,6 +117,8 @@ func parseVoter(text string, earlier []controller.Voter) (controller.Voter, erro
 func parsePeerAddress(text string) (string, error) {
 	host, port, err := splitAddress(text)
 	switch {
+	case strings.Contains(text, "://"):
+		return "", fmt.Errorf("%q has a scheme, which only --peer-listen takes; a node dials by TLS if it listens by TLS", text)
 	case err != nil:
 		return "", err
 	case isWildcard(host):

@@ -2,6 +2,8 @@ package serve
 
 import (
 	"cmp"
+	"crypto/tls"
+	"io"
 	"log/slog"
 	"math"
 	"net/netip"
@@ -20,6 +22,9 @@ import (
 type plan struct {
 	node     broker.Config
 	http     netip.AddrPort
+	https    func() *tls.Config // Nil for plain HTTP.
+	keys     keyring
+	audit    auditPlan
 	pprof    bool
 	io       string
 	logLevel slog.Level
@@ -27,20 +32,29 @@ type plan struct {
 
 func newPlan(vs values, have machine.Resources) (*plan, error) {
 	var p plan
-	var errs [9]error
+	var errs [11]error
 	p.node.DataDirs, errs[0] = parseDataDirs(vs["data-dir"])
 	p.node.Listeners, errs[1] = parseListeners(vs["listen"], vs["advertise"])
-	p.http, errs[2] = parseBindAddress(vs["http"][0])
+	p.http, errs[2] = parsePort(vs["http"][0], httpSchemes)
 	p.pprof, errs[3] = parseToggle(vs["pprof"][0])
 	p.io, errs[4] = parseWord(vs["io"][0], "auto", "uring", "portable")
 	errs[5] = p.size(vs, have)
 	p.node.NodeID, errs[6] = parseNumber(vs["node-id"][0], 0, math.MaxInt32)
 	p.node.Settings, errs[7] = parseSettings(vs["set"])
 	p.logLevel, errs[8] = parseLogLevel(vs["log-level"][0])
+	p.audit, errs[9] = parseAudit(vs)
+	errs[10] = p.planSuperuser(vs)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
-	return &p, p.planPeers(vs)
+	if err := p.planPeers(vs); err != nil {
+		return nil, err
+	}
+	return &p, p.planTLS(vs)
+}
+
+func (p *plan) logFormat(w io.Writer) slog.Handler {
+	return slog.NewTextHandler(w, &slog.HandlerOptions{Level: p.logLevel})
 }
 
 func parseDataDirs(vs []value) ([]string, error) {

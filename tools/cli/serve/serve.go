@@ -30,6 +30,8 @@ func Command() *cobra.Command {
 			"Each flag is also a variable (--data-dir is MILLRACE_DATA_DIR) and a key in the YAML file\n" +
 			"that --config names. A flag wins over a variable, and a variable over the file.",
 		Example: "  millrace serve --data-dir /var/lib/millrace --listen 0.0.0.0:9092 --advertise broker1:9092\n" +
+			"  " + passwordVariable + "=... millrace serve --listen sasl_ssl://0.0.0.0:9092 --advertise broker1:9092 \\\n" +
+			"    --tls-cert broker1.pem --tls-key broker1.key --superuser admin\n" +
 			"  millrace serve --node-id 1 --listen 0.0.0.0:9092 --advertise n1:9092 --peer-listen 0.0.0.0:9093 \\\n" +
 			"    --voters 1@n1:9093,2@n2:9093,3@n3:9093 --cluster-secret-file cluster.secret",
 		Args: cobra.NoArgs,
@@ -52,12 +54,25 @@ func run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	p.node.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: p.logLevel}))
+	p.node.Logger = slog.New(p.logFormat(cmd.ErrOrStderr()))
+	if password := os.Getenv(passwordVariable); p.node.Superuser.Name != "" {
+		p.node.Superuser.Password = password
+	} else if password != "" {
+		p.node.Logger.Warn("ignoring " + passwordVariable + ", since no --superuser is named")
+	}
 	p.warn(have, os.Environ())
+	p.warnOfExposure()
+	p.keys.poll(p.node.Logger)
 	if p.node.MaxFiles, err = machine.RaiseFileLimit(); err != nil {
 		return err
 	}
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), p.procs()))
+	flush, err := p.openAudit(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	defer flush()
+	go p.keys.watch(cmd.Context(), p.node.Logger)
 	return p.serve(cmd.Context(), cmd.OutOrStdout())
 }
 
@@ -81,7 +96,7 @@ func (p *plan) warn(have machine.Resources, environment []string) {
 
 // serve binds the HTTP port first, so that a busy one leaves the disks untouched.
 func (p *plan) serve(ctx context.Context, out io.Writer) error {
-	listener, err := listenHTTP(p.http)
+	listener, err := listenHTTP(p.http, p.https)
 	if err != nil {
 		return err
 	}
@@ -125,7 +140,7 @@ func (p *plan) flagToBlame(err error) string {
 
 // supervise returns when the node has stopped.
 func (p *plan) supervise(ctx context.Context, node *broker.Node, http net.Addr, backend string, out io.Writer) {
-	p.node.Logger.Info("starting", "node", p.node.NodeID, "readyz", fmt.Sprintf("http://%s/readyz", http))
+	p.node.Logger.Info("starting", "node", p.node.NodeID, "readyz", p.httpURL(http)+"/readyz")
 	started, stop := node.Started(), ctx.Done()
 	ticker := time.NewTicker(waitNoteInterval)
 	defer ticker.Stop()
@@ -136,7 +151,9 @@ func (p *plan) supervise(ctx context.Context, node *broker.Node, http net.Addr, 
 			waits.note(node.Ready())
 		case <-started:
 			started, ticks = nil, nil
-			fmt.Fprint(out, p.banner(node.Addrs(), node.PeerAddr(), http, backend))
+			mode := node.Image().Policy().Mode()
+			p.warnOfMode(mode)
+			fmt.Fprint(out, p.banner(node.Addrs(), node.PeerAddr(), http, backend, mode))
 		case <-stop:
 			started, ticks, stop = nil, nil, nil
 			node.Stop()

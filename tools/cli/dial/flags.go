@@ -1,0 +1,163 @@
+package dial
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"millrace/tools/cli/display"
+	"millrace/tools/cli/password"
+)
+
+var mechanisms = map[string]func(user, pass string) sasl.Mechanism{
+	"scram-sha-512": func(user, pass string) sasl.Mechanism { return scram.Auth{User: user, Pass: pass}.AsSha512Mechanism() },
+	"scram-sha-256": func(user, pass string) sasl.Mechanism { return scram.Auth{User: user, Pass: pass}.AsSha256Mechanism() },
+	"plain":         func(user, pass string) sasl.Mechanism { return plain.Auth{User: user, Pass: pass}.AsMechanism() },
+}
+
+// Flags say how to reach a listener. Each has a variable, which the flag overrides.
+type Flags struct {
+	set *pflag.FlagSet
+
+	tls                           string
+	ca, cert, key, serverName     string
+	user, mechanism, passwordFile string
+}
+
+// Declare adds the flags to a set.
+func (f *Flags) Declare(set *pflag.FlagSet) {
+	f.set = set
+	f.declare(&f.tls, "tls", "", "connect with TLS, and trust this machine's authorities")
+	set.Lookup("tls").NoOptDefVal = "true"
+	f.declare(&f.ca, "tls-ca", "", "connect with TLS, and trust only the authorities in this PEM `FILE`")
+	f.declare(&f.cert, "tls-client-cert", "", "show the certificate in this PEM `FILE`")
+	f.declare(&f.key, "tls-client-key", "", "the PEM `FILE` with that certificate's key, if it is not the same")
+	f.declare(&f.serverName, "tls-server-name", "", "expect `NAME` in the brokers' certificates, not their addresses")
+	f.declare(&f.user, "user", "u", "log in as `NAME`")
+	f.declare(&f.mechanism, "mechanism", "", "log in by `MECHANISM`: scram-sha-512 (the default), scram-sha-256 or plain")
+	f.declare(&f.passwordFile, "password-file", "", "read the password from `FILE`, not from MILLRACE_PASSWORD or a prompt")
+}
+
+func (f *Flags) declare(value *string, name, shorthand, usage string) {
+	variable := "MILLRACE_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+	f.set.StringVarP(value, name, shorthand, os.Getenv(variable), usage+"; also "+variable)
+}
+
+// User is who logs in; empty if nobody does.
+func (f *Flags) User() string { return f.user }
+
+func (f *Flags) given(names ...string) bool {
+	return f.set != nil && slices.ContainsFunc(names, f.set.Changed)
+}
+
+// Load reads the files, and asks for the password if it must. The scheme is the
+// one before the brokers' addresses, and may be empty.
+func (f *Flags) Load(ctx context.Context, scheme string) (*Security, error) {
+	encrypted, err := f.encrypted(scheme)
+	if err != nil {
+		return nil, err
+	}
+	s := &Security{User: f.user, ca: f.ca}
+	if encrypted {
+		if s.TLS, err = f.loadTLS(); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case f.user != "":
+		s.SASL, err = f.loadLogin(ctx)
+	case strings.HasPrefix(scheme, "sasl_"):
+		err = fmt.Errorf("%s:// needs a login; add --user", scheme)
+	case f.given("mechanism", "password-file"):
+		err = errors.New("--mechanism and --password-file need --user")
+	}
+	return s, err
+}
+
+// encrypted lets the scheme override variables, but not flags.
+func (f *Flags) encrypted(scheme string) (bool, error) {
+	wanted := cmp.Or(f.ca, f.cert, f.key, f.serverName) != ""
+	givenFiles := wanted && f.given("tls-ca", "tls-client-cert", "tls-client-key", "tls-server-name")
+	if f.tls != "" {
+		on, err := strconv.ParseBool(f.tls)
+		if err != nil {
+			return false, fmt.Errorf("--tls and MILLRACE_TLS take true or false, not %q", f.tls)
+		}
+		if !on && givenFiles && f.given("tls") {
+			return false, errors.New("--tls=false cannot go with the other --tls flags")
+		}
+		wanted = on || givenFiles
+	}
+	if scheme == "" {
+		return wanted, nil
+	}
+	encrypted := strings.HasSuffix(scheme, "ssl")
+	if encrypted != wanted && (givenFiles || f.given("tls")) {
+		return false, fmt.Errorf("%s:// in --brokers contradicts the --tls flags", scheme)
+	}
+	return encrypted, nil
+}
+
+func (f *Flags) loadTLS() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: f.serverName}
+	if f.ca != "" {
+		pem, err := os.ReadFile(f.ca)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM form", f.ca)
+		}
+	}
+	if f.cert == "" {
+		if f.key != "" {
+			return nil, errors.New("--tls-client-key needs --tls-client-cert")
+		}
+		return config, nil
+	}
+	pair, err := tls.LoadX509KeyPair(f.cert, cmp.Or(f.key, f.cert))
+	if err != nil {
+		return nil, fmt.Errorf("--tls-client-cert and --tls-client-key: %w", err)
+	}
+	// Left to itself, a client withholds a certificate whose issuer the broker does not list, and is then told that it has none.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	return config, nil
+}
+
+func (f *Flags) loadLogin(ctx context.Context) (sasl.Mechanism, error) {
+	mechanism := mechanisms[strings.ToLower(cmp.Or(f.mechanism, "scram-sha-512"))]
+	if mechanism == nil {
+		return nil, fmt.Errorf("--mechanism: %q is not scram-sha-512, scram-sha-256 or plain", f.mechanism)
+	}
+	pass, err := f.password(ctx)
+	if errors.Is(err, password.ErrNoTerminal) {
+		err = fmt.Errorf("user %q needs a password, and %w; set MILLRACE_PASSWORD, or add --password-file", f.user, err)
+	}
+	return mechanism(f.user, pass), err
+}
+
+func (f *Flags) password(ctx context.Context) (string, error) {
+	if f.passwordFile != "" {
+		pass, err := password.FromFile(f.passwordFile)
+		if err != nil {
+			return "", fmt.Errorf("--password-file: %w", err)
+		}
+		return pass, nil
+	}
+	if pass := os.Getenv("MILLRACE_PASSWORD"); pass != "" {
+		return pass, nil
+	}
+	return password.Prompt(ctx, "Password of "+display.Escape(f.user)+": ")
+}

@@ -1,0 +1,49 @@
+package dial
+
+import (
+	"crypto/tls"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+)
+
+// A Security is all that a client needs to be let in.
+type Security struct {
+	TLS  *tls.Config    // Nil for plaintext.
+	SASL sasl.Mechanism // Nil for no login.
+	User string
+
+	ca string
+}
+
+// Options configure a client.
+func (s *Security) Options() (opts []kgo.Opt) {
+	if s.TLS != nil {
+		opts = append(opts, kgo.DialTLSConfig(s.TLS))
+	}
+	if s.SASL != nil {
+		opts = append(opts, kgo.SASL(s.SASL))
+	}
+	return opts
+}
+
+// ExposesPassword reports whether the password would cross the network as it is.
+func (s *Security) ExposesPassword() bool {
+	return s.TLS == nil && s.SASL != nil && s.SASL.Name() == "PLAIN"
+}
+
+// TrustFlags are the flags with which another user would trust the same brokers.
+func (s *Security) TrustFlags() (words []string) {
+	switch {
+	case s.TLS == nil:
+		return nil
+	case s.ca == "":
+		words = []string{"--tls"}
+	default:
+		words = []string{"--tls-ca", s.ca}
+	}
+	if s.TLS.ServerName != "" {
+		words = append(words, "--tls-server-name", s.TLS.ServerName)
+	}
+	return words
+}

@@ -1,0 +1,66 @@
+package password
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxBytes = 1024
+
+// Generate returns 26 letters and digits, which hold 130 random bits.
+func Generate() string { return rand.Text() }
+
+// FromFile reads the one line of a file.
+func FromFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close() //nolint:errcheck // It was only read.
+	password, err := Read(file)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return password, nil
+}
+
+// Read takes one line, without the byte-order mark and the line ends that editors add.
+func Read(from io.Reader) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, utf.BOMOverride(transform.Nop)), 2*maxBytes))
+	if err != nil {
+		return "", err
+	}
+	password := strings.Trim(string(text), "\r\n")
+	switch {
+	case len(text) == 2*maxBytes:
+		return "", check(string(text))
+	case strings.ContainsAny(password, "\r\n"):
+		return "", errors.New("it has several lines; keep only the password")
+	case password != strings.TrimSpace(password):
+		return "", errors.New("it has white space before or after the password; remove that")
+	}
+	return password, check(password)
+}
+
+func check(password string) error {
+	switch {
+	case password == "":
+		return errors.New("the password is empty")
+	case len(password) > maxBytes:
+		return fmt.Errorf("the password is longer than %d bytes", maxBytes)
+	case !utf8.ValidString(password), strings.ContainsFunc(password, unprintable):
+		return errors.New("the password has control characters, or is not UTF-8; save it as plain UTF-8 text")
+	}
+	return nil
+}
+
+func unprintable(r rune) bool { return unicode.IsControl(r) || r == utf8.RuneError || r == '\ufeff' }

@@ -1,0 +1,2 @@
+// Package rate reads and writes the rates of quotas as people spell them.
+package rate
