@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -25,12 +26,19 @@ type Program interface {
 	format(ctx context.Context, b *Broker) error
 	// command serves b.
 	command(b *Broker) *exec.Cmd
+	// enforce turns on the ACLs of a secure broker that has just started.
+	enforce(ctx context.Context, c *Client) error
 }
 
 // A Broker is a program's data and address, and its process while it runs.
 type Broker struct {
 	Addr string
 	Dir  string
+
+	// SecureAddr and clientTLS are set by Secure.
+	SecureAddr string
+	clientTLS  *tls.Config
+	tenants    int
 
 	// ID and cluster are set by NewCluster.
 	ID      int32
@@ -76,6 +84,9 @@ func (b *Broker) FirstStart(ctx context.Context) (time.Duration, error) {
 	}
 	formatting := time.Since(began)
 	starting, err := b.start(ctx, func(c *Client) error { return c.listsBroker(ctx) })
+	if err == nil && b.secure() {
+		err = b.With(func(c *Client) error { return b.program.enforce(ctx, c) })
+	}
 	return formatting + starting, err
 }
 

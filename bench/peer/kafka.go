@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"os/exec"
@@ -46,6 +47,17 @@ listener.security.protocol.map=PLAINTEXT:PLAINTEXT,PEER:PLAINTEXT,CONTROLLER:PLA
 inter.broker.listener.name=PEER
 `
 
+// secureProperties follow loneProperties, and replace their listeners.
+const secureProperties = `listeners=PLAINTEXT://%s,CONTROLLER://%s,SASL_SSL://%s
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
+ssl.keystore.type=PEM
+ssl.keystore.location=%s
+ssl.cipher.suites=%s
+sasl.enabled.mechanisms=SCRAM-SHA-256
+listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=` + superuser + "\n"
+
 // Kafka is Apache Kafka, with every node both broker and controller.
 type Kafka struct {
 	ClassPath  string   // A directory of jars, followed by "/*".
@@ -55,6 +67,10 @@ type Kafka struct {
 func propertiesPath(b *Broker) string { return filepath.Join(b.Dir, "server.properties") }
 
 func nodeProperties(b *Broker) string {
+	if b.secure() {
+		return fmt.Sprintf(loneProperties, b.Addr, b.controller) +
+			fmt.Sprintf(secureProperties, b.Addr, b.controller, b.SecureAddr, b.keyPath(), tls.CipherSuiteName(cipher))
+	}
 	if b.cluster == nil {
 		return fmt.Sprintf(loneProperties, b.Addr, b.controller)
 	}
@@ -75,6 +91,9 @@ func (k Kafka) format(ctx context.Context, b *Broker) error {
 func (k Kafka) command(b *Broker) *exec.Cmd {
 	return exec.Command("java", slices.Concat(JVMFlags, []string{"-cp", k.ClassPath, "kafka.Kafka", propertiesPath(b)})...)
 }
+
+// enforce has nothing to do: the properties name an authorizer.
+func (Kafka) enforce(context.Context, *Client) error { return nil }
 
 // Versions returns Kafka's and Java's.
 func (k Kafka) Versions(ctx context.Context) (kafka, java string, err error) {

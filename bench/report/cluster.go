@@ -58,7 +58,10 @@ func (j judge) cluster() []target {
 
 // beside judges against Kafka default, and says so if that was not warm.
 func (j judge) beside(k key, m results.Metric, b bound) outcome {
-	o := j.replicated(k, j.versus(k, results.KafkaDefault, m, b))
+	return j.noteColdKafka(k, j.replicated(k, j.versus(k, results.KafkaDefault, m, b)))
+}
+
+func (j judge) noteColdKafka(k key, o outcome) outcome {
 	if compiling := k.by(results.KafkaDefault).figure(j.run, results.CompilerCores).median; compiling > warmLimit {
 		o.measured += "; Kafka was still compiling, on " + cores.format(compiling)
 	}

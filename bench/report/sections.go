@@ -24,6 +24,8 @@ func sections(run *results.Run, images map[results.Scenario]string) []section {
 		return clusterSections(run)
 	case results.TransactionPart:
 		return transactionSections(run)
+	case results.TenantPart:
+		return tenantSections(run)
 	}
 	all := []section{
 		{"targets", "Targets", targetsMarkdown(run)},

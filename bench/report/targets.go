@@ -29,6 +29,8 @@ func (j judge) targets() []target {
 		return j.cluster()
 	case results.TransactionPart:
 		return j.transactions()
+	case results.TenantPart:
+		return j.tenants()
 	}
 	return slices.Concat(
 		j.million(results.Lean), j.million(results.Franz), j.smallBatches(100), j.smallBatches(1000),

@@ -17,8 +17,9 @@ import (
 // other names are "setup", "choices" and each scenario's. A missing section is appended
 // with a heading. If the markers do not pair up, nothing is written. A run of the group
 // part has only "group-targets" and its scenarios', one of the cluster part only
-// "cluster-targets", "slow-disk-seconds" and its scenarios', and one of the transaction part
-// only "transaction-targets" and "transactions". Each part leaves the others' alone.
+// "cluster-targets", "slow-disk-seconds" and its scenarios', one of the transaction part
+// only "transaction-targets" and "transactions", and one of the tenant part only "tenant-targets"
+// and its scenarios'. Each part leaves the others' alone.
 //
 // A plot for which the run has no data is neither written nor linked.
 func Write(run *results.Run, markdownPath, plotDir string) error {

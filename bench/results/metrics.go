@@ -111,6 +111,16 @@ const (
 	VisibleP99            Metric = "visible_p99_us"
 )
 
+// The tenant metrics.
+const (
+	FloodBytesPerSecond Metric = "flood_bytes_per_second" // what a tenant that takes all it can has stored or fetched
+	LateBytesPerSecond  Metric = "late_bytes_per_second"  // the same, in the window's second half
+	WindowSeconds       Metric = "window_seconds"
+	OnsetAckMax         Metric = "onset_ack_max_us"       // AckMax while a flood connects and spends its first burst
+	MovedBytesPerSecond Metric = "moved_bytes_per_second" // BytesPerSecond or ReadBytesPerSecond, whichever the load has
+	CPUPerGigabyte      Metric = "cpu_seconds_per_gb"     // BrokerCores over that
+)
+
 // The machine metrics.
 const (
 	DurableWriteP50        Metric = "durable_write_p50_us" // overwriting 4 KiB with O_DIRECT and O_DSYNC

@@ -125,6 +125,23 @@ const (
 	Transactions Scenario = "transactions"
 )
 
+// QuotaRate is a tenant's quota, in bytes a second.
+const QuotaRate = 10e6
+
+// The scenarios of tenants, who log in over TLS and are subject to ACLs.
+const (
+	// Quota has a tenant take all it can get. Variants: Produce, Fetch, Deaf and Reconnecting. It has
+	// FloodBytesPerSecond, LateBytesPerSecond, WindowSeconds, the cores and PeakRSS, and runs only the last round.
+	Quota Scenario = "quota"
+	// Neighbour offers 2,000 records a second, by turns alone and beside another tenant's flood. Variants: Stock
+	// and Deaf. The load metrics are those beside the flood. It adds AloneAckP50, AloneAckP99, OnsetAckMax and
+	// FloodBytesPerSecond. Each figure is the median of a sample's turns.
+	Neighbour Scenario = "neighbour"
+	// TLS is SmallBatches at 100 partitions, Bulk for half the limit, and FanOut to 4 readers. Variants: InPlaintext
+	// and Encrypted of SmallWrites, BulkWrites and Reads. It adds MovedBytesPerSecond, CPUPerRecord and CPUPerGigabyte.
+	TLS Scenario = "tls"
+)
+
 // A Variant tells the cases of one scenario apart.
 type Variant string
 
@@ -146,6 +163,16 @@ const (
 	OneProducer   Variant = "one"
 	OneProducerV1 Variant = "one-v1" // in version 1 of the transaction protocol
 	ManyProducers Variant = "many"   // 64
+
+	Produce      Variant = "produce"
+	Fetch        Variant = "fetch"
+	Stock        Variant = "stock"        // producers that wait out the throttle
+	Deaf         Variant = "deaf"         // producers that ignore it
+	Reconnecting Variant = "reconnecting" // and connect anew for each request
+
+	SmallWrites Variant = "small"
+	BulkWrites  Variant = "bulk"
+	Reads       Variant = "read"
 )
 
 // The values that the other variants are made from.
@@ -157,6 +184,12 @@ var (
 
 // Count is the variant for a rate or a number of partitions.
 func Count(n int) Variant { return Variant(strconv.Itoa(n)) }
+
+// InPlaintext is the variant in which a superuser runs a load, without TLS or a login.
+func InPlaintext(load Variant) Variant { return load + "-plain" }
+
+// Encrypted is the variant in which a tenant runs it.
+func Encrypted(load Variant) Variant { return load + "-tls" }
 
 // ByClient is the variant in which the producer compresses.
 func ByClient(codec string) Variant { return Variant("client-" + codec) }

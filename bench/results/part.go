@@ -11,6 +11,7 @@ const (
 	ClusterPart Part = "cluster" // "make bench-cluster": three nodes
 
 	TransactionPart Part = "transactions" // "make bench-transactions": three nodes too
+	TenantPart      Part = "tenants"      // "make bench-tenants": one node, with TLS, logins, ACLs and quotas
 )
 
 // Clustered reports whether the part runs on three nodes.
@@ -25,6 +26,8 @@ func (s Scenario) Part() Part {
 		return ClusterPart
 	case Transactions:
 		return TransactionPart
+	case Quota, Neighbour, TLS:
+		return TenantPart
 	}
 	return LogPart
 }

@@ -43,6 +43,22 @@ func percentile(times []time.Duration, p float64) float64 {
 	return float64(slices.Sorted(slices.Values(times))[max(rank, 1)-1]) / float64(time.Microsecond)
 }
 
+// medians has the median of each figure.
+func medians(all []results.Metrics) results.Metrics {
+	values := map[results.Metric][]float64{}
+	for _, m := range all {
+		for name, value := range m {
+			values[name] = append(values[name], value)
+		}
+	}
+	middle := results.Metrics{}
+	for name, v := range values {
+		slices.Sort(v)
+		middle[name] = (v[(len(v)-1)/2] + v[len(v)/2]) / 2
+	}
+	return middle
+}
+
 // rounded keeps seven digits of each figure, and drops any that is not a number.
 func rounded(m results.Metrics) results.Metrics {
 	kept := results.Metrics{}

@@ -8,6 +8,7 @@ import (
 	"millrace/bench/delay"
 	"millrace/bench/machine"
 	"millrace/bench/peer"
+	"millrace/bench/results"
 )
 
 // A node is a broker with its directory, filesystem and cgroup.
@@ -38,8 +39,10 @@ func (r *rig) equip(ctx context.Context, n *node, program peer.Program) (err err
 			return err
 		}
 	}
-	n.broker, err = peer.New(program, home, n.cgroup)
-	return err
+	if n.broker, err = peer.New(program, home, n.cgroup); err != nil || r.Part != results.TenantPart {
+		return err
+	}
+	return n.broker.Secure()
 }
 
 // imageSize lets the images of two clusters share the working space.

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"regexp"
 	"slices"
 
 	"millrace/bench/results"
@@ -99,6 +100,16 @@ func (s session) keeps() int64 { return s.turns[0].keeps }
 // freezes reports whether the broker waits, frozen, for the next round. Kafka does,
 // since its compiler needs a long warm-up, and any cluster, since its cgroups are slow to fill.
 func (s session) freezes() bool { return s.kafka() && !s.turns[0].fresh || s.clustered() }
+
+// PartWith returns the first part that has a case which only finds, or else the log part.
+func PartWith(only *regexp.Regexp) results.Part {
+	for _, part := range []results.Part{results.LogPart, results.GroupPart, results.ClusterPart, results.TransactionPart, results.TenantPart} {
+		if slices.ContainsFunc(steps(), func(s step) bool { return s.scenario.Part() == part && only.MatchString(s.name()) }) {
+			return part
+		}
+	}
+	return results.LogPart
+}
 
 // plan orders the run.
 func plan(o *Options) []session {

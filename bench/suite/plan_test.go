@@ -43,7 +43,7 @@ func TestEveryCaseRunsOnceInEachRound(t *testing.T) {
 		}
 	}
 	got := slices.Concat(order(Options{Rounds: 3}), order(Options{Rounds: 3, Part: results.GroupPart}), order(Options{Rounds: 3, Part: results.ClusterPart}),
-		order(Options{Rounds: 3, Part: results.TransactionPart}))
+		order(Options{Rounds: 3, Part: results.TransactionPart}), order(Options{Rounds: 3, Part: results.TenantPart}))
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, slices.Compact(want)) {
@@ -73,6 +73,22 @@ func TestEagerKafkaWaitsUntilTheOtherClustersAreGone(t *testing.T) {
 		"2 kafka-default transactions/many", "1 kafka-eager transactions/many", "2 kafka-eager transactions/many")
 	if brokers := brokersAtOnce(plan(&o)); brokers != 6 {
 		t.Errorf("it plans for %d brokers at once", brokers)
+	}
+}
+
+func TestQuotasAreMeasuredOnceAndMillraceStartsAfreshForThem(t *testing.T) {
+	o := Options{Rounds: 2, Part: results.TenantPart, Only: regexp.MustCompile("quota/produce|neighbour/stock")}
+	wantOrder(t, o, "1 kafka-default neighbour/stock", "1 millrace neighbour/stock",
+		"2 millrace quota/produce", "2 millrace neighbour/stock", "2 kafka-default neighbour/stock", "2 kafka-default quota/produce")
+}
+
+func TestCasesNameTheirPart(t *testing.T) {
+	for only, want := range map[string]results.Part{
+		"": results.LogPart, "bulk": results.LogPart, "nothing": results.LogPart, "tls/bulk": results.TenantPart, "failover": results.ClusterPart,
+	} {
+		if got := PartWith(regexp.MustCompile(only)); got != want {
+			t.Errorf("%q is in part %q, want %q", only, got, want)
+		}
 	}
 }
 

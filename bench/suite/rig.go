@@ -67,13 +67,13 @@ func (r *rig) found(ctx context.Context) error {
 	return r.cluster.FirstStart(ctx)
 }
 
-// wake gets the brokers running, whether they are new or frozen.
-func (r *rig) wake(ctx context.Context) error {
+// wake gets the brokers running, whether they are frozen or new, and then with these flags.
+func (r *rig) wake(ctx context.Context, flags []string) error {
 	// A cluster wakes to expired timers, and may elect and fence before it is itself again.
 	const upset = 2 * time.Second
 	switch {
 	case r.broker == nil:
-		return r.open(ctx)
+		return r.open(ctx, flags...)
 	case !r.frozen:
 		return nil
 	}

@@ -9,10 +9,9 @@ import (
 	"millrace/bench/machine"
 )
 
-// reread has so many readers read a dataset once, and returns the bytes that they got.
-// They check only offsets, or the checking would be the limit.
-func (t *trial) reread(ctx context.Context, d load.Dataset, readers int) (int64, error) {
-	cfg := t.config(plainWindow)
+// reread has so many readers, who connect as cfg says, read a dataset once, and returns the
+// bytes that they got. They check only offsets, or the checking would be the limit.
+func reread(ctx context.Context, cfg load.Config, d load.Dataset, readers int) (int64, error) {
 	cfg.Consumers, cfg.Check = readers, load.CheckOffsets
 	result, err := load.Reread(ctx, cfg, d)
 	if result == nil {
@@ -22,18 +21,22 @@ func (t *trial) reread(ctx context.Context, d load.Dataset, readers int) (int64,
 }
 
 func fanOut(ctx context.Context, t *trial) error {
-	const readers = 8
-	if err := t.steady(ctx); err != nil {
-		return err
-	}
 	// An eighth of the limit fits in the cache beside Kafka's heap.
 	cfg := t.config(0)
 	cfg.Records, cfg.Consumers = t.MemoryLimit/8/int64(cfg.RecordSize), 0
+	return t.readCached(ctx, cfg, 8)
+}
+
+// readCached writes what cfg says, and measures readers who go round and round it.
+func (t *trial) readCached(ctx context.Context, cfg load.Config, readers int) error {
+	if err := t.steady(ctx); err != nil {
+		return err
+	}
 	written, err := load.Run(ctx, cfg)
 	if err != nil {
 		return err
 	}
-	if _, err := t.reread(ctx, written.Dataset, readers); err != nil {
+	if _, err := reread(ctx, cfg, written.Dataset, readers); err != nil {
 		return err
 	}
 	if err := t.steady(ctx); err != nil {
@@ -43,7 +46,7 @@ func fanOut(ctx context.Context, t *trial) error {
 	var total int64
 	for err == nil && time.Since(w.opened) < t.scaled(shortWindow) {
 		var bytes int64
-		bytes, err = t.reread(ctx, written.Dataset, readers)
+		bytes, err = reread(ctx, cfg, written.Dataset, readers)
 		total += bytes
 	}
 	w.noteReads(t.Metrics, total)
@@ -98,7 +101,7 @@ func (t *trial) writeBacklog(ctx context.Context) (load.Dataset, error) {
 // readBacklog reads until ctx ends, and adds the bytes to total.
 func (t *trial) readBacklog(ctx context.Context, backlog load.Dataset, total *int64) error {
 	for {
-		bytes, err := t.reread(ctx, backlog, 1)
+		bytes, err := reread(ctx, t.config(plainWindow), backlog, 1)
 		*total += bytes
 		if err == nil && (t.cgroup == nil || t.Scale < 1) { // Then the backlog fits in the cache.
 			err = t.evict(backlog.Topic)

@@ -24,6 +24,7 @@ type step struct {
 	once []results.Contender
 	// fresh gives the step a new broker, without a warm-up.
 	fresh bool
+	flags []string // More of Millrace's, for that broker.
 	// keeps is the bytes that stay stored from round to round. Such a step has a
 	// broker to itself, and starts and stops it.
 	keeps int64
@@ -91,7 +92,7 @@ func steps() []step {
 	all = append(all,
 		step{scenario: results.Start, contenders: pair, measure: start, fresh: true},
 		storedStep(results.Stored1GB, 1e9), storedStep(results.Stored30GB, 30e9))
-	return slices.Concat(all, clusterSteps(), transactionSteps(pair, plain), transactionSteps(just(results.KafkaEager), apart))
+	return slices.Concat(all, clusterSteps(), transactionSteps(pair, plain), transactionSteps(just(results.KafkaEager), apart), tenantSteps())
 }
 
 func clusterSteps() []step {

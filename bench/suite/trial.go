@@ -37,7 +37,7 @@ func (t *trial) take(ctx context.Context) error {
 	if t.Contender == results.Host || t.step.keeps > 0 {
 		return t.step.measure(ctx, t)
 	}
-	if err := t.wake(ctx); err != nil {
+	if err := t.wake(ctx, t.step.flags); err != nil {
 		return err
 	}
 	if !t.warm && !t.step.fresh {

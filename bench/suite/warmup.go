@@ -19,7 +19,7 @@ func (t *trial) warmUp(ctx context.Context) error {
 	switch t.Part {
 	case results.GroupPart:
 		return t.warmGroupPaths(ctx)
-	case results.ClusterPart, results.TransactionPart:
+	case results.ClusterPart, results.TransactionPart, results.TenantPart:
 		return t.warmCluster(ctx)
 	}
 	laps, pass := 1, 100*time.Millisecond

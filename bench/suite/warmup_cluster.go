@@ -9,7 +9,7 @@ import (
 	"millrace/bench/results"
 )
 
-// warmCluster goes round the loads that the cluster will be measured with. A failover
+// warmCluster goes round the loads that the brokers will be measured with. A failover
 // and a slow disk are matters of timeouts, and need no warm-up.
 func (t *trial) warmCluster(ctx context.Context) error {
 	if t.step.restarts() || t.site == onImages {
@@ -35,10 +35,13 @@ func (t *trial) warmCluster(ctx context.Context) error {
 func (t *trial) warmCompilers(ctx context.Context) error {
 	const nearlyIdle = 0.1 // Cores.
 	limit := t.scaled(2 * time.Minute)
-	if t.site == distant {
+	switch {
+	case t.site == distant:
 		limit /= 6
-	} else if t.Part == results.TransactionPart {
+	case t.Part == results.TransactionPart:
 		limit /= 2 // It has two clusters to warm.
+	case t.Part == results.TenantPart:
+		limit = limit * 3 / 4 // One JVM is enough.
 	}
 	t.reniceCompilers(-10)
 	defer t.reniceCompilers(0)
@@ -65,6 +68,9 @@ func (t *trial) reniceCompilers(nice int) {
 func (t *trial) clusterLap(ctx context.Context, pass time.Duration) error {
 	if t.Part == results.TransactionPart {
 		return t.transactionLap(ctx, pass)
+	}
+	if t.Part == results.TenantPart {
+		return t.tenantLap(ctx, pass)
 	}
 	configs := []load.Config{t.distanceConfig()}
 	if t.site != distant {

@@ -28,9 +28,12 @@ func parse(args []string) (*command, error) {
 	c := &command{Options: suite.Options{Progress: os.Stderr}}
 	f := pflag.NewFlagSet("suite", pflag.ContinueOnError)
 	f.SortFlags = false
-	groups := f.Bool("groups", false, "run the scenarios of groups and compaction, in place of the others")
-	cluster := f.Bool("cluster", false, "run the scenarios of three nodes, in place of the others")
-	transactions := f.Bool("transactions", false, "run the scenarios of transactions, in place of the others")
+	parts := map[results.Part]*bool{
+		results.GroupPart:       f.Bool("groups", false, "run the scenarios of groups and compaction, in place of the others"),
+		results.ClusterPart:     f.Bool("cluster", false, "run the scenarios of three nodes, in place of the others"),
+		results.TransactionPart: f.Bool("transactions", false, "run the scenarios of transactions, in place of the others"),
+		results.TenantPart:      f.Bool("tenants", false, "run the scenarios of quotas and TLS, in place of the others"),
+	}
 	only := f.String("only", "", "run the scenarios whose `scenario/variant` this regular expression finds")
 	contenders := f.StringSlice("contenders", nil, "run only these, such as millrace,kafka-default")
 	f.IntVar(&c.Rounds, "rounds", 3, "samples of each case")
@@ -53,15 +56,12 @@ func parse(args []string) (*command, error) {
 	if f.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q", f.Arg(0))
 	}
-	switch {
-	case *groups && *cluster, *transactions && (*groups || *cluster):
-		return nil, errors.New("give only one of --groups, --cluster and --transactions")
-	case *groups:
-		c.Part = results.GroupPart
-	case *cluster:
-		c.Part = results.ClusterPart
-	case *transactions:
-		c.Part = results.TransactionPart
+	for part, chosen := range parts {
+		if *chosen && c.Part != results.LogPart {
+			return nil, errors.New("give only one of --groups, --cluster, --transactions and --tenants")
+		} else if *chosen {
+			c.Part = part
+		}
 	}
 	if *quick {
 		*only = cmp.Or(*only, quickScenarios)
@@ -82,6 +82,7 @@ func (c *command) resolve(only, limit, base string) (err error) {
 	if c.Only, err = regexp.Compile(only); err != nil {
 		return fmt.Errorf("--only: %w", err)
 	}
+	c.Part = cmp.Or(c.Part, suite.PartWith(c.Only))
 	bytes, err := humanize.ParseBytes(limit)
 	if err != nil {
 		return fmt.Errorf("--memory-limit: %q is not a size such as 2GiB", limit)
