@@ -78,22 +78,28 @@ func allApps(t *testing.T) []appCase {
 		{"kcat", kcatApp{}, classicProtocol, codecs},
 	}
 	if *full {
-		dir := strings.TrimSpace(node.Run(t, "./install.sh"))
-		python := func(args ...string) script { return append(script{dir + "/venv/bin/python", "-B", "-E"}, args...) }
-		cases = append(cases, []appCase{
-			{"confluent-kafka", python("testdata/confluent_app.py", "classic"), classicProtocol, codecs},
-			{"confluent-kafka", python("testdata/confluent_app.py", "consumer"), consumerProtocol, codecs},
-			{"kafka-python", python("testdata/kafka_python_app.py"), classicProtocol, codecs},
-			{"aiokafka", python("testdata/aiokafka_app.py"), classicProtocol, codecs},
-			{"kafkajs", script{"env", "NODE_PATH=" + dir + "/node_modules", "node", "testdata/kafkajs_app.js"}, classicProtocol, snappy},
-		}...)
+		cases = append(cases, scriptApps(t)...)
 	}
 	return cases
 }
 
+// scriptApps are the clients for Python and Node.js.
+func scriptApps(t *testing.T) []appCase {
+	dir := strings.TrimSpace(node.Run(t, "./install.sh"))
+	python := func(args ...string) script { return append(script{dir + "/venv/bin/python", "-B", "-E"}, args...) }
+	return []appCase{
+		{"confluent-kafka", python("testdata/confluent_app.py", "classic"), classicProtocol, codecs},
+		{"confluent-kafka", python("testdata/confluent_app.py", "consumer"), consumerProtocol, codecs},
+		{"kafka-python", python("testdata/kafka_python_app.py"), classicProtocol, codecs},
+		{"aiokafka", python("testdata/aiokafka_app.py"), classicProtocol, codecs},
+		{"kafkajs", script{"env", "NODE_PATH=" + dir + "/node_modules", "node", "testdata/kafkajs_app.js"}, classicProtocol, snappy},
+	}
+}
+
 // A script is the command of an app in testdata. It takes "produce BROKER TOPIC FILE",
 // "consume BROKER TOPIC GROUP ISOLATION" and then SIGTERM, or "transact BROKER TOPIC FILE ID",
-// in whose file a line of "commit" or "abort" ends each transaction.
+// in whose file a line of "commit" or "abort" ends each transaction. Those for Python and Node.js
+// log in as the file of librdkafka's properties in $LOGIN says.
 type script []string
 
 // compileJavaApp does once what each start from source would repeat.
@@ -104,12 +110,17 @@ func compileJavaApp(t *testing.T) func(protocol) script {
 	return func(p protocol) script { return slices.Concat(script{"java"}, options, script{"App", string(p)}) }
 }
 
+// words are the arguments of env that run the script against a node.
+func (s script) words(t *testing.T, n *node.Node, verb string, args ...string) []string {
+	return slices.Concat(script{"LOGIN=" + n.Login.RdkafkaProperties(t)}, s, script{verb, n.Addr}, args)
+}
+
 func (s script) produce(t *testing.T, n *node.Node, topic string, lines []string) {
-	node.Run(t, s[0], slices.Concat(s[1:], script{"produce", n.Addr, topic, linesFile(t, lines)})...)
+	node.Run(t, "env", s.words(t, n, "produce", topic, linesFile(t, lines))...)
 }
 
 func (s script) consume(t *testing.T, n *node.Node, group, topic string, level isolation, out io.Writer) func() {
-	return node.Background(t, out, s[0], slices.Concat(s[1:], script{"consume", n.Addr, topic, group, string(level)})...)
+	return node.Background(t, out, "env", s.words(t, n, "consume", topic, group, string(level))...)
 }
 
 func (s script) transact(t *testing.T, n *node.Node, topic, id string, plan []transaction) {
@@ -117,7 +128,7 @@ func (s script) transact(t *testing.T, n *node.Node, topic, id string, plan []tr
 	for _, tx := range plan {
 		lines = append(append(lines, tx.lines...), tx.outcome())
 	}
-	node.Run(t, s[0], slices.Concat(s[1:], script{"transact", n.Addr, topic, linesFile(t, lines), id})...)
+	node.Run(t, "env", s.words(t, n, "transact", topic, linesFile(t, lines), id)...)
 }
 
 func linesFile(t *testing.T, lines []string) string {

@@ -18,6 +18,7 @@ const (
 	ownCluster = "this-cluster"
 	ownDir     = "/this/directory"
 	ownPort    = 9092
+	saslPort   = 9093
 	// The producer ids that a broker hands out get the aliases after producerAliases, and none gets as far as strangeProducer.
 	producerAliases       = 5000
 	strangeProducer int64 = 1 << 40
@@ -137,7 +138,7 @@ func (a *aliases) disguise(resp kmsg.Response) {
 			translate(pointer[string](v), map[string]string{a.broker.clusterID: ownCluster})
 		case "Port":
 			if v.CanInt() { // Otherwise it is the port of a quorum's listener.
-				translate(pointer[int32](v), map[int32]int32{int32(a.broker.addr.Port): ownPort})
+				translate(pointer[int32](v), map[int32]int32{int32(a.broker.addr.Port): ownPort, int32(a.broker.saslAddr.Port): saslPort})
 			}
 		case "ProducerID":
 			translate(pointer[int64](v), a.producers.aliases)

@@ -3,6 +3,8 @@ package differential
 import (
 	"fmt"
 	"net"
+	"net/netip"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -23,7 +25,8 @@ const (
 type broker struct {
 	t         *testing.T
 	name      string
-	addr      *net.TCPAddr
+	addr      *net.TCPAddr // Whoever connects here is a superuser.
+	saslAddr  *net.TCPAddr
 	control   [shards]*conn // Opened one after another, so that each of Millrace's shards has one.
 	versions  map[kmsg.Key]kmsg.ApiVersionsResponseApiKey
 	clusterID string
@@ -31,12 +34,12 @@ type broker struct {
 	marks     int
 }
 
-func connect(t *testing.T, name, addr string) *broker {
-	tcp, err := net.ResolveTCPAddr("tcp", addr)
-	if err != nil {
-		t.Fatal(err)
-	}
-	b := &broker{t: t, name: name, addr: tcp, versions: map[kmsg.Key]kmsg.ApiVersionsResponseApiKey{}}
+// listeners are a broker's addresses without and with a login.
+type listeners struct{ plain, sasl string }
+
+func connect(t *testing.T, name string, at listeners) *broker {
+	resolve := func(addr string) *net.TCPAddr { return net.TCPAddrFromAddrPort(netip.MustParseAddrPort(addr)) }
+	b := &broker{t: t, name: name, addr: resolve(at.plain), saslAddr: resolve(at.sasl), versions: map[kmsg.Key]kmsg.ApiVersionsResponseApiKey{}}
 	for i := range b.control {
 		b.control[i] = b.dial()
 		t.Cleanup(b.control[i].close)
@@ -52,13 +55,17 @@ func connect(t *testing.T, name, addr string) *broker {
 
 // dial returns a connection that the broker is already reading.
 func (b *broker) dial() *conn {
-	tcp, err := net.DialTCP("tcp", nil, b.addr)
+	c := b.open(firstHost, b.addr)
+	b.askOn(c, kmsg.NewPtrApiVersionsRequest())
+	return c
+}
+
+func (b *broker) open(from string, to *net.TCPAddr) *conn {
+	tcp, err := net.DialTCP("tcp", &net.TCPAddr{IP: net.ParseIP(from)}, to)
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	c := &conn{tcp: tcp}
-	b.askOn(c, kmsg.NewPtrApiVersionsRequest())
-	return c
+	return &conn{tcp: tcp}
 }
 
 func (b *broker) ask(req kmsg.Request) kmsg.Response { return b.askOn(b.control[0], req) }
@@ -69,6 +76,15 @@ func (b *broker) askOn(c *conn, req kmsg.Request) kmsg.Response {
 		panic(fmt.Errorf("%s %w, after the harness's own %s", b.name, err, describeRequest(req)))
 	}
 	return resp
+}
+
+// must sends a request of which no part may fail.
+func (b *broker) must(c *conn, req kmsg.Request) {
+	eachField(reflect.ValueOf(b.askOn(c, req)), func(name string, v reflect.Value) {
+		if name == "ErrorCode" && v.Int() != 0 {
+			panic(fmt.Errorf("%s answered the harness's own %s with %s", b.name, describeRequest(req), errorName(int16(v.Int()))))
+		}
+	})
 }
 
 func (b *broker) metadata() *kmsg.MetadataResponse {

@@ -4,7 +4,7 @@ import "github.com/twmb/franz-go/pkg/kmsg"
 
 // playCluster sends the requests that need no topic or group.
 func playCluster(s *sequence) {
-	s.steps(60, s.apiVersions, s.describeCluster, s.findCoordinator, s.initProducerID, s.describeACLs)
+	s.steps(60, s.apiVersions, s.describeCluster, s.findCoordinator, s.initProducerID)
 }
 
 func (s *sequence) apiVersions() {
@@ -21,13 +21,6 @@ func (s *sequence) describeCluster() {
 	s.ask(&kmsg.DescribeClusterRequest{
 		Version: s.version(kmsg.DescribeCluster), EndpointType: pick[int8](s, 1, 1, 1, 2, 0, 3),
 		IncludeClusterAuthorizedOperations: s.oneIn(2), IncludeFencedBrokers: s.oneIn(2),
-	})
-}
-
-func (s *sequence) describeACLs() {
-	s.ask(&kmsg.DescribeACLsRequest{
-		Version: s.version(kmsg.DescribeACLs), ResourceType: pick(s, kmsg.ACLResourceTypeAny, kmsg.ACLResourceTypeTopic), ResourceName: pick(s, nil, new("a")),
-		ResourcePatternType: kmsg.ACLResourcePatternTypeAny, Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
 	})
 }
 

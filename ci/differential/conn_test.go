@@ -39,11 +39,7 @@ func (c *conn) write(clientID string, req kmsg.Request) {
 func (c *conn) read(req kmsg.Request) (kmsg.Response, error) {
 	frame, err := c.readFrame()
 	if err != nil {
-		c.close()
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return nil, errUnanswered
-		}
-		return nil, errClosed
+		return nil, c.lost(err)
 	}
 	headerSize := 4
 	if req.IsFlexible() && req.Key() != kmsg.ApiVersions.Int16() {
@@ -53,6 +49,15 @@ func (c *conn) read(req kmsg.Request) (kmsg.Response, error) {
 		return nil, fmt.Errorf("sent a wrong header: %.16x", frame)
 	}
 	return decodeResponse(req, frame[headerSize:])
+}
+
+// lost closes the connection after a read has failed, and says what became of the request.
+func (c *conn) lost(err error) error {
+	c.close()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return errUnanswered
+	}
+	return errClosed
 }
 
 func (c *conn) readFrame() ([]byte, error) {
@@ -96,6 +101,16 @@ func (c *conn) roundTrip(clientID string, req kmsg.Request) (kmsg.Response, erro
 		}
 	}
 	return nil, errUnanswered
+}
+
+// swap sends a SASL token without a header, as after SASLHandshake 0, and dresses the reply as a later version's.
+func (c *conn) swap(token []byte) (kmsg.Response, error) {
+	_, _ = c.tcp.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(token))), token...)) // The read reports a closed connection.
+	reply, err := c.readFrame()
+	if err != nil {
+		return nil, c.lost(err)
+	}
+	return &kmsg.SASLAuthenticateResponse{SASLAuthBytes: reply}, nil
 }
 
 // readable reports, without waiting, whether a read would find something.

@@ -68,3 +68,15 @@ func subset[T any](s *sequence, all ...T) (kept []T) {
 	}
 	return kept
 }
+
+func shuffled[T any](s *sequence, all ...T) []T {
+	s.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return all
+}
+
+// each runs every action once, in any order.
+func (s *sequence) each(actions ...func()) {
+	for _, action := range shuffled(s, actions...) {
+		action()
+	}
+}

@@ -43,6 +43,15 @@ var scenarios = []scenario{
 	{"transactions", playTransactions},
 	{"pending", playTransactionalOffsets},
 	{"timeouts", playTimeouts},
+	{"acls", playACLs},
+	{"credentials", playCredentials},
+	{"quotas", playQuotas},
+	{"logins", playLogins},
+	{"decisions", playDecisions},
+	{"denied-admin", playDeniedAdmin},
+	{"denied-records", playDeniedRecords},
+	{"denied-groups", playDeniedGroups},
+	{"denied-transactions", playDeniedTransactions},
 }
 
 type apiVersion struct {
@@ -55,14 +64,20 @@ type harness struct {
 	reference, subject *broker
 	played, parted     int
 	sent               map[apiVersion]int
+	tried              map[trial]int
 	met                map[*match]int
 }
 
 func TestAnswersMatchKafka(t *testing.T) {
-	h := &harness{sent: map[apiVersion]int{}, met: map[*match]int{}}
+	h := &harness{sent: map[apiVersion]int{}, tried: map[trial]int{}, met: map[*match]int{}}
 	h.subject, h.reference = connect(t, "Millrace", startMillrace(t)), connect(t, "Kafka", startKafka(t))
-	h.reference.awaitCoordinators()
-	h.subject.awaitCoordinators()
+	h.subject.enforceACLs()
+	for _, b := range []*broker{h.reference, h.subject} {
+		b.awaitCoordinators()
+		for _, m := range scramMechanisms {
+			b.must(b.control[0], enrolment(m, "alice", "bob"))
+		}
+	}
 
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		for _, sc := range scenarios {
@@ -126,6 +141,8 @@ func (s *sequence) cleanUp() {
 		d.broker.ask(&kmsg.DeleteTopicsRequest{Version: 1, TimeoutMillis: longMillis, TopicNames: names})
 		d.broker.ask(&kmsg.DeleteGroupsRequest{Groups: []string{""}}) // The one group whose name has no prefix.
 		d.broker.resetSettings()
+		d.broker.resetQuotas()
+		d.broker.setRules()
 	}
 }
 
@@ -135,6 +152,11 @@ func (h *harness) checkTally(t *testing.T) {
 		for v := h.subject.versions[key].MinVersion; v <= h.subject.versions[key].MaxVersion; v++ {
 			if requests += h.sent[apiVersion{key, v}]; h.sent[apiVersion{key, v}] == 0 {
 				t.Errorf("%s v%d is advertised, but no scenario sent it", key.Name(), v)
+			}
+		}
+		for _, r := range []rights{noRights, someRights, allRights} {
+			if h.tried[trial{key, r}] == 0 && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate {
+				t.Errorf("%s is advertised, but no user with %s sent it", key.Name(), r)
 			}
 		}
 	}

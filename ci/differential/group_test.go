@@ -135,13 +135,13 @@ func (g *group) play(n int, memberSteps ...func()) {
 
 func (g *group) observe() {
 	if len(g.classics) > 0 {
-		g.asClassic = g.ask(&kmsg.DescribeGroupsRequest{Version: 6, Groups: []string{g.id}}).(*kmsg.DescribeGroupsResponse).Groups[0]
+		g.asClassic = g.askAsSuperuser(&kmsg.DescribeGroupsRequest{Version: 6, Groups: []string{g.id}}).(*kmsg.DescribeGroupsResponse).Groups[0]
 		if len(g.asClassic.Members) == 1 {
 			g.leader = g.asClassic.Members[0].ClientID
 		}
 	}
 	if len(g.consumers) > 0 {
-		g.asConsumer = g.ask(&kmsg.ConsumerGroupDescribeRequest{Version: 1, Groups: []string{g.id}}).(*kmsg.ConsumerGroupDescribeResponse).Groups[0]
+		g.asConsumer = g.askAsSuperuser(&kmsg.ConsumerGroupDescribeRequest{Version: 1, Groups: []string{g.id}}).(*kmsg.ConsumerGroupDescribeResponse).Groups[0]
 	}
 }
 

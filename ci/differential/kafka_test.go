@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"millrace/ci/node"
 )
 
@@ -42,7 +44,8 @@ var sharedSettings = []string{
 	"group.consumer.assignor.offload.enable=false",
 	// Range comes first, and so is the default, because its result is specified.
 	"group.consumer.assignors=range,uniform",
-	"min.insync.replicas=1", // Kafka stores it for the cluster unasked, and Millrace if given.
+	"connections.max.reauth.ms=864000000", // Without it, Kafka lets nobody log in again.
+	"min.insync.replicas=1",               // Kafka stores it for the cluster unasked, and Millrace if given.
 	"offsets.topic.num.partitions=3",
 	"offsets.topic.replication.factor=1",
 	"transaction.state.log.num.partitions=3",
@@ -55,7 +58,7 @@ var sharedSettings = []string{
 
 const kafkaSettings = `process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s,SASL_PLAINTEXT://%[4]s
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@%[2]s
 controller.quorum.append.linger.ms=0
@@ -63,13 +66,20 @@ log.dirs=%[3]s
 log.initial.task.delay.ms=0
 producer.id.expiration.check.interval.ms=864000000
 max.incremental.fetch.session.cache.slots=10000000
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:ANONYMOUS
+connection.failed.authentication.delay.ms=0
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_alice="%[5]s" user_bob="%[5]s";
+listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.sasl_plaintext.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 `
 
-// startKafka runs Apache Kafka until the test ends, and returns its address.
-func startKafka(t *testing.T) string {
-	dir, addrs := t.TempDir(), freeAddresses(t, 2)
+// startKafka runs Apache Kafka until the test ends.
+func startKafka(t *testing.T) listeners {
+	dir, addrs := t.TempDir(), freeAddresses(t, 3)
 	file := filepath.Join(dir, "server.properties")
-	text := fmt.Sprintf(kafkaSettings, addrs[0], addrs[1], filepath.Join(dir, "logs")) + strings.Join(sharedSettings, "\n")
+	text := fmt.Sprintf(kafkaSettings, addrs[0], addrs[1], filepath.Join(dir, "logs"), addrs[2], password) + strings.Join(sharedSettings, "\n")
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -91,13 +101,17 @@ func startKafka(t *testing.T) string {
 		if running.Err() != nil {
 			t.Fatalf("Kafka ended: %v\n%s", context.Cause(running), &output)
 		}
-		c, err := net.Dial("tcp", addrs[0])
-		if err == nil {
-			c.Close()
-		}
-		return err == nil
+		return listening(addrs[0]) && listening(addrs[2])
 	})
-	return addrs[0]
+	return listeners{addrs[0], addrs[2]}
+}
+
+func listening(addr string) bool {
+	c, err := net.Dial("tcp", addr)
+	if err == nil {
+		c.Close()
+	}
+	return err == nil
 }
 
 // freeAddresses has the kernel pick ports, since Kafka must know its own beforehand.
@@ -115,10 +129,22 @@ func freeAddresses(t *testing.T, n int) (addrs []string) {
 
 const shards = 2
 
-func startMillrace(t *testing.T) string {
-	args := []string{"--shards", fmt.Sprint(shards)}
+func startMillrace(t *testing.T) listeners {
+	sasl := freeAddresses(t, 1)[0]
+	args := []string{"--shards", fmt.Sprint(shards), "--listen", "sasl_plaintext://" + sasl}
 	for _, setting := range sharedSettings {
 		args = append(args, "--set", setting)
 	}
-	return node.Start(t, node.Config{DataDir: t.TempDir(), Args: args}).Addr
+	return listeners{node.Start(t, node.Config{DataDir: t.TempDir(), Args: args}).Addr, sasl}
+}
+
+// accessSettings have Millrace do what Kafka's file says of its authorizer.
+var accessSettings = map[string]string{"acl.mode": "enforce", "super.users": "User:ANONYMOUS"}
+
+func (b *broker) enforceACLs() {
+	cluster := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeBroker}
+	for name, value := range accessSettings {
+		cluster.Configs = append(cluster.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Value: &value})
+	}
+	b.must(b.control[0], &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{cluster}})
 }

@@ -49,6 +49,11 @@ const (
 	emptyName    trait = "an empty topic name"
 	shareKey     trait = "a share group's key"
 
+	unknownUser        trait = "an unknown user of SCRAM"
+	couldBind          trait = "a client that could bind to the channel"
+	mandatoryExtension trait = "a mandatory extension"
+	wrongBinding       trait = "another header in the last message than in the first"
+
 	dropsMinInSync trait = "no min.insync.replicas for the cluster"
 	listEdit       trait = "an append or a subtraction"
 	emptyAppend    trait = "nothing to append"

@@ -28,7 +28,7 @@ func (s *sequence) park(clientID string, req kmsg.Request, p *parked) {
 
 func (d *side) start(clientID string, req kmsg.Request) *conn {
 	if len(d.spare) == 0 {
-		d.spare = append(d.spare, d.broker.dial())
+		d.spare = append(d.spare, d.dial())
 	}
 	c := d.spare[0]
 	d.spare = d.spare[1:]

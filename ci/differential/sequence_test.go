@@ -28,6 +28,7 @@ type sequence struct {
 	prefix           string
 	kafka, millrace  *side
 	topics           map[string]topic // Its own, as Kafka has them.
+	rights           rights           // Of the user who sends the requests.
 	parked           []*parked
 	transactionalIDs []string
 	traits           []trait // Of the request being drawn.
@@ -38,8 +39,10 @@ type sequence struct {
 // A side is a broker as one sequence sees it.
 type side struct {
 	aliases
-	main  *conn
-	spare []*conn
+	// user, if set, sends the requests, on guest. Otherwise a superuser does, on main.
+	user        *user
+	main, guest *conn
+	spare       []*conn
 	// tamper, if set, may change each answer.
 	tamper func(kmsg.Response)
 }
@@ -72,6 +75,9 @@ func (s *sequence) begin(req kmsg.Request) event {
 	e := event{req: onTheWire(req), traits: s.traits}
 	s.traits = nil
 	s.sent[apiVersion{kmsg.Key(req.Key()), req.GetVersion()}]++
+	if s.kafka.user != nil {
+		s.tried[trial{kmsg.Key(req.Key()), s.rights}]++
+	}
 	return e
 }
 
@@ -92,7 +98,7 @@ func (s *sequence) askAs(clientID string, req kmsg.Request) kmsg.Response {
 func changesMetadata(req kmsg.Request) bool {
 	return slices.Contains([]kmsg.Key{
 		kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.DeleteTopics, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs,
-		kmsg.AlterPartitionAssignments,
+		kmsg.AlterPartitionAssignments, kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.AlterUserSCRAMCredentials, kmsg.AlterClientQuotas,
 	}, kmsg.Key(req.Key()))
 }
 
@@ -103,14 +109,29 @@ func (s *sequence) followMetadata() {
 	s.millrace.learnTopics(s.prefix)
 }
 
-func (d *side) roundTrip(clientID string, req kmsg.Request) (o outcome) {
-	if d.main == nil || d.main.closed {
-		d.main = d.broker.dial()
+func (d *side) dial() *conn {
+	if d.user != nil {
+		return d.broker.logIn(*d.user)
 	}
+	return d.broker.dial()
+}
+
+func (d *side) conn() *conn {
+	c := &d.main
+	if d.user != nil {
+		c = &d.guest
+	}
+	if *c == nil || (*c).closed {
+		*c = d.dial()
+	}
+	return *c
+}
+
+func (d *side) roundTrip(clientID string, req kmsg.Request) (o outcome) {
 	// A version that Kafka has dropped is put to it as its oldest.
 	sent, version := d.resolve(req), req.GetVersion()
 	sent.SetVersion(max(version, d.broker.versions[kmsg.Key(req.Key())].MinVersion))
-	if o.resp, o.err = d.main.roundTrip(clientID, sent); o.err == nil && sent.GetVersion() != version {
+	if o.resp, o.err = d.conn().roundTrip(clientID, sent); o.err == nil && sent.GetVersion() != version {
 		o.resp.SetVersion(version)
 		o.resp, o.err = decodeResponse(req, o.resp.AppendTo(nil))
 	}
@@ -129,7 +150,7 @@ func (d *side) tree(o outcome) tree {
 }
 
 func (d *side) close() {
-	for _, c := range append(d.spare, d.main) {
+	for _, c := range append(d.spare, d.main, d.guest) {
 		if c != nil {
 			c.close()
 		}

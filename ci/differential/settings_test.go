@@ -135,7 +135,7 @@ func (b *broker) resetSettings() {
 		r := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: name}
 		for _, c := range stored.(*kmsg.DescribeConfigsResponse).Resources[0].Configs {
 			dynamic := c.Source == kmsg.ConfigSourceDynamicBrokerConfig || c.Source == kmsg.ConfigSourceDynamicDefaultBrokerConfig
-			if dynamic && c.Name != minInSync {
+			if dynamic && c.Name != minInSync && accessSettings[c.Name] == "" {
 				r.Configs = append(r.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: c.Name, Op: kmsg.IncrementalAlterConfigOpDelete})
 			}
 		}

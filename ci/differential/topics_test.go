@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/ci/node"
@@ -21,7 +22,7 @@ type topic struct {
 // playTopics creates, grows, lists and deletes topics.
 func playTopics(s *sequence) {
 	s.steps(60, s.createTopics, s.createTopics, s.createPartitions, s.deleteTopics, s.metadata, s.metadata)
-	s.autoCreate()
+	s.autoCreate("asked-for")
 }
 
 // newTopic takes settings as "name=value".
@@ -39,7 +40,7 @@ func (s *sequence) create(topics ...kmsg.CreateTopicsRequestTopic) {
 	for i := range topics {
 		topics[i].Topic = s.prefix + topics[i].Topic
 	}
-	s.ask(&kmsg.CreateTopicsRequest{Version: s.version(kmsg.CreateTopics), TimeoutMillis: longMillis, Topics: topics})
+	s.askAsSuperuser(&kmsg.CreateTopicsRequest{Version: s.version(kmsg.CreateTopics), TimeoutMillis: longMillis, Topics: topics})
 }
 
 func (s *sequence) topicNames() []string { return slices.Sorted(maps.Keys(s.topics)) }
@@ -149,11 +150,13 @@ func (s *sequence) metadata() {
 	s.ask(req)
 }
 
-func (s *sequence) autoCreate() {
-	name := s.prefix + "asked-for"
+func (s *sequence) autoCreate(name string) {
+	name = s.prefix + name
 	req := &kmsg.MetadataRequest{Version: s.version(kmsg.Metadata), AllowAutoTopicCreation: true, Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}
 	s.note(createsTopic)
-	s.ask(req)
+	if s.ask(req).(*kmsg.MetadataResponse).Topics[0].ErrorCode == kerr.TopicAuthorizationFailed.Code {
+		return
+	}
 	node.Await(s.reference.t, "Kafka to create a topic", func() bool {
 		s.followMetadata()
 		return s.topics[name].partitions > 0

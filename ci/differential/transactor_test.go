@@ -64,7 +64,7 @@ func (p *transactor) step(work func(*transactor)) {
 
 func (p *transactor) observe() {
 	req := &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{p.id}}
-	p.shown = p.ask(req).(*kmsg.DescribeTransactionsResponse).TransactionStates[0]
+	p.shown = p.askAsSuperuser(req).(*kmsg.DescribeTransactionsResponse).TransactionStates[0]
 	if p.shown.State != "Ongoing" {
 		p.added, p.spanned, p.offsets = nil, nil, false
 	}

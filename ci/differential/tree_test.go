@@ -23,7 +23,10 @@ const absent = "absent"
 
 var (
 	// keyFields identify an element of a list in which order means nothing.
-	keyFields = []string{"ResourceType", "ResourceName", "Type", "Topic", "Group", "Name", "Key", "MemberID", "Partition", "ApiKey", "NodeID", "TransactionalID", "ProducerID", "FirstOffset"}
+	keyFields = []string{
+		"ResourceType", "ResourceName", "Type", "Topic", "Group", "Name", "Key", "MemberID", "Partition", "ApiKey", "NodeID", "TransactionalID", "ProducerID", "FirstOffset",
+		"ResourcePatternType", "Principal", "Operation", "PermissionType", "User", "Mechanism",
+	}
 	// orderedLists are the others.
 	orderedLists = []string{"ConfigSynonyms", "Replicas", "ErrorRecords", "RecordBatches", "Records", "Headers"}
 
@@ -108,6 +111,10 @@ func growList(name string, v reflect.Value) (t tree) {
 	for i := range v.Len() {
 		t.add(fmt.Sprintf("[%d]", i), grow(name, v.Index(i)))
 	}
+	switch v.Interface().(type) {
+	case []kmsg.CreateACLsResponseResult, []kmsg.DeleteACLsResponseResult: // Only its place says what each answers.
+		return t
+	}
 	if slices.Contains(orderedLists, name) {
 		return t
 	}
@@ -170,6 +177,9 @@ func (t tree) key() string {
 		if p, ok := t.part("." + name); ok && p.text != `""` && p.text != "null" {
 			words = append(words, strings.Trim(p.text, `"`))
 		}
+	}
+	if entity, ok := t.part(".Entity"); ok {
+		return entity.String()
 	}
 	id, _ := t.part(".TopicID")
 	return cmp.Or(strings.Join(words, " "), id.text, t.text)

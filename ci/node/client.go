@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -13,7 +14,7 @@ import (
 // Client connects franz-go to the broker. The caller closes it.
 func (n *Node) Client(opts ...kgo.Opt) *kgo.Client {
 	n.t.Helper()
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(n.Addr))...)
+	client, err := kgo.NewClient(slices.Concat(n.Login.options(), opts, []kgo.Opt{kgo.SeedBrokers(n.Addr)})...)
 	if err != nil {
 		n.t.Fatal(err)
 	}

@@ -17,6 +17,8 @@ import (
 // A Cluster is brokers that were founded together.
 type Cluster struct {
 	Members []*Member
+	// Login is for Seeds and Client.
+	Login Login
 
 	t     *testing.T
 	seeds []string
@@ -43,9 +45,21 @@ type Member struct {
 // StartCluster runs three nodes on loopback and waits until they have settled.
 func StartCluster(t *testing.T, args ...string) *Cluster {
 	t.Helper()
+	return startThree(t, Config{Args: args})
+}
+
+// StartCluster runs three secured nodes likewise.
+func (r *Realm) StartCluster(args ...string) *Cluster {
+	r.t.Helper()
+	return startThree(r.t, Config{Args: args, Realm: r})
+}
+
+func startThree(t *testing.T, cfg Config) *Cluster {
+	t.Helper()
 	var configs []Config
 	for range 3 {
-		configs = append(configs, Config{DataDir: t.TempDir(), Args: args})
+		cfg.DataDir = t.TempDir()
+		configs = append(configs, cfg)
 	}
 	c := NewCluster(t, configs...)
 	c.Start()
@@ -54,7 +68,7 @@ func StartCluster(t *testing.T, args ...string) *Cluster {
 
 // NewCluster prepares a founder for each configuration, with ids from 1, and starts none.
 func NewCluster(t *testing.T, configs ...Config) *Cluster {
-	c := &Cluster{t: t}
+	c := &Cluster{t: t, Login: configs[0].login()}
 	for i, cfg := range configs {
 		m := NewMember(t, int32(i+1), cfg)
 		c.Members, c.seeds = append(c.Members, m), append(c.seeds, m.Config.listen)
@@ -71,7 +85,9 @@ func NewCluster(t *testing.T, configs ...Config) *Cluster {
 func NewMember(t *testing.T, id int32, cfg Config) *Member {
 	m := &Member{t: t, ID: id, secret: SecretFile(t, "the secret of a test's cluster")}
 	addrs := []string{cfg.Host + ":9092", cfg.Host + ":9093", cfg.Host + ":9640"}
-	if cfg.Host == "" {
+	if cfg.settle(t); cfg.site != nil {
+		addrs = []string{cfg.listen, cfg.site.peer, cfg.site.http}
+	} else if cfg.Host == "" {
 		addrs = freeAddrs(t, len(addrs))
 	}
 	cfg.listen, m.Peer, cfg.http, cfg.log = addrs[0], addrs[1], addrs[2], &m.log
@@ -93,7 +109,7 @@ func freeAddrs(t *testing.T, count int) (addrs []string) {
 	return addrs
 }
 
-// SecretFile writes a file for --cluster-secret-file.
+// SecretFile writes a file that only its owner can read, as --cluster-secret-file wants.
 func SecretFile(t *testing.T, secret string) string {
 	path := filepath.Join(t.TempDir(), "secret")
 	Check(t, os.WriteFile(path, []byte(secret), 0o600))
@@ -146,7 +162,7 @@ func (c *Cluster) SeedOption() kgo.Opt { return kgo.SeedBrokers(c.seeds...) }
 
 // Client connects franz-go to the cluster. The caller closes it.
 func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(opts, c.SeedOption())...)
+	client, err := kgo.NewClient(slices.Concat(c.Login.options(), opts, []kgo.Opt{c.SeedOption()})...)
 	if err != nil {
 		panic(err) // Only options can be wrong, and any goroutine may call this.
 	}
@@ -159,13 +175,19 @@ func (m *Member) Rack() string { return fmt.Sprint("rack-", m.ID) }
 // Launch starts the member and does not wait for it.
 func (m *Member) Launch() {
 	m.t.Helper()
-	cfg := m.Config
+	cfg, peer := m.Config, m.Peer
+	if cfg.Realm != nil {
+		peer = "ssl://" + peer
+	}
 	cfg.Args = slices.Concat([]string{
-		"--node-id", fmt.Sprint(m.ID), "--peer-listen", m.Peer, "--cluster-secret-file", m.secret, "--set", "broker.rack=" + m.Rack(),
+		"--node-id", fmt.Sprint(m.ID), "--peer-listen", peer, "--cluster-secret-file", m.secret, "--set", "broker.rack=" + m.Rack(),
 	}, m.Entry, cfg.Args)
 	fmt.Fprintln(&m.log, "==== serve", cfg.Args)
 	m.Node = Launch(m.t, cfg)
 }
+
+// Log is all that the member's processes have printed.
+func (m *Member) Log() string { return m.log.String() }
 
 // AwaitReady fails the test unless the member comes to serve clients.
 func (m *Member) AwaitReady() {
@@ -179,7 +201,7 @@ var crash = regexp.MustCompile(`(?m)^(panic|fatal error): (.*\n){1,30}`)
 
 // showLog fails the test if any of the member's processes crashed.
 func (m *Member) showLog() {
-	log := m.log.String()
+	log := m.Log()
 	if trace := crash.FindString(log); trace != "" {
 		m.t.Errorf("node %d crashed:\n%s", m.ID, trace)
 	}

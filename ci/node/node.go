@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -39,8 +40,11 @@ type Config struct {
 	User *syscall.Credential
 	// Host, if set, is the address of a cluster's member in place of one on loopback.
 	Host string
+	// Realm, if set, secures the node.
+	Realm *Realm
 
 	listen, http string
+	site         *site
 	// log, if set, gets the output, and takes over showing it after a failure.
 	log io.Writer
 }
@@ -49,11 +53,13 @@ type Config struct {
 type Node struct {
 	// Addr is the Kafka listener.
 	Addr string
+	// Login is for that listener.
+	Login Login
 
 	t      *testing.T
 	cfg    Config
 	cmd    *exec.Cmd
-	output Output
+	output *Output
 	exited chan struct{}
 }
 
@@ -77,8 +83,9 @@ func TryStart(t *testing.T, cfg Config) (n *Node, ready bool) {
 // Launch runs a broker and does not wait for it.
 func Launch(t *testing.T, cfg Config) *Node {
 	t.Helper()
-	n := &Node{Addr: cfg.listen, t: t, cfg: cfg, cmd: cfg.command(), exited: make(chan struct{})}
-	output := io.MultiWriter(&n.output, cmp.Or(cfg.log, io.Discard))
+	cfg.settle(t)
+	n := &Node{Addr: cfg.listen, Login: cfg.login(), t: t, cfg: cfg, cmd: cfg.command(), output: new(Output), exited: make(chan struct{})}
+	output := io.MultiWriter(n.output, cmp.Or(cfg.log, io.Discard))
 	n.cmd.Stdout, n.cmd.Stderr = output, output
 	if err := n.cmd.Start(); err != nil {
 		t.Fatalf("%v (\"make build\" writes the binary)", err)
@@ -109,16 +116,24 @@ func (n *Node) Restart() *Node {
 	return Start(n.t, cfg)
 }
 
+func (cfg Config) login() Login {
+	if cfg.Realm == nil {
+		return Login{}
+	}
+	return cfg.Realm.Admin
+}
+
 func (cfg Config) command() *exec.Cmd {
 	if cfg.Command == nil {
 		cfg.Command = []string{*Binary}
 	}
-	argv := slices.Concat(cfg.Command, []string{
-		"serve", "--data-dir", cfg.DataDir, "--listen", cmp.Or(cfg.listen, "127.0.0.1:0"),
-		"--http", cmp.Or(cfg.http, "127.0.0.1:0"), "--set", "journal.bytes=8MiB",
-	}, cfg.Args)
+	ports, env := []string{"--listen", cmp.Or(cfg.listen, "127.0.0.1:0"), "--http", cmp.Or(cfg.http, "127.0.0.1:0")}, os.Environ()
+	if admin := cfg.login(); cfg.site != nil {
+		ports, env = cfg.site.flags(admin), append(env, "MILLRACE_SUPERUSER_PASSWORD="+admin.Password)
+	}
+	argv := slices.Concat(cfg.Command, []string{"serve", "--data-dir", cfg.DataDir, "--set", "journal.bytes=8MiB"}, ports, cfg.Args)
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(os.Environ(), cfg.Env...)
+	cmd.Env = append(env, cfg.Env...)
 	// A test that times out runs no clean-up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Credential: cfg.User}
 	return cmd
@@ -126,13 +141,20 @@ func (cfg Config) command() *exec.Cmd {
 
 // Ready reports whether the broker says that clients can produce.
 func (n *Node) Ready() bool {
+	if s := n.cfg.site; s != nil {
+		return strings.Contains(n.Output(), " is ready.\n") && n.readyAt("https://"+s.http)
+	}
 	kafka, web := kafkaLine.FindStringSubmatch(n.Output()), httpLine.FindStringSubmatch(n.Output())
 	if kafka == nil || web == nil {
 		return false
 	}
 	n.Addr = kafka[1]
-	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	resp, err := client.Get("http://" + web[1] + "/readyz")
+	return n.readyAt("http://" + web[1])
+}
+
+func (n *Node) readyAt(url string) bool {
+	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: n.Login.TLS}}
+	resp, err := client.Get(url + "/readyz")
 	if err != nil {
 		return false
 	}

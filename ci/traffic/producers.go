@@ -50,7 +50,8 @@ func (w *writer) connect() producer {
 	case FranzGo:
 		return w.connectFranz()
 	case Java:
-		return w.spawn("java", slices.Concat(node.JavaOptions(node.KafkaJars(w.t)), []string{scripts + "Writer.java", w.cluster.Seeds()})...)
+		args := []string{scripts + "Writer.java", w.cluster.Seeds(), w.cluster.Login.JavaProperties(w.t)}
+		return w.spawn("java", slices.Concat(node.JavaOptions(node.KafkaJars(w.t)), args)...)
 	case Librdkafka:
 		python := strings.TrimSpace(node.Run(w.t, node.Root+"/ci/compat/install.sh")) + "/venv/bin/python"
 		return w.spawn(python, "-B", "-E", scripts+"writer.py", w.cluster.Seeds(), fmt.Sprint(w.cfg.Idempotent))

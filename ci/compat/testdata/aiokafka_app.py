@@ -9,12 +9,12 @@ import app
 
 
 async def produce(broker, topic, records):
-    async with AIOKafkaProducer(bootstrap_servers=broker) as producer:
+    async with AIOKafkaProducer(**app.connection(broker)) as producer:
         await asyncio.gather(*[await producer.send(topic, key=key, value=value) for key, value in records])
 
 
 async def transact(broker, topic, name, plan):
-    async with AIOKafkaProducer(bootstrap_servers=broker, transactional_id=name) as producer:
+    async with AIOKafkaProducer(**app.connection(broker), transactional_id=name) as producer:
         for number, records, commit in plan:
             await producer.begin_transaction()
             await asyncio.gather(*[await producer.send(topic, key=key, value=value) for key, value in records])
@@ -23,7 +23,7 @@ async def transact(broker, topic, name, plan):
 
 
 async def consume(broker, topic, group, isolation):
-    async with AIOKafkaConsumer(topic, bootstrap_servers=broker, group_id=group, auto_offset_reset="earliest", **isolation) as consumer:
+    async with AIOKafkaConsumer(topic, **app.connection(broker), group_id=group, auto_offset_reset="earliest", **isolation) as consumer:
         while not app.leaving.is_set():
             app.show_polled(await consumer.getmany(timeout_ms=100))
 

@@ -1,10 +1,29 @@
 """What the Python apps share. app_test.go describes their arguments."""
 
+import os
 import signal
+import ssl
 import sys
 import threading
 
 leaving = threading.Event()
+
+with open(os.environ["LOGIN"]) as properties:
+    login = dict(line.rstrip("\n").split("=", 1) for line in properties)
+
+
+def connection(broker):
+    """The arguments by which kafka-python and aiokafka connect and log in."""
+    if not login:
+        return {"bootstrap_servers": broker}
+    return {
+        "bootstrap_servers": broker,
+        "security_protocol": login["security.protocol"],
+        "ssl_context": ssl.create_default_context(cafile=login["ssl.ca.location"]),
+        "sasl_mechanism": login["sasl.mechanism"],
+        "sasl_plain_username": login["sasl.username"],
+        "sasl_plain_password": login["sasl.password"],
+    }
 
 
 def run(produce, consume, transact, args):
@@ -20,7 +39,7 @@ def run(produce, consume, transact, args):
 
 def read(path):
     with open(path, "rb") as lines:
-        return [line.rstrip(b"\n").split(b"\t") for line in lines]
+        yield from (line.rstrip(b"\n").split(b"\t") for line in lines)
 
 
 def transactions(lines):

@@ -8,9 +8,10 @@ import app
 
 
 def produce(broker, topic, records):
-    producer = Producer({"bootstrap.servers": broker})
+    producer = Producer({**app.login, "bootstrap.servers": broker})
     for key, value in records:
         producer.produce(topic, value, key, on_delivery=delivered)
+        producer.poll(0)
     producer.flush()
 
 
@@ -20,8 +21,8 @@ def delivered(error, _):
 
 
 def transact(broker, topic, name, plan):
-    producer = Producer({"bootstrap.servers": broker, "transactional.id": name})
-    consumer = Consumer({"bootstrap.servers": broker, "group.id": name})
+    producer = Producer({**app.login, "bootstrap.servers": broker, "transactional.id": name})
+    consumer = Consumer({**app.login, "bootstrap.servers": broker, "group.id": name})
     producer.init_transactions()
     for number, records, commit in plan:
         producer.begin_transaction()
@@ -36,6 +37,7 @@ def transact(broker, topic, name, plan):
 def consume(broker, topic, group, _):
     # librdkafka's default is read_committed.
     consumer = Consumer({
+        **app.login,
         "bootstrap.servers": broker,
         "group.id": group,
         "group.protocol": sys.argv[1],

@@ -9,14 +9,14 @@ import app
 
 
 def produce(broker, topic, records):
-    producer = KafkaProducer(bootstrap_servers=broker)
+    producer = KafkaProducer(**app.connection(broker))
     for answer in [producer.send(topic, key=key, value=value) for key, value in records]:
         answer.get()
     producer.close()
 
 
 def transact(broker, topic, name, plan):
-    producer = KafkaProducer(bootstrap_servers=broker, transactional_id=name)
+    producer = KafkaProducer(**app.connection(broker), transactional_id=name)
     producer.init_transactions()
     for number, records, commit in plan:
         producer.begin_transaction()
@@ -28,7 +28,7 @@ def transact(broker, topic, name, plan):
 
 
 def consume(broker, topic, group, isolation):
-    consumer = KafkaConsumer(topic, bootstrap_servers=broker, group_id=group, auto_offset_reset="earliest", **isolation)
+    consumer = KafkaConsumer(topic, **app.connection(broker), group_id=group, auto_offset_reset="earliest", **isolation)
     while not app.leaving.is_set():
         try:
             app.show_polled(consumer.poll(timeout_ms=1000))

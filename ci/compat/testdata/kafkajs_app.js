@@ -7,7 +7,15 @@ const { Kafka } = require('kafkajs')
 console.info = console.log = console.error
 
 const [verb, broker, topic, ...rest] = process.argv.slice(2)
-const kafka = new Kafka({ brokers: [broker] })
+const kafka = new Kafka({ brokers: [broker], ...security() })
+
+function security() {
+  const login = Object.fromEntries([...readFileSync(process.env.LOGIN, 'utf8').matchAll(/^(.*?)=(.*)$/gm)].map((m) => m.slice(1)))
+  return login['sasl.mechanism'] && {
+    ssl: { ca: readFileSync(login['ssl.ca.location']) },
+    sasl: { mechanism: login['sasl.mechanism'], username: login['sasl.username'], password: login['sasl.password'] },
+  }
+}
 
 function read(file) {
   const lines = readFileSync(file, 'utf8').trimEnd().split('\n')

@@ -1,14 +1,17 @@
 import java.io.BufferedReader;
+import java.io.FileReader;
 import java.io.InputStreamReader;
-import java.util.Map;
+import java.util.Properties;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringSerializer;
 
-/** A producer on Kafka's Java client, as producers.go describes. Its argument is the brokers. */
+/** A producer on Kafka's Java client, as producers.go describes. Its arguments are the brokers and the login's file. */
 public class Writer {
     public static void main(String[] args) throws Exception {
-        Map<String, Object> config = Map.of("bootstrap.servers", args[0]);
+        var config = new Properties();
+        config.load(new FileReader(args[1]));
+        config.put("bootstrap.servers", args[0]);
         var input = new BufferedReader(new InputStreamReader(System.in));
         try (var producer = new KafkaProducer<>(config, new StringSerializer(), new StringSerializer())) {
             for (String line; (line = input.readLine()) != null; ) {
