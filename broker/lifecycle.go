@@ -165,6 +165,7 @@ func (l *lifecycle) redirectClients() {
 func (l *lifecycle) drainConnections() {
 	l.node.peers.shardsRun = false
 	l.node.suspects.stop()
+	l.node.census.stop()
 	l.node.onShards((*shard).drain, l.closeStores)
 }
 

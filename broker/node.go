@@ -43,6 +43,7 @@ type Node struct {
 	lifecycle lifecycle
 	removals  removals
 	suspects  suspects
+	census    census
 }
 
 // Start binds the listeners, starts the loops and returns. Recovery, and the wait
@@ -60,6 +61,7 @@ func Start(sys netio.System, cfg Config) (*Node, error) {
 	n.lifecycle.init(n)
 	n.removals.init(n)
 	n.suspects.init(n)
+	n.census.init(n)
 	n.peers.node = n
 	if err := n.bind(); err != nil {
 		n.release()
@@ -163,6 +165,7 @@ func (n *Node) publish(image *metadata.Image) {
 	}
 	n.removals.follow(image)
 	n.suspects.review()
+	n.census.follow(image)
 }
 
 // onShards runs step on every shard's loop, and then runs then on the control loop

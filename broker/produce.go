@@ -178,6 +178,7 @@ func (l *produceLeg) deliver() {
 			l.pending--
 			continue
 		}
+		part.Barred = l.shard.node.census.refusal(r.Topic())
 		r.Produce(&part.Produce)
 	}
 	l.countDown()

@@ -21,6 +21,8 @@ type Produce struct {
 	// the broker to add the partition to its transaction.
 	TransactionalID string
 	AddsPartition   bool
+	// Barred, unless nil, refuses the batch if it is not one that the log has already.
+	Barred *batch.Fault
 	// Timeout bounds the wait for other nodes. Zero is no bound.
 	Timeout time.Duration
 	// Done may run before Replica.Produce returns.
@@ -93,6 +95,11 @@ func (r *Replica) tryAppend(p *Produce) bool {
 		return true
 	}
 	first, refusal := r.checkSequence(p)
+	// A gap in the sequence is likely to be the batch that was barred just before.
+	if p.Barred != nil && first == nil && (refusal == nil || refusal.Err == kerr.OutOfOrderSequenceNumber) {
+		p.Fault = p.Barred
+		return true
+	}
 	if refusal != nil {
 		p.Fault = r.excuseGap(refusal)
 		return true
