@@ -85,6 +85,9 @@ func (m *meter) throttleMillis() int32 {
 	if !m.on {
 		return 0
 	}
+	if s := m.conn.shard; s.watch.payer == m {
+		s.lapWatch()
+	}
 	m.settle()
 	return m.ThrottleMillis(m.now())
 }
@@ -117,8 +120,15 @@ func (s *shard) startWatch(c *conn) bool {
 	return true
 }
 
+// lapWatch counts the time so far, and runs on.
+func (s *shard) lapWatch() {
+	now := s.loop.Clock()
+	s.watch.payer.spend(now - s.watch.since)
+	s.watch.since = now
+}
+
 func (s *shard) stopWatch() {
-	s.watch.payer.spend(s.loop.Clock() - s.watch.since)
+	s.lapWatch()
 	s.watch.payer = nil
 }
 

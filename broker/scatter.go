@@ -43,6 +43,9 @@ func (s *scatter) visit(topic string, partition int32, code *int16, step replica
 	s.pending++
 	home.loop.Send(owner.loop, &netio.Task{Run: func() {
 		owner.refresh()
+		if owner.startWatch(s.call.conn) {
+			defer owner.stopWatch()
+		}
 		switch r, err := owner.replica(id, false); err {
 		case nil:
 			step(r, done)

@@ -74,7 +74,7 @@ func TestVersionsOutOfRangeAreRefused(t *testing.T) {
 func recordsOf(p *FetchedPartition) []byte { return bytes.Repeat([]byte{byte(p.Index)}, p.RecordsLen) }
 
 func kmsgFetchResponse(r *FetchResponse, version int16) kmsg.Response {
-	resp := &kmsg.FetchResponse{Version: version, ErrorCode: r.ErrorCode, SessionID: r.SessionID}
+	resp := &kmsg.FetchResponse{Version: version, ThrottleMillis: r.ThrottleMillis, ErrorCode: r.ErrorCode, SessionID: r.SessionID}
 	for _, e := range r.Endpoints {
 		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker{NodeID: e.ID, Host: e.Host, Port: e.Port, Rack: rackOf(e)})
 	}

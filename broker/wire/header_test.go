@@ -41,6 +41,16 @@ func TestUnusualHeaders(t *testing.T) {
 	}
 }
 
+func TestClientIDIsPeekedOnlyOnceItIsWhole(t *testing.T) {
+	const rest = "corr\x00\x06clientbody"
+	for n := range len(rest) + 1 {
+		id, ok := PeekClientID([]byte(rest[:n]))
+		if ok != (n >= len(rest)-len("body")) || ok && string(id) != "client" {
+			t.Errorf("%d bytes: got %q, %v", n, id, ok)
+		}
+	}
+}
+
 func TestResponseHeaders(t *testing.T) {
 	for _, tc := range []struct {
 		resp kmsg.Response

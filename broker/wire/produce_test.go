@@ -52,7 +52,7 @@ func TestProduceDecodesAsKmsgDoes(t *testing.T) {
 }
 
 func kmsgProduceResponse(p *Produce, version int16) kmsg.Response {
-	resp := &kmsg.ProduceResponse{Version: version}
+	resp := &kmsg.ProduceResponse{Version: version, ThrottleMillis: p.ThrottleMillis}
 	for _, e := range p.Endpoints {
 		resp.Brokers = append(resp.Brokers, kmsg.ProduceResponseBroker{NodeID: e.ID, Host: e.Host, Port: e.Port, Rack: rackOf(e)})
 	}
@@ -80,7 +80,7 @@ func kmsgProduceResponse(p *Produce, version int16) kmsg.Response {
 
 func TestProduceAnswersAsKmsgDoes(t *testing.T) {
 	forVersions(kmsg.Produce, 0, MaxProduceVersion, 100, func(h Header, rng *rand.Rand) {
-		var p Produce
+		p := Produce{ThrottleMillis: rng.Int32()}
 		for _, topic := range randomTopics(rng, h.Version, rng.IntN(6)) {
 			var part ProducePartition
 			randomize(rng, reflect.ValueOf(&part).Elem())
