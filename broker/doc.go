@@ -14,6 +14,9 @@
 // internal topic: coordinator_host.go runs it, and coordinator_route.go takes requests
 // there. errands.go carries what partitions and transaction coordinators say to each other.
 //
+// A request passes transport.go (TLS), login.go, admission.go (sizes and quotas) and,
+// in its handler, guard.go (ACLs).
+//
 // Answers leave in request order. A connection may have many Produce requests in
 // flight, and any other request runs alone.
 //
