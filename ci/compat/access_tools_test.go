@@ -128,7 +128,8 @@ func manageRules(t *testing.T, tools operator, realm *node.Realm) {
 	tools.acls("--remove --force " + barred)
 	check(t, sendOne(t, client, alice, "shop.orders"))
 	tools.acls("--remove --force " + producer)
-	mustFailWith(t, sendOne(t, client, alice, "shop.orders"), denied)
+	// She still sees the topic. But one who may write to none gets no producer id.
+	mustFailWith(t, sendOne(t, client, alice, "shop.orders"), kerr.ClusterAuthorizationFailed.Message)
 	tools.acls("--remove --force " + consumer)
 	mustCount(t, tools.acls("--list"), 0, "permissionType=")
 }

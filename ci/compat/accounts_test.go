@@ -9,11 +9,16 @@ import (
 	"millrace/ci/node"
 )
 
-// startSecured runs a lone node in a new realm, whose groups form at once.
-func startSecured(t *testing.T, args ...string) (*node.Node, *node.Realm) {
-	realm := node.NewRealm(t)
-	args = append([]string{"--shards", "2", "--set", "group.initial.rebalance.delay.ms=0"}, args...)
-	return node.Start(t, node.Config{DataDir: t.TempDir(), Realm: realm, Args: args}), realm
+// startSecured runs a lone node in a new realm, whose groups form at once and whose refusals come soon.
+func startSecured(t *testing.T) (*node.Node, *node.Realm) {
+	cfg := securedConfig(t)
+	return node.Start(t, cfg), cfg.Realm
+}
+
+func securedConfig(t *testing.T) node.Config {
+	return node.Config{DataDir: t.TempDir(), Realm: node.NewRealm(t), Args: []string{
+		"--shards", "2", "--set", "group.initial.rebalance.delay.ms=0", "--set", "connection.failed.authentication.delay.ms=10",
+	}}
 }
 
 // enrol stores a login's password, for one mechanism only. PLAIN is checked against any.

@@ -39,7 +39,7 @@ func TestKafkasToolsDescribeACluster(t *testing.T) {
 	mustCount(t, replication, 2, ` Follower\n`)
 
 	features := tool("FeatureCommand", "describe")
-	mustCount(t, features, 1, `Feature: millrace\.\S+ SupportedMinVersion: 1 SupportedMaxVersion: 1 FinalizedVersionLevel: 1 `)
+	mustCount(t, features, 1, `Feature: millrace\.\S+ SupportedMinVersion: 1 SupportedMaxVersion: 2 FinalizedVersionLevel: 2 `)
 	mustCount(t, features, 1, `Feature: transaction\.version SupportedMinVersion: \d SupportedMaxVersion: 2 FinalizedVersionLevel: 2 `)
 	mustListReplicas(t, c, tool("LogDirsCommand", "--describe", "--topic-list", "orders"))
 	c.Stop()

@@ -32,10 +32,11 @@ func allVisitors(t *testing.T) []visitorCase {
 		{"java-consumer", javaVisitor{j, []string{"group.protocol=consumer"}}, ofJava},
 		{"franz-go-classic", franzVisitor{classicProtocol}, ofFranz},
 		{"franz-go-consumer", franzVisitor{consumerProtocol}, ofFranz},
-		{"sarama", saramaVisitor{sarama.SASLHandshakeV1}, ofSarama},
+		{"sarama", saramaVisitor{handshake: sarama.SASLHandshakeV1}, ofSarama},
 		// A bare token has no room for an error, so the refusal is a closed connection.
-		{"sarama-handshake-0", saramaVisitor{sarama.SASLHandshakeV0}, complaints{"EOF", ofSarama.topic, ofSarama.group}},
-		{"kcat", kcatVisitor{}, complaints{"SASL authentication error", "Broker: Topic authorization failed", "Broker: Group authorization failed"}},
+		{"sarama-handshake-0", saramaVisitor{handshake: sarama.SASLHandshakeV0}, complaints{"EOF", ofSarama.topic, ofSarama.group}},
+		// Of FindCoordinator's error, librdkafka shows only the broker's message.
+		{"kcat", kcatVisitor{}, complaints{"SASL authentication error", "Broker: Topic authorization failed", "do not allow DESCRIBE on this group"}},
 	}
 }
 

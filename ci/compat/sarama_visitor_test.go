@@ -14,7 +14,10 @@ import (
 )
 
 // A saramaVisitor uses one version of SaslHandshake. After version 0, tokens have no Kafka header.
-type saramaVisitor struct{ handshake int16 }
+type saramaVisitor struct {
+	handshake  int16
+	idempotent bool
+}
 
 func (v saramaVisitor) config(l node.Login) *sarama.Config {
 	cfg := sarama.NewConfig()
@@ -48,6 +51,9 @@ func (s *saramaSCRAM) Begin(user, password, authorization string) error {
 func (v saramaVisitor) send(_ *testing.T, n *node.Node, topic string, lines iter.Seq[string]) error {
 	cfg := v.config(n.Login)
 	cfg.Producer.Flush.MaxMessages = smallBatchRecords
+	if v.idempotent {
+		cfg.Producer.Idempotent, cfg.Producer.RequiredAcks, cfg.Net.MaxOpenRequests = true, sarama.WaitForAll, 1
+	}
 	producer, err := sarama.NewAsyncProducer([]string{n.Addr}, cfg)
 	if err != nil {
 		return err
@@ -70,6 +76,7 @@ func (v saramaVisitor) send(_ *testing.T, n *node.Node, topic string, lines iter
 func (v saramaVisitor) receive(t *testing.T, n *node.Node, group, topic string, count int) ([]string, error) {
 	cfg := v.config(n.Login)
 	cfg.Consumer.Offsets.Initial, cfg.Consumer.Return.Errors = sarama.OffsetOldest, true
+	cfg.Consumer.Group.Rebalance.Retry.Backoff = cfg.Metadata.Retry.Backoff // It retries a denial too, and would take 8 s.
 	consumer, err := sarama.NewConsumerGroup([]string{n.Addr}, group, cfg)
 	if err != nil {
 		return nil, err

@@ -42,6 +42,8 @@ type Config struct {
 	Host string
 	// Realm, if set, secures the node.
 	Realm *Realm
+	// Relayed sends the clients of a secured node's SASLSSL listener through a relay, for Connections.
+	Relayed bool
 
 	listen, http string
 	site         *site

@@ -58,7 +58,8 @@ var schemes = []Scheme{SASLSSL, SSL, SASLPlaintext, Plaintext}
 
 // A site is a secured node's addresses and files, which outlast its processes.
 type site struct {
-	listeners  map[Scheme]string
+	listeners  map[Scheme]string // As clients know them.
+	relay      *relay            // Nil unless Relayed.
 	peer, http string
 	dir        string
 }
@@ -68,10 +69,14 @@ func (cfg *Config) settle(t *testing.T) {
 	if cfg.Realm == nil || cfg.site != nil {
 		return
 	}
-	addrs := freeAddrs(t, 2+len(schemes))
+	addrs := freeAddrs(t, 3+len(schemes))
 	s := &site{listeners: map[Scheme]string{}, peer: addrs[0], http: addrs[1], dir: t.TempDir()}
 	for i, scheme := range schemes {
-		s.listeners[scheme] = addrs[2+i]
+		s.listeners[scheme] = addrs[3+i]
+	}
+	if cfg.Relayed {
+		s.relay = startRelay(t, addrs[2], s.listeners[SASLSSL])
+		s.listeners[SASLSSL] = s.relay.addr
 	}
 	s.trust(t, cfg.Realm.Authority)
 	s.certify(t, cfg.Realm.Authority)
@@ -82,7 +87,12 @@ func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *site) flags(admin Login) (flags []string) {
 	for _, scheme := range schemes {
-		flags = append(flags, "--listen", string(scheme)+"://"+s.listeners[scheme])
+		addr := s.listeners[scheme]
+		if s.relay != nil && addr == s.relay.addr {
+			addr = s.relay.target
+			flags = append(flags, "--advertise", addr+"="+s.relay.addr)
+		}
+		flags = append(flags, "--listen", string(scheme)+"://"+addr)
 	}
 	return append(flags, "--http", "https://"+s.http, "--superuser", admin.User, "--audit-log", s.path("audit.log"),
 		"--tls-cert", s.path("cert.pem"), "--tls-key", s.path("key.pem"), "--tls-client-ca", s.path("ca.pem"))
