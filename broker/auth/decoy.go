@@ -24,7 +24,7 @@ func decoy(users Users, name string, mechanism access.Mechanism) access.Credenti
 	if !ok {
 		model = plainModel
 	}
-	noKey := make([]byte, hashOf(mechanism)().Size())
+	noKey := make([]byte, mechanism.Hash().Size())
 	salt := imitate(model.Salt, rand.NewChaCha8(derive(key, byte(mechanism), name)))
 	return access.Credential{Iterations: model.Iterations, Salt: salt, StoredKey: noKey, ServerKey: noKey}
 }

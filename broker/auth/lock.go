@@ -2,11 +2,7 @@ package auth
 
 import (
 	"crypto/hmac"
-	"crypto/pbkdf2"
-	"crypto/sha256"
-	"crypto/sha512"
 	"crypto/subtle"
-	"hash"
 
 	"millrace/coordinator/access"
 )
@@ -28,29 +24,21 @@ func lockOf(users Users, name string, mechanism access.Mechanism) lock {
 	return l
 }
 
-func hashOf(mechanism access.Mechanism) func() hash.Hash {
-	if mechanism == access.SHA512 {
-		return sha512.New
-	}
-	return sha256.New
-}
-
 func (l *lock) sign(key []byte, message string) []byte {
-	mac := hmac.New(hashOf(l.mechanism), key)
+	mac := hmac.New(l.mechanism.Hash, key)
 	mac.Write([]byte(message))
 	return mac.Sum(nil)
 }
 
 func (l *lock) opensWithKey(clientKey []byte) bool {
-	h := hashOf(l.mechanism)()
+	h := l.mechanism.Hash()
 	h.Write(clientKey)
 	return hmac.Equal(h.Sum(nil), l.StoredKey) && l.real
 }
 
 // opensWithPassword takes the password's bytes as they are: Kafka does no SASLprep.
 func (l *lock) opensWithPassword(password string) bool {
-	h := hashOf(l.mechanism)
-	salted, err := pbkdf2.Key(h, password, l.Salt, int(l.Iterations), h().Size())
+	salted, err := l.mechanism.SaltPassword(password, l.Salt, l.Iterations)
 	return err == nil && l.opensWithKey(l.sign(salted, "Client Key"))
 }
 
