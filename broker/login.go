@@ -106,8 +106,12 @@ func (l *login) close() {
 func (l *login) done() bool { return l.stage == admitted || l.session.exists() }
 
 // deadline is when the login must be finished, and why; the error is nil if none is
-// due. It does not run out while the client waits for a verdict.
+// due. It does not run out while the client waits for a verdict. For a deleted user it
+// has passed, which ends even a connection that is silent.
 func (l *login) deadline() (time.Duration, error) {
+	if l.session.exists() && l.revoked() {
+		return 0, errUserDeleted
+	}
 	if l.done() || l.attempt != nil && l.attempt.judging() {
 		return 0, nil
 	}
@@ -158,16 +162,21 @@ func (l *login) screen(key kmsg.Key, size int) error {
 }
 
 func (l *login) checkSession(key kmsg.Key) error {
-	s, session := l.conn.shard, &l.session
-	if session.expires != 0 && s.loop.Elapsed() > session.expires && key != kmsg.SASLHandshake {
+	switch expires := l.session.expires; {
+	case expires != 0 && l.conn.shard.loop.Elapsed() > expires && key != kmsg.SASLHandshake:
 		return errExpired
-	}
-	image := s.node.image.Load()
-	_, stored := image.Credential(session.user, session.credential)
-	if since, _ := image.UserSince(session.user); !stored || since != session.userSince {
+	case l.revoked():
 		return errUserDeleted
 	}
 	return nil
+}
+
+// revoked reports whether the session's credential is gone. A new password leaves it be.
+func (l *login) revoked() bool {
+	image, session := l.conn.shard.node.image.Load(), &l.session
+	_, stored := image.Credential(session.user, session.credential)
+	since, _ := image.UserSince(session.user)
+	return !stored || since != session.userSince
 }
 
 func (l *login) screenStranger(key kmsg.Key, size int) error {

@@ -14,7 +14,7 @@ import (
 	"millrace/netio/simio"
 )
 
-const kafkaPort, peerPort = 9092, 9093
+const kafkaPort, peerPort, saslPort = 9092, 9093, 9094
 
 // A Broker is one machine, and the broker that is started on it. Its exported
 // fields take effect at the next start.
@@ -53,6 +53,9 @@ func (c *Cluster) newBroker(id int32, cfg Config) *Broker {
 		Memory:    cmp.Or(cfg.Memory, 64<<20),
 		MaxFiles:  cmp.Or(cfg.MaxFiles, 4096),
 		Logger:    c.logger.With("node", id),
+	}
+	if cfg.SASL {
+		b.base.Listeners = append(b.base.Listeners, broker.Listener{Addr: netip.AddrPortFrom(b.Addr(), saslPort), SASL: true})
 	}
 	return b
 }

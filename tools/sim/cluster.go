@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -36,6 +35,8 @@ type Config struct {
 	// Settings are broker settings by name. They add to a journal and a reserve
 	// small enough to make a start cheap.
 	Settings Settings
+	// SASL gives each broker a second listener, where clients must log in.
+	SASL bool
 	// Stopped leaves the first start to the test.
 	Stopped bool
 }
@@ -68,9 +69,8 @@ type Cluster struct {
 	t           *testing.T
 	log         bytes.Buffer
 	logger      *slog.Logger
-	trace       io.Writer      // Nil without SIM_TRACE.
-	sys         *simio.Process // The clients' process, and its one loop.
-	loop        *netio.Loop
+	trace       io.Writer // Nil without SIM_TRACE.
+	host        *Host     // Of Clients.
 	partitions  []*Partition
 	groups      []*Group
 	producerIDs []int64
@@ -99,9 +99,8 @@ func New(t *testing.T, cfg Config) *Cluster {
 	c.openLog()
 	t.Cleanup(func() { c.end(cfg.Seed) })
 
-	c.Clients = c.NewMachine(netip.MustParseAddr("10.0.1.1"))
-	c.sys = c.Clients.Boot()
-	c.loop = must(c.sys.NewLoop(netio.LoopConfig{Name: "clients"}))
+	c.host = c.NewHost("10.0.1.1")
+	c.Clients = c.host.machine
 	for i := range cmp.Or(cfg.Brokers, 1) {
 		c.Brokers = append(c.Brokers, c.newBroker(int32(i+1), cfg))
 	}

@@ -17,6 +17,7 @@ import (
 // The simulator has one thread, so a Conn uses the clients' loop from outside it.
 type Conn struct {
 	cluster *Cluster
+	host    *Host
 	sock    netio.Socket // Zero until connected, and again once freed.
 	closed  bool
 	paused  bool
@@ -36,17 +37,20 @@ type Call struct {
 	Took   time.Duration
 
 	id     int32
+	bare   bool // It is a SASL token without a header, and so is its answer.
 	began  time.Duration
 	onDone func(*Call)
 }
 
 // Dial starts a connection, which takes requests at once.
-func (b *Broker) Dial() *Conn {
-	c := &Conn{cluster: b.cluster}
-	c.dial = netio.Op{Kind: netio.Connect, Addr: netip.AddrPortFrom(b.Addr(), kafkaPort), Done: c.connected}
+func (b *Broker) Dial() *Conn { return b.dial(b.cluster.host, kafkaPort) }
+
+func (b *Broker) dial(from *Host, port uint16) *Conn {
+	c := &Conn{cluster: b.cluster, host: from}
+	c.dial = netio.Op{Kind: netio.Connect, Addr: netip.AddrPortFrom(b.Addr(), port), Done: c.connected}
 	c.send = netio.Op{Kind: netio.Send, Done: c.sent}
 	c.recv = netio.Op{Kind: netio.Recv, Done: c.received}
-	c.cluster.loop.Submit(&c.dial)
+	c.host.loop.Submit(&c.dial)
 	return c
 }
 
@@ -139,10 +143,10 @@ func (c *Conn) Closed() bool { return c.closed }
 func (c *Conn) Close() {
 	c.closed = true
 	for _, op := range []*netio.Op{&c.dial, &c.send, &c.recv} {
-		c.cluster.loop.Cancel(op)
+		c.host.loop.Cancel(op)
 	}
 	if c.sock != 0 && !c.send.InFlight() && !c.recv.InFlight() {
-		c.cluster.sys.CloseSocket(c.sock)
+		c.host.sys.CloseSocket(c.sock)
 		c.sock = 0
 	}
 	for len(c.calls) > 0 {
@@ -156,11 +160,11 @@ func (c *Conn) pump() {
 	}
 	if len(c.out) > 0 && !c.send.InFlight() {
 		c.send.Sock, c.send.Bufs, c.out = c.sock, [][]byte{c.out}, nil
-		c.cluster.loop.Submit(&c.send)
+		c.host.loop.Submit(&c.send)
 	}
 	if !c.paused && !c.recv.InFlight() {
 		c.recv.Sock = c.sock
-		c.cluster.loop.Submit(&c.recv)
+		c.host.loop.Submit(&c.recv)
 	}
 }
 
@@ -198,6 +202,9 @@ func (c *Conn) proceed(err error) {
 }
 
 func (c *Conn) decode(frame []byte) kmsg.Response {
+	if len(c.calls) > 0 && c.calls[0].bare {
+		return &kmsg.SASLAuthenticateResponse{SASLAuthBytes: frame}
+	}
 	id := int32(binary.BigEndian.Uint32(frame))
 	if len(c.calls) == 0 || c.calls[0].id != id {
 		c.cluster.failf("got the answer to request %d out of turn", id)
