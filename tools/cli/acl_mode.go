@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,14 +9,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/coordinator/access"
-	"millrace/tools/cli/acl"
-)
-
-const (
-	modeKey       = "acl.mode"
-	superusersKey = "super.users"
+	"millrace/coordinator/settings"
 )
 
 // An enforcement is the cluster's settings on access.
@@ -33,13 +30,8 @@ var modeMeanings = map[string]string{
 
 func (c *cluster) enforcement(ctx context.Context) (enforcement, error) {
 	stored, err := c.settingsOf(ctx, clusterResource)
-	e := enforcement{stored.value(modeKey), []string{}}
-	for principal := range strings.SplitSeq(stored.value(superusersKey), ";") {
-		if principal = strings.TrimSpace(principal); principal != "" {
-			e.Superusers = append(e.Superusers, principal)
-		}
-	}
-	return e, err
+	_, superusers := settings.Values{settings.SuperUsers: stored.value(settings.SuperUsers)}.Access()
+	return enforcement{stored.value(settings.ACLMode), append([]string{}, superusers...)}, err
 }
 
 // policy returns the settings and the rules, of which there are none to read in mode off.
@@ -70,9 +62,22 @@ func (e enforcement) noteMode(cmd *cobra.Command) {
 	}
 }
 
+// storeSetting refuses another make of broker, which would store any key and go on as before.
 func (c *cluster) storeSetting(ctx context.Context, key, value string) error {
+	versions, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, c.client)
+	if err != nil {
+		return refused(clusterResource.String(), err, "")
+	}
+	if formatsOf(versions) == nil {
+		return fmt.Errorf("only Millrace keeps %s in the cluster; Apache Kafka reads authorizer.class.name and super.users from each broker's properties", key)
+	}
 	change := settingsChange{values: newSettings{key: &value}}
 	return change.send(ctx, c.client, clusterResource, false)
+}
+
+// caller names, in a message, whoever runs the command.
+func (c *cluster) caller() string {
+	return cmp.Or(c.security.Principal(), "the owner of a certificate")
 }
 
 func aclModeCommand(s *shared) *cobra.Command {
@@ -81,9 +86,10 @@ func aclModeCommand(s *shared) *cobra.Command {
 		Short: "Show or set whether the rules are enforced",
 		Long: "Show or set whether the rules are enforced, for the whole cluster.\n\n" +
 			"To secure a live cluster: name a superuser, choose audit, add rules until the audit log\nshows no more denials, and then choose enforce.",
-		Example: "  millrace acl superusers --add admin\n  millrace acl mode audit\n  millrace acl mode enforce",
+		Example: "  millrace acl superusers --add admin\n  millrace acl mode audit\n  millrace acl mode enforce --user admin",
 		Args:    cobra.MaximumNArgs(1),
 	}
+	yes := cmd.Flags().Bool("yes", false, "enforce even if that may lock out whoever runs this command")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		wanted := strings.ToLower(strings.Join(args, ""))
 		if len(args) > 0 && modeMeanings[wanted] == "" {
@@ -91,7 +97,7 @@ func aclModeCommand(s *shared) *cobra.Command {
 		}
 		mode, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (string, error) {
 			if wanted != "" {
-				return wanted, c.setMode(ctx, wanted)
+				return wanted, c.setMode(ctx, cmd, wanted, *yes)
 			}
 			e, _, err := c.policy(ctx)
 			return e.Mode, err
@@ -104,76 +110,19 @@ func aclModeCommand(s *shared) *cobra.Command {
 	return cmd
 }
 
-func (c *cluster) setMode(ctx context.Context, mode string) error {
-	if e, err := c.enforcement(ctx); err == nil && mode == access.Enforce.String() && len(e.Superusers) == 0 {
+// setMode starts to enforce unasked only for a superuser, who has just shown that the login works.
+func (c *cluster) setMode(ctx context.Context, cmd *cobra.Command, mode string, confirmed bool) error {
+	e, err := c.enforcement(ctx)
+	switch {
+	case err != nil:
+		return err
+	case mode != access.Enforce.String() || e.is(access.Enforce):
+	case len(e.Superusers) == 0:
 		return errors.New(`with no superuser, nobody could be sure to change the rules again; name one first with "millrace acl superusers --add USER"`)
+	case !confirmed && !e.isSuperuser(c.security.Principal()):
+		notef(cmd, "this may lock you out: this command runs as %s, and only %s would be sure to get in; run it as a superuser, which proves that login",
+			c.caller(), strings.Join(e.Superusers, ", "))
+		return errUnconfirmed
 	}
-	return c.storeSetting(ctx, modeKey, mode)
-}
-
-type superusersChange struct {
-	add, remove []string
-}
-
-func aclSuperusersCommand(s *shared) *cobra.Command {
-	var change superusersChange
-	cmd := &cobra.Command{
-		Use:     "superusers",
-		Short:   "Show or change the users whom no rule binds",
-		Example: "  millrace acl superusers\n  millrace acl superusers --add alice --remove bob",
-		Args:    cobra.NoArgs,
-	}
-	cmd.Flags().StringArrayVar(&change.add, "add", nil, "make `USER` one; repeatable")
-	cmd.Flags().StringArrayVar(&change.remove, "remove", nil, "make `USER` an ordinary user; repeatable")
-	yes := cmd.Flags().Bool("yes", false, "go ahead even with removing the user that this command logs in as")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := change.parse(); err != nil {
-			return err
-		}
-		if slices.Contains(change.remove, access.UserPrefix+s.dial.User()) && !*yes {
-			notef(cmd, "%q is the login that this command uses, and could not undo this", s.dial.User())
-			return errUnconfirmed
-		}
-		return s.connected(cmd, func(cmd *cobra.Command, c *cluster) error {
-			superusers, err := change.apply(cmd.Context(), c)
-			if err != nil {
-				return err
-			}
-			rows := table{{"SUPERUSER"}}
-			for _, principal := range superusers {
-				rows = append(rows, []string{principal})
-			}
-			return s.print(cmd, superusers, rows)
-		})
-	}
-	return cmd
-}
-
-func (s *superusersChange) parse() error {
-	for _, users := range [][]string{s.add, s.remove} {
-		for i, user := range users {
-			if users[i] = acl.Principal(user); users[i] == access.UserPrefix || users[i] == access.Everyone || strings.Contains(user, ";") {
-				return fmt.Errorf(`%.80q cannot be a superuser: name one user, without ";"`, user)
-			}
-		}
-	}
-	return nil
-}
-
-func (s *superusersChange) apply(ctx context.Context, c *cluster) ([]string, error) {
-	e, err := await(ctx, c, func(ctx context.Context, c *cluster) (enforcement, error) { return c.enforcement(ctx) })
-	if err != nil || len(s.add)+len(s.remove) == 0 {
-		return e.Superusers, err
-	}
-	for _, principal := range s.remove {
-		if !e.isSuperuser(principal) {
-			return nil, fmt.Errorf("%q is not a superuser; nothing was changed", principal)
-		}
-	}
-	superusers := slices.DeleteFunc(append(e.Superusers, s.add...), func(p string) bool { return slices.Contains(s.remove, p) })
-	slices.Sort(superusers)
-	superusers = slices.Compact(superusers)
-	return superusers, awaitDone(ctx, c, func(ctx context.Context, c *cluster) error {
-		return c.storeSetting(ctx, superusersKey, strings.Join(superusers, ";"))
-	})
+	return c.storeSetting(ctx, settings.ACLMode, mode)
 }

@@ -9,12 +9,20 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"millrace/tools/cli/dial"
 )
 
 // These script commands do what other clients do and millrace does not.
 
 func otherClient(ts *testscript.TestScript, opts ...kgo.Opt) (context.Context, *kgo.Client) {
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(strings.Split(ts.Getenv("MILLRACE_BROKERS"), ",")...))...)
+	_, seeds, err := dial.ParseBrokers(strings.Split(ts.Getenv("MILLRACE_BROKERS"), ","))
+	ts.Check(err)
+	if user := ts.Getenv("MILLRACE_USER"); user != "" {
+		opts = append(opts, kgo.SASL(scram.Auth{User: user, Pass: ts.Getenv("MILLRACE_PASSWORD")}.AsSha256Mechanism()))
+	}
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(seeds...))...)
 	ts.Check(err)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	ts.Defer(func() {

@@ -8,20 +8,18 @@ import (
 	"math"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"millrace/tools/cli/dial"
+	"millrace/tools/cli/display"
 	"millrace/tools/cli/serve"
 )
 
 // firstHTTPPort plus its id is the HTTP port of a node that shares a machine.
 const firstHTTPPort = 9640
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:@=,-]+$`)
 
 // An invitation is how to start a node that joins the cluster.
 type invitation struct {
@@ -48,7 +46,8 @@ func clusterJoinCommand(s *shared) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = s.print(cmd, in, table{{shellLine(in.Command)}})
+		in.secure(s.security)
+		err = s.print(cmd, in, table{{display.Command(in.Command...)}})
 		notef(cmd, "%s; once it is ready, \"millrace cluster rebalance\" gives it partitions", in.advice)
 		return err
 	}
@@ -77,6 +76,18 @@ func (v *survey) invite(ctx context.Context, host string) (invitation, error) {
 		in.placeOn(host, clientPort, peerPort)
 	}
 	return in, nil
+}
+
+// secure gives the node a listener like the one that was asked. Brokers do not tell of their others.
+func (in *invitation) secure(like *dial.Security) {
+	if like.Scheme() == "plaintext" {
+		return
+	}
+	listen := &in.Command[slices.Index(in.Command, "--listen")+1]
+	if *listen = like.Scheme() + "://" + *listen; like.TLS != nil {
+		in.Command = append(in.Command, "--tls-cert", "NODE.pem", "--tls-key", "NODE.key")
+	}
+	in.advice += "; add the other nodes' further listeners and TLS flags, and ssl:// in --peer-listen if they have it"
 }
 
 // freeID prefers an id above all others, which is less likely to have been in use.
@@ -132,14 +143,3 @@ func splitPort(address string) (host string, port int) {
 }
 
 func joinPort(host string, port int) string { return net.JoinHostPort(host, decimal(port)) }
-
-// shellLine quotes words so that a shell reads them back as they are.
-func shellLine(words []string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}

@@ -73,6 +73,9 @@ func (v *survey) listMoves(ctx context.Context, into map[partitionKey]kmsg.ListP
 			into[partitionKey{t.Topic, p.Partition}] = p
 		}
 	}
+	if resp.ErrorCode == kerr.ClusterAuthorizationFailed.Code {
+		return clusterResource.refusal(resp.ErrorCode, nil)
+	}
 	return answerError("the list of moves", resp.ErrorCode, resp.ErrorMessage)
 }
 

@@ -1,11 +1,16 @@
 package cli
 
 import (
+	"crypto/tls"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"millrace/tools/cli/dial"
 )
 
 func TestAnUpgradeWaitsForEveryNode(t *testing.T) {
@@ -56,10 +61,18 @@ func TestANewNodeGetsAFreeID(t *testing.T) {
 	}
 }
 
-func TestAnAddressFromABrokerStaysOneWordInAShell(t *testing.T) {
-	got := shellLine([]string{"--join", "[::1]:9093", "a;b'$c"})
-	if want := `--join '[::1]:9093' 'a;b'\''$c'`; got != want {
-		t.Errorf("got %s, want %s", got, want)
+func TestANewNodeListensAsTheOneThatWasAsked(t *testing.T) {
+	login := plain.Auth{}.AsMechanism()
+	for want, like := range map[string]*dial.Security{
+		"--listen h:1":                  {},
+		"--listen sasl_plaintext://h:1": {SASL: login},
+		"--listen ssl://h:1 --tls-cert NODE.pem --tls-key NODE.key":      {TLS: new(tls.Config)},
+		"--listen sasl_ssl://h:1 --tls-cert NODE.pem --tls-key NODE.key": {TLS: new(tls.Config), SASL: login},
+	} {
+		in := invitation{Command: []string{"--listen", "h:1"}}
+		if in.secure(like); strings.Join(in.Command, " ") != want {
+			t.Errorf("got %q, want %s", in.Command, want)
+		}
 	}
 }
 

@@ -241,7 +241,9 @@ func (m *membership) leave(ctx context.Context) error {
 	err := m.commitAll(ctx)
 	ctx, cancel := context.WithTimeout(ctx, min(groupWait, m.feed.cluster.timeout))
 	defer cancel()
-	if leaveErr := m.feed.cluster.client.LeaveGroupContext(ctx); leaveErr != nil && !errors.Is(leaveErr, kerr.UnknownMemberID) {
+	defer m.feed.cluster.gate.onRejection(func(error) { cancel() })()
+	leaveErr := m.feed.cluster.client.LeaveGroupContext(ctx)
+	if leaveErr != nil && !errors.Is(leaveErr, kerr.UnknownMemberID) && !errors.Is(leaveErr, kerr.GroupAuthorizationFailed) && m.feed.cluster.gate.rejection() == nil {
 		notef(m.feed.cmd, "could not leave group %q, which will wait for this member's session to end: %s", m.group, briefly(leaveErr))
 	}
 	return err

@@ -63,6 +63,8 @@ func denialHint(cmd *cobra.Command, err error) string {
 	user := "USER" // A certificate may stand for it.
 	if name, _ := cmd.Flags().GetString("user"); name != "" {
 		user = acl.Argument(access.UserPrefix + name)
+	} else if cert, _ := cmd.Flags().GetString("tls-client-cert"); cert == "" {
+		user = acl.Argument(access.Anonymous)
 	}
 	words := append([]string{"millrace", "acl", "explain", user}, acl.Flag(about)...)
 	return fmt.Sprintf("\nan administrator can see why with: %s", display.Command(words...))

@@ -89,6 +89,9 @@ func (c *cluster) lookUpGroup(ctx context.Context, name string) (group, error) {
 // protocol has its own request, which denies the other's groups.
 func (c *cluster) lookUpGroups(ctx context.Context, names []string) (map[string]group, error) {
 	classic, err := c.admin.DescribeGroups(ctx, names...)
+	if len(names) == 1 && errors.Is(err, kerr.GroupAuthorizationFailed) {
+		return nil, groupError(names[0], err, "")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -143,7 +143,10 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 func command(ts *testscript.TestScript, args []string) *exec.Cmd {
 	cmd := exec.Command("millrace", args...)
 	cmd.Dir = ts.MkAbs(".")
-	cmd.Env = append([]string{"MILLRACE_BROKERS=" + ts.Getenv("MILLRACE_BROKERS")}, ts.Value(processesKey{}).(*processes).env...)
+	for _, name := range []string{"MILLRACE_BROKERS", "MILLRACE_USER", "MILLRACE_PASSWORD", "MILLRACE_SUPERUSER_PASSWORD"} {
+		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
+	}
+	cmd.Env = append(cmd.Env, ts.Value(processesKey{}).(*processes).env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }

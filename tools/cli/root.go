@@ -120,7 +120,13 @@ func unknownCommand(group *cobra.Command, name string) error {
 }
 
 func explainFlagError(cmd *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+	switch unknown, ok := errors.AsType[*pflag.NotExistError](err); {
+	case !ok:
+	case unknown.GetSpecifiedShortnames() != "": // The rest of the word may be a password.
+		err = fmt.Errorf("unknown flag: -%s", unknown.GetSpecifiedName())
+	case unknown.GetSpecifiedName() == "password" && cmd.Flag("password-file") != nil:
+		err = errors.New("there is no --password, which would show in the list of processes; set MILLRACE_PASSWORD, or add --password-file")
+	default:
 		if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
 			return unknownCommand(cmd, cmd.Flags().Arg(0)) // That is why the flag is unknown.
 		}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -47,6 +48,21 @@ func TestASignalsEchoIsNotASecondSignal(t *testing.T) {
 		signals <- syscall.SIGTERM
 		if got := nextSignal(signals, syscall.SIGINT, time.Now().Add(echo)); got != want {
 			t.Errorf("with %v of the echo left: got %v, want %v", echo, got, want)
+		}
+	}
+}
+
+func TestEveryClientCommandTakesTheSharedFlags(t *testing.T) {
+	local := []string{"millrace serve", "millrace version"}
+	for queue := newRoot().Commands(); len(queue) > 0; queue = append(queue[1:], queue[0].Commands()...) {
+		cmd := queue[0]
+		if cmd.Flag("password") != nil {
+			t.Errorf("%s takes a password as an argument", cmd.CommandPath())
+		}
+		for _, name := range []string{"brokers", "output", "tls", "tls-ca", "tls-client-cert", "tls-client-key", "user", "mechanism", "password-file"} {
+			if cmd.Flag(name) == nil && !slices.Contains(local, cmd.CommandPath()) {
+				t.Errorf("%s lacks --%s", cmd.CommandPath(), name)
+			}
 		}
 	}
 }

@@ -34,6 +34,9 @@ func TestNodeScripts(t *testing.T) { runScripts(t, "testdata/node", "") }
 // The scripts in testdata/cluster run several nodes.
 func TestClusterScripts(t *testing.T) { runScripts(t, "testdata/cluster", "") }
 
+// The scripts in testdata/secure need TLS, logins or access rules.
+func TestSecureScripts(t *testing.T) { runScripts(t, "testdata/secure", "") }
+
 func runScripts(t *testing.T, dir, brokers string) {
 	t.Parallel()
 	testscript.Run(t, testscript.Params{
@@ -51,6 +54,7 @@ func runScripts(t *testing.T, dir, brokers string) {
 			"get": get, "write": write, "truncate": truncate, "occupy": occupy, "reserve": reserve,
 			"eventually": eventually, "unread": unread, "member": joinAsMember, "backdate": backdate, "commit": commit,
 			"nodes": reserveNodes, "node": startNode, "ready": awaitNodes, "invited": startInvited, "transact": transact, "advised": advised,
+			"certificates": writeCertificates, "listener": findListener, "password": takePassword, "unescape": setUnescaped,
 			"serve": func(ts *testscript.TestScript, _ bool, args []string) {
 				if brokers == "" {
 					serve(ts, args)

@@ -18,13 +18,7 @@ import (
 	"millrace/tools/cli/rate"
 )
 
-const (
-	prefixKey        = "prefix"
-	maxPartitionsKey = "max.partitions"
-	maxBytesKey      = "max.bytes"
-
-	tenantsSubject = "the list of tenants"
-)
+const tenantsSubject = "the list of tenants"
 
 func tenantCommand() *cobra.Command {
 	s := new(shared)
@@ -76,10 +70,10 @@ func (c *cluster) describeTenants(ctx context.Context, req *kmsg.DescribeConfigs
 		if err := tenantResource(answer.ResourceName).refusal(answer.ErrorCode, answer.ErrorMessage); err != nil && !errors.Is(err, kerr.ResourceNotFound) {
 			return nil, err
 		}
-		if d := describedBy(answer); d.value(prefixKey) != "" {
-			partitions, _ := strconv.ParseInt(d.value(maxPartitionsKey), 10, 32) // No value is no limit.
-			bytes, _ := strconv.ParseInt(d.value(maxBytesKey), 10, 64)
-			tenants = append(tenants, access.Tenant{Name: answer.ResourceName, Prefix: d.value(prefixKey), MaxPartitions: int32(partitions), MaxBytes: bytes})
+		if d := describedBy(answer); d.value(settings.TenantPrefix) != "" {
+			partitions, _ := strconv.ParseInt(d.value(settings.TenantPartitions), 10, 32) // No value is no limit.
+			bytes, _ := strconv.ParseInt(d.value(settings.TenantBytes), 10, 64)
+			tenants = append(tenants, access.Tenant{Name: answer.ResourceName, Prefix: d.value(settings.TenantPrefix), MaxPartitions: int32(partitions), MaxBytes: bytes})
 		}
 	}
 	return tenants, nil
@@ -103,14 +97,14 @@ type tenantLimits struct {
 
 func (l *tenantLimits) declare(cmd *cobra.Command) {
 	l.limits, l.quotas = map[string]int64{}, rates{}
-	cmd.Flags().Func("max-partitions", "at most `N` partitions in its topics, or none", l.setter(maxPartitionsKey, func(text string) (int64, error) {
+	cmd.Flags().Func("max-partitions", "at most `N` partitions in its topics, or none", l.setter(settings.TenantPartitions, func(text string) (int64, error) {
 		n, err := strconv.ParseInt(text, 10, 32)
 		if err != nil {
 			return 0, errors.New("give a whole number")
 		}
 		return n, nil
 	}))
-	cmd.Flags().Func("max-bytes", "at most `SIZE` stored, in all replicas together, or none", l.setter(maxBytesKey, settings.ParseSize))
+	cmd.Flags().Func("max-bytes", "at most `SIZE` stored, in all replicas together, or none", l.setter(settings.TenantBytes, settings.ParseSize))
 	l.quotas.declare(cmd)
 }
 
@@ -139,7 +133,7 @@ func (l *tenantLimits) settings() settingsChange {
 
 // changes reports whether a tenant has any other value than one that was given.
 func (l *tenantLimits) changes(t access.Tenant, quotas rates) bool {
-	for key, now := range map[string]int64{maxPartitionsKey: int64(t.MaxPartitions), maxBytesKey: t.MaxBytes} {
+	for key, now := range map[string]int64{settings.TenantPartitions: int64(t.MaxPartitions), settings.TenantBytes: t.MaxBytes} {
 		if limit, given := l.limits[key]; given && limit != now {
 			return true
 		}
@@ -148,10 +142,10 @@ func (l *tenantLimits) changes(t access.Tenant, quotas rates) bool {
 }
 
 func (l *tenantLimits) rows() (rows table) {
-	if n, given := l.limits[maxPartitionsKey]; given {
+	if n, given := l.limits[settings.TenantPartitions]; given {
 		rows = append(rows, []string{"  max-partitions = " + limitText(n, decimal)})
 	}
-	if n, given := l.limits[maxBytesKey]; given {
+	if n, given := l.limits[settings.TenantBytes]; given {
 		rows = append(rows, []string{"  max-bytes = " + limitText(n, func(n int64) string { return rate.Bytes(n) + " (" + counted(n, "byte") + ")" })})
 	}
 	return append(rows, l.quotas.rows()...)

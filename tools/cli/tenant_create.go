@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"millrace/coordinator/access"
+	"millrace/coordinator/settings"
 	"millrace/tools/cli/acl"
 	"millrace/tools/cli/display"
 )
@@ -19,7 +20,8 @@ import (
 var prefixSyntax = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,248}$`)
 
 // A tenantCreation makes the tenant's resource first, which claims the name and the prefix, so
-// that a second run knows the rest for its own. The login comes last, so that none is ever unlimited.
+// that a second run knows the rest for its own. The quotas come before the login, so that none is ever
+// unlimited. The rules come last and at once, so that a tenant without them has never been at work.
 type tenantCreation struct {
 	*shared
 	tenantLimits
@@ -71,7 +73,7 @@ func (t *tenantCreation) run(cmd *cobra.Command, c *cluster) error {
 	if err := t.check(e); err != nil {
 		return fmt.Errorf("%v: %w", tenantResource(t.tenant.Name), err)
 	}
-	credentials := t.credentials(e.logins[t.tenant.Name])
+	credentials := t.credentials(e)
 	if len(credentials) > 0 {
 		if err := t.password.obtain(ctx, t.tenant.Name); err != nil {
 			return err
@@ -113,7 +115,7 @@ func (t *tenantCreation) check(e *estate) error {
 		return errors.New(`ACLs are off, so nothing would keep tenants apart; first run "millrace acl mode enforce", or "millrace acl mode audit" to try them out`)
 	}
 	if how := e.overreach(t.tenant); how != "" {
-		return fmt.Errorf("%s, which a tenant must not; undo that first", how)
+		return fmt.Errorf("%s, so nothing would confine it; undo that first, or choose another name", how)
 	}
 	if t.resumes || t.adopt {
 		return nil
@@ -133,9 +135,15 @@ func (t *tenantCreation) check(e *estate) error {
 	return e.groupsErr
 }
 
-// credentials are those to store. A password that works is replaced only when one is given with --adopt.
-func (t *tenantCreation) credentials(old login) login {
-	if old != nil && (!t.passwordGiven || !t.adopt && len(old) == len(access.Mechanisms)) {
+// credentials are those to store. A password that may be in use is replaced only when one is given
+// with --adopt. That of a run which failed is not in use: it may be stored in part, and was never shown.
+func (t *tenantCreation) credentials(e *estate) login {
+	old := e.logins[t.tenant.Name]
+	replace := e.unused(t.tenant)
+	if t.adopt {
+		replace = t.passwordGiven
+	}
+	if old != nil && !replace {
 		return nil
 	}
 	credentials := login{}
@@ -147,7 +155,7 @@ func (t *tenantCreation) credentials(old login) login {
 
 func (t *tenantCreation) claim(ctx context.Context, c *cluster) error {
 	change := t.settings()
-	change.values[prefixKey] = &t.tenant.Prefix
+	change.values[settings.TenantPrefix] = &t.tenant.Prefix
 	return change.send(ctx, c.client, tenantResource(t.tenant.Name), false)
 }
 
@@ -155,10 +163,10 @@ func (t *tenantCreation) equip(ctx context.Context, c *cluster, credentials logi
 	if err := c.alterQuotas(ctx, userEntity(t.tenant.Name), t.quotas); err != nil {
 		return err
 	}
-	if err := c.createRules(ctx, acl.TenantRules(t.tenant)); err != nil {
+	if err := t.password.store(ctx, c, t.tenant.Name, credentials); err != nil {
 		return err
 	}
-	return t.password.store(ctx, c, t.tenant.Name, credentials)
+	return c.createRules(ctx, acl.TenantRules(t.tenant))
 }
 
 type tenantCreated struct {
@@ -175,12 +183,16 @@ func (t *tenantCreation) report(cmd *cobra.Command, c *cluster, e *estate, passw
 		status = "kept"
 	}
 	outcome, rows := t.outcome(t.tenant, status)
-	created := tenantCreated{outcome, e.is(access.Enforce), t.password.shown(), clientSettings(c, name)}
+	try := slices.Concat([]string{"millrace", "topic", "create", t.tenant.Prefix + "events", "--brokers", strings.Join(c.seeds, ",")}, c.security.TrustFlags(), []string{"--user", name})
+	mechanism := access.SHA512
+	if !passwordSet && e.logins[name][mechanism] == 0 {
+		mechanism, try = access.SHA256, append(try, "--mechanism", "scram-sha-256")
+	}
+	created := tenantCreated{outcome, e.is(access.Enforce), t.password.shown(), clientSettings(c, name, mechanism)}
 	if created.Password != "" {
 		rows = append(rows, []string{"password: " + created.Password})
 	}
-	try := slices.Concat([]string{"millrace", "topic", "create", t.tenant.Prefix + "events", "--brokers", strings.Join(c.seeds, ",")}, c.security.TrustFlags(), []string{"--user", name})
-	rows = append(rows, nil, []string{"to try it:"}, []string{"  " + display.Command(try...)}, []string{"for Kafka clients, with the password:"})
+	rows = append(rows, nil, []string{"to try it, with its password in MILLRACE_PASSWORD or --password-file:"}, []string{"  " + display.Command(try...)}, []string{"for Kafka clients, with the password:"})
 	for _, key := range []string{"bootstrap.servers", "security.protocol", "sasl.mechanism", "sasl.username"} {
 		rows = append(rows, []string{"  " + key + "=" + created.Client[key]})
 	}
@@ -188,13 +200,13 @@ func (t *tenantCreation) report(cmd *cobra.Command, c *cluster, e *estate, passw
 	return t.print(cmd, created, rows)
 }
 
-func clientSettings(c *cluster, user string) map[string]string {
+func clientSettings(c *cluster, user string, mechanism access.Mechanism) map[string]string {
 	protocol := "SASL_PLAINTEXT"
 	if c.security.TLS != nil {
 		protocol = "SASL_SSL"
 	}
 	return map[string]string{
-		"bootstrap.servers": strings.Join(c.seeds, ","), "security.protocol": protocol, "sasl.mechanism": access.SHA512.String(), "sasl.username": user,
+		"bootstrap.servers": strings.Join(c.seeds, ","), "security.protocol": protocol, "sasl.mechanism": mechanism.String(), "sasl.username": user,
 	}
 }
 
@@ -211,5 +223,9 @@ func (t *tenantCreation) advise(cmd *cobra.Command, c *cluster, e *estate, passw
 	if len(others) > 0 {
 		notef(cmd, "it keeps %s, such as: %s", counted(len(others), "other rule"), acl.Sentence(others[0]))
 	}
+	if r, found := acl.OpenBeyond(e.rules, t.tenant); found {
+		notef(cmd, "like every user, it may go beyond its prefix, by the rule: %s", acl.Sentence(r))
+	}
+	e.noteBlindness(cmd, c)
 	e.noteMode(cmd)
 }

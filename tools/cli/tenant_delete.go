@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/coordinator/access"
+	"millrace/coordinator/settings"
 )
 
 // A tenantDeletion removes the login first, so that nobody comes in meanwhile, and then
@@ -39,6 +40,7 @@ func tenantDeleteCommand(s *shared) *cobra.Command {
 		if err := awaitDone(cmd.Context(), c, d.survey); err != nil {
 			return err
 		}
+		d.estate.noteBlindness(cmd, c)
 		if !*yes {
 			notef(cmd, "this deletes the login, %s, the quotas and the limits of %v, and %s", counted(len(d.estate.rulesOf(d.tenant)), "rule"), tenantResource(d.Tenant), d.fate("keeps", "deletes"))
 			return errUnconfirmed
@@ -72,6 +74,9 @@ func (d *tenantDeletion) survey(ctx context.Context, c *cluster) (err error) {
 	}
 	if d.estate.is(access.Off) {
 		return errors.New(`ACLs are off, so the tenant's rules would stay, for the next user of that name; first run "millrace acl mode audit"`)
+	}
+	if d.estate.isSuperuser(access.UserPrefix + d.Tenant) {
+		return fmt.Errorf(`%v is a superuser, as the next user of that name would be; first undo that with "millrace acl superusers --remove"`, tenantResource(d.Tenant))
 	}
 	d.Topics, d.Groups = d.estate.topicsOf(d.tenant), d.estate.groupsOf(d.tenant)
 	return nil
@@ -125,6 +130,6 @@ func (d *tenantDeletion) release(ctx context.Context, c *cluster) error {
 			}
 		}
 	}
-	change := settingsChange{values: newSettings{prefixKey: nil}}
+	change := settingsChange{values: newSettings{settings.TenantPrefix: nil}}
 	return change.send(ctx, c.client, tenantResource(d.Tenant), false)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"millrace/coordinator/access"
@@ -66,6 +67,18 @@ func (e *estate) overreach(t access.Tenant) string {
 		return "it has rights on the cluster, by the rule: " + acl.Sentence(r)
 	}
 	return ""
+}
+
+// unused reports whether a tenant has no rule, no topic and no group.
+func (e *estate) unused(t access.Tenant) bool {
+	return len(e.rulesOf(t))+len(e.topicsOf(t))+len(e.groupsOf(t)) == 0
+}
+
+// noteBlindness warns a caller from whom brokers may hide a tenant's topics, which they do without a word.
+func (e *estate) noteBlindness(cmd *cobra.Command, c *cluster) {
+	if self := c.security.Principal(); e.is(access.Enforce) && self != "" && !e.isSuperuser(self) {
+		notef(cmd, "%s is not a superuser, so only the topics that it may describe are counted", self)
+	}
 }
 
 // finished reports whether a tenant's creation ran to its end.

@@ -69,6 +69,7 @@ func (c *cluster) measure(ctx context.Context, cmd *cobra.Command, tenants []acc
 	if e.groupsErr != nil {
 		notef(cmd, "some groups may be missing: %v", e.groupsErr)
 	}
+	e.noteBlindness(cmd, c)
 	e.noteMode(cmd)
 	return uses, nil
 }

@@ -51,6 +51,8 @@ func checkNewUserName(name string) error {
 		return fmt.Errorf("%q has a meaning of its own in rules; choose another name", name)
 	case strings.HasPrefix(name, access.UserPrefix):
 		return fmt.Errorf("write the name without %q", access.UserPrefix)
+	case strings.Contains(name, ":"): // Not quoted, in case it is NAME:PASSWORD.
+		return errors.New(`a new user's name has no ":"; a password is never an argument`)
 	case name != strings.TrimSpace(name), strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("%.80q has control characters, or white space at an end; choose another name", name)
 	}

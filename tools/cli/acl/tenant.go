@@ -1,6 +1,8 @@
 package acl
 
 import (
+	"strings"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/coordinator/access"
@@ -21,6 +23,16 @@ func TenantRules(t access.Tenant) (rules []access.Rule) {
 		})
 	}
 	return rules
+}
+
+// OpenBeyond finds a rule for everyone that lets a tenant at a name outside its prefix.
+func OpenBeyond(rules []access.Rule, t access.Tenant) (access.Rule, bool) {
+	for _, r := range (Filter{Principals: []string{access.Everyone}, Permission: allow}).Pick(rules) {
+		if r.Type != cluster && !strings.HasPrefix(r.Name, t.Prefix) {
+			return r, true
+		}
+	}
+	return access.Rule{}, false
 }
 
 // ClusterRight finds a rule that lets a principal do anything to the cluster but write idempotently.

@@ -23,7 +23,7 @@ func (s *Security) explain(address string, err error) error {
 	case s.SASL == nil:
 		return nil
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return fmt.Errorf("%s refused the login of %q: the password is wrong, or there is no such user for %s", address, s.User, s.SASL.Name())
+		return fmt.Errorf("%s refused the login of %q: the password %s is wrong, or there is no such user for %s", address, s.User, s.passwordSource, s.SASL.Name())
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return fmt.Errorf("%s does not offer %s; choose another --mechanism", address, s.SASL.Name())
 	case errors.Is(err, kerr.IllegalSaslState):

@@ -31,7 +31,7 @@ var mechanisms = map[string]func(user, pass string) sasl.Mechanism{
 type Flags struct {
 	set *pflag.FlagSet
 
-	tls                           string
+	tls                           toggle
 	ca, cert, key, serverName     string
 	user, mechanism, passwordFile string
 }
@@ -39,8 +39,8 @@ type Flags struct {
 // Declare adds the flags to a set.
 func (f *Flags) Declare(set *pflag.FlagSet) {
 	f.set = set
-	f.declare(&f.tls, "tls", "", "connect with TLS, and trust this machine's authorities")
-	set.Lookup("tls").NoOptDefVal = "true"
+	f.tls = toggle(os.Getenv("MILLRACE_TLS"))
+	set.VarPF(&f.tls, "tls", "", "connect with TLS, and trust this machine's authorities; also MILLRACE_TLS").NoOptDefVal = "true"
 	f.declare(&f.ca, "tls-ca", "", "connect with TLS, and trust only the authorities in this PEM `FILE`")
 	f.declare(&f.cert, "tls-client-cert", "", "show the certificate in this PEM `FILE`")
 	f.declare(&f.key, "tls-client-key", "", "the PEM `FILE` with that certificate's key, if it is not the same")
@@ -53,6 +53,17 @@ func (f *Flags) Declare(set *pflag.FlagSet) {
 func (f *Flags) declare(value *string, name, shorthand, usage string) {
 	variable := "MILLRACE_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 	f.set.StringVarP(value, name, shorthand, os.Getenv(variable), usage+"; also "+variable)
+}
+
+// A toggle is a boolean flag that may be unset, and is parsed only when a command needs it.
+type toggle string
+
+func (t *toggle) String() string { return string(*t) }
+func (t *toggle) Type() string   { return "bool" }
+
+func (t *toggle) Set(text string) error {
+	*t = toggle(text)
+	return nil
 }
 
 // User is who logs in; empty if nobody does.
@@ -76,8 +87,10 @@ func (f *Flags) Load(ctx context.Context, scheme string) (*Security, error) {
 		}
 	}
 	switch {
+	case f.given("user") && strings.Contains(f.user, ":"): // It is neither quoted nor sent, in case it is NAME:PASSWORD.
+		err = errors.New(`--user takes only the name, and the password goes in MILLRACE_PASSWORD or --password-file; a name with ":" goes in MILLRACE_USER`)
 	case f.user != "":
-		s.SASL, err = f.loadLogin(ctx)
+		s.SASL, s.passwordSource, err = f.loadLogin(ctx)
 	case strings.HasPrefix(scheme, "sasl_"):
 		err = fmt.Errorf("%s:// needs a login; add --user", scheme)
 	case f.given("mechanism", "password-file"):
@@ -91,7 +104,7 @@ func (f *Flags) encrypted(scheme string) (bool, error) {
 	wanted := cmp.Or(f.ca, f.cert, f.key, f.serverName) != ""
 	givenFiles := wanted && f.given("tls-ca", "tls-client-cert", "tls-client-key", "tls-server-name")
 	if f.tls != "" {
-		on, err := strconv.ParseBool(f.tls)
+		on, err := strconv.ParseBool(string(f.tls))
 		if err != nil {
 			return false, fmt.Errorf("--tls and MILLRACE_TLS take true or false, not %q", f.tls)
 		}
@@ -136,28 +149,29 @@ func (f *Flags) loadTLS() (*tls.Config, error) {
 	return config, nil
 }
 
-func (f *Flags) loadLogin(ctx context.Context) (sasl.Mechanism, error) {
+func (f *Flags) loadLogin(ctx context.Context) (_ sasl.Mechanism, source string, _ error) {
 	mechanism := mechanisms[strings.ToLower(cmp.Or(f.mechanism, "scram-sha-512"))]
 	if mechanism == nil {
-		return nil, fmt.Errorf("--mechanism: %q is not scram-sha-512, scram-sha-256 or plain", f.mechanism)
+		return nil, "", fmt.Errorf("--mechanism: %q is not scram-sha-512, scram-sha-256 or plain", f.mechanism)
 	}
-	pass, err := f.password(ctx)
+	pass, source, err := f.password(ctx)
 	if errors.Is(err, password.ErrNoTerminal) {
 		err = fmt.Errorf("user %q needs a password, and %w; set MILLRACE_PASSWORD, or add --password-file", f.user, err)
 	}
-	return mechanism(f.user, pass), err
+	return mechanism(f.user, pass), source, err
 }
 
-func (f *Flags) password(ctx context.Context) (string, error) {
+// password also says where it was found, since a variable may still hold another user's.
+func (f *Flags) password(ctx context.Context) (pass, source string, err error) {
 	if f.passwordFile != "" {
-		pass, err := password.FromFile(f.passwordFile)
-		if err != nil {
-			return "", fmt.Errorf("--password-file: %w", err)
+		if pass, err = password.FromFile(f.passwordFile); err != nil {
+			err = fmt.Errorf("--password-file: %w", err)
 		}
-		return pass, nil
+		return pass, "in " + f.passwordFile, err
 	}
-	if pass := os.Getenv("MILLRACE_PASSWORD"); pass != "" {
-		return pass, nil
+	if pass = os.Getenv("MILLRACE_PASSWORD"); pass != "" {
+		return pass, "in MILLRACE_PASSWORD", nil
 	}
-	return password.Prompt(ctx, "Password of "+display.Escape(f.user)+": ")
+	pass, err = password.Prompt(ctx, "Password of "+display.Escape(f.user)+": ")
+	return pass, "that was typed", err
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"millrace/coordinator/access"
 )
 
 // A Security is all that a client needs to be let in.
@@ -13,7 +15,32 @@ type Security struct {
 	SASL sasl.Mechanism // Nil for no login.
 	User string
 
-	ca string
+	ca, passwordSource string
+}
+
+// Principal is who the brokers take the client for. It is empty for a certificate
+// without a login, whose subject they may map to any name.
+func (s *Security) Principal() string {
+	switch {
+	case s.SASL != nil:
+		return access.UserPrefix + s.User
+	case s.TLS != nil && s.TLS.GetClientCertificate != nil:
+		return ""
+	default:
+		return access.Anonymous
+	}
+}
+
+// Scheme is the kind of listener that s is for.
+func (s *Security) Scheme() string {
+	scheme := "plaintext"
+	if s.TLS != nil {
+		scheme = "ssl"
+	}
+	if s.SASL != nil {
+		return "sasl_" + scheme
+	}
+	return scheme
 }
 
 // Options configure a client.

@@ -32,3 +32,10 @@ func TestSettingsShowWhatTheyAmountTo(t *testing.T) {
 		}
 	}
 }
+
+func TestANameStaysOneWordInAShell(t *testing.T) {
+	got := Command("--join", "[::1]:9093", "a;b'$c", "", "*", "x\n'\\\x1b")
+	if want := `--join '[::1]:9093' 'a;b'\''$c' '' '*' $'x\n\x27\\\x1b'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

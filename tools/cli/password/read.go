@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -33,17 +34,20 @@ func FromFile(path string) (string, error) {
 	return password, nil
 }
 
-// Read takes one line, without the byte-order mark and the line ends that editors add.
+// Read takes one line, without the byte-order mark, the line ends and the blank lines that
+// editors add. White space beside the password may or may not belong to it, so it is refused.
 func Read(from io.Reader) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, utf.BOMOverride(transform.Nop)), 2*maxBytes))
 	if err != nil {
 		return "", err
 	}
-	password := strings.Trim(string(text), "\r\n")
+	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\r' || r == '\n' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	password := strings.Join(lines, "")
 	switch {
 	case len(text) == 2*maxBytes:
 		return "", check(string(text))
-	case strings.ContainsAny(password, "\r\n"):
+	case len(lines) > 1:
 		return "", errors.New("it has several lines; keep only the password")
 	case password != strings.TrimSpace(password):
 		return "", errors.New("it has white space before or after the password; remove that")

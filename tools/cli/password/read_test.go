@@ -7,7 +7,7 @@ import (
 
 func TestEditorsDoNotChangeAPassword(t *testing.T) {
 	for _, text := range []string{
-		"pä w", "pä w\n", "pä w\r\n", "pä w\r", "\npä w\n\n", "\ufeffpä w", "\ufeffpä w\r\n",
+		"pä w", "pä w\n", "pä w\r\n", "pä w\r", "\npä w\n\n", " \r\npä w\r\n\t \r\n", "\ufeffpä w", "\ufeffpä w\r\n",
 		"\xff\xfep\x00\xe4\x00 \x00w\x00\r\x00\n\x00", "\xfe\xff\x00p\x00\xe4\x00 \x00w",
 	} {
 		if got, err := Read(strings.NewReader(text)); got != "pä w" || err != nil {
