@@ -19,7 +19,8 @@ const (
 	Reclaim
 	// Compact rewrites files that nobody is waiting for.
 	Compact
-	// Greet is the handshakes of connections that came in, which anyone can cause.
+	// Greet is the handshakes of connections that came in, which anyone can cause. It has
+	// one worker, so that strangers can keep no more processors busy than there are loops.
 	Greet
 	// Dial is the handshakes of connections that this process makes.
 	Dial
@@ -27,8 +28,15 @@ const (
 	jobClasses
 )
 
-// Workers is the number of jobs of one class that a loop runs at a time.
+// Workers is the number of jobs of one class, but for Greet, that a loop runs at a time.
 const Workers = 2
+
+func (c JobClass) workers() int {
+	if c == Greet {
+		return 1
+	}
+	return Workers
+}
 
 // A Job is work that would block a loop. Embed it in its owner and reuse it.
 type Job struct {
@@ -69,7 +77,7 @@ func (l *Loop) Go(j *Job) {
 }
 
 func (l *Loop) startJobs(q *jobQueue) {
-	for q.head != nil && q.running < Workers {
+	for q.head != nil && q.running < q.head.Class.workers() {
 		j := q.head
 		q.head = j.next
 		q.running++

@@ -10,6 +10,10 @@
 // SendFile that fails on the socket, or is canceled there, may leave half a record, and
 // every later one fails too.
 //
+// What the other end can make a loop spend is bounded: a loop has one handshake of
+// strangers' computing at a time, and records without data have an allowance (records.go).
+//
 // A Stream belongs to one loop, and must finish its handshake before that loop stops.
 // Read stream.go first, then handshake.go, opener.go and sealer.go.
+// Its tests are among netio's, which run them on every backend.
 package secure

@@ -22,6 +22,9 @@ var ErrHungUp = errors.New("it hung up during the TLS handshake; it may not use 
 var (
 	errLongHandshake = fmt.Errorf("its TLS handshake exceeds %d bytes", maxHandshake)
 	errKeyUpdates    = errors.New("it asks for new TLS keys faster than it takes answers")
+	errNoCertificate = errors.New("it sent no certificate, and this listener requires one; clients also withhold one that another authority has signed")
+	// In TLS 1.3, OpenSSL refuses a certificate in plaintext, where crypto/tls expects a sealed record.
+	errUnreadableAlert = errors.New("it broke off the TLS handshake, most likely because it does not know the authority or host names of this node's certificate")
 )
 
 // LooksLikeHello reports whether the first bytes on a plaintext port, of which it needs
@@ -41,22 +44,40 @@ func CheckDates(cert *x509.Certificate, now time.Time) error {
 	return nil
 }
 
+// maxCause bounds an error's text, which may quote what the other end chose.
+const maxCause = 512
+
 // explain puts an error of crypto/tls in an operator's words. "It" is the other end.
 func (s *Stream) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	if err = s.reword(err); len(err.Error()) > maxCause {
+		return errors.New(strings.ToValidUTF8(err.Error()[:maxCause], "") + "...")
+	}
+	return err
+}
+
+func (s *Stream) reword(err error) error {
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return explainTheirs(bad, s.cfg.Loop.Now())
 	}
-	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-		return s.explainAlert(alert.Err)
-	}
-	switch text := err.Error(); {
-	case strings.Contains(text, "didn't provide a certificate"):
-		return errors.New("it sent no certificate, and this listener requires one")
-	case strings.Contains(text, "unsupported versions"), strings.Contains(text, "unsupported protocol version"):
+	op, _ := errors.AsType[*net.OpError](err)
+	switch text, alert := err.Error(), op != nil && op.Op == "remote error"; {
+	case strings.Contains(text, "unsupported versions"), strings.Contains(text, "protocol version"):
 		return fmt.Errorf("the two ends have no TLS version in common: %w", err)
+	case strings.Contains(text, "didn't provide a certificate"):
+		return errNoCertificate
+	case strings.Contains(text, "invalid signature by the"):
+		return fmt.Errorf("its key does not match its certificate: %w", err)
+	case alert && strings.Contains(text, "certificate"):
+		return s.blameOurs(fmt.Errorf("it refused this node's certificate, whose authority or host names it may not know: %w", op.Err))
+	case alert:
+		return fmt.Errorf("it ended the TLS session: %w", op.Err)
+	case !s.established && strings.Contains(text, "bad record MAC"):
+		return s.blameOurs(errUnreadableAlert)
+	case errors.Is(err, ErrHungUp) && !s.wire.dialed:
+		return s.blameOurs(err)
 	}
 	return err
 }
@@ -72,20 +93,13 @@ func explainTheirs(bad *tls.CertificateVerificationError, now time.Time) error {
 	return fmt.Errorf("its certificate %q is refused: %w", leaf.Subject, bad.Err)
 }
 
-// explainAlert looks at our own dates, since many libraries have one alert for every
-// fault of a certificate.
-func (s *Stream) explainAlert(alert error) error {
-	text := alert.Error()
-	if strings.Contains(text, "protocol version") {
-		return fmt.Errorf("the two ends have no TLS version in common: %w", alert)
-	}
-	if !strings.Contains(text, "certificate") {
-		return fmt.Errorf("it ended the TLS session: %w", alert)
-	}
+// blameOurs prefers a fault in our own dates to a guess, since many libraries have one
+// alert for every fault of a certificate, and some send none.
+func (s *Stream) blameOurs(guess error) error {
 	if ours := s.cfg.TLS.Certificates; len(ours) > 0 && ours[0].Leaf != nil {
 		if err := CheckDates(ours[0].Leaf, s.cfg.Loop.Now()); err != nil {
 			return fmt.Errorf("it refused this node, whose %w", err)
 		}
 	}
-	return fmt.Errorf("it refused this node's certificate, whose authority or host names it may not know: %w", alert)
+	return guess
 }

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 	"sync/atomic"
+	"syscall"
 
 	"millrace/netio"
 )
@@ -35,7 +36,8 @@ type handshake struct {
 }
 
 // Handshake starts the session. done never runs before Handshake has returned. The owner
-// bounds the wait by calling Abort, and calls Close whatever the outcome.
+// bounds the wait by calling Abort, and calls Close whatever the outcome. A caller that
+// leaves without a byte, as a probe of the port does, gives io.EOF.
 func (s *Stream) Handshake(done func(error)) {
 	h := &handshake{stream: s, done: done}
 	s.shake = h
@@ -82,7 +84,7 @@ func (h *handshake) work() {
 func (h *handshake) run(yield func(struct{}) bool) {
 	s := h.stream
 	s.wire.await = func() error {
-		if !yield(struct{}{}) {
+		if len(s.wire.in) == 0 && !yield(struct{}{}) {
 			return netio.ErrCanceled
 		}
 		return nil
@@ -112,7 +114,9 @@ func (h *handshake) transferred(n int, err error) {
 		err = h.admit(h.op.Lent[:n])
 	}
 	switch {
-	case errors.Is(err, io.EOF) && (h.received > 0 || h.stream.wire.dialed):
+	case gone(err) && h.received == 0 && !h.stream.wire.dialed:
+		h.fail(io.EOF)
+	case gone(err):
 		h.fail(ErrHungUp)
 	case err != nil:
 		h.fail(err)
@@ -121,6 +125,10 @@ func (h *handshake) transferred(n int, err error) {
 		return
 	}
 	h.next()
+}
+
+func gone(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 func (h *handshake) admit(p []byte) error {

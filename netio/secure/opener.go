@@ -24,6 +24,8 @@ type opener struct {
 	// dry says that crypto/tls has nothing to give until more bytes arrive.
 	dry bool
 	err error // It follows the bytes before it, and then stays.
+
+	empty allowance
 }
 
 func (o *opener) init(s *Stream) {
@@ -107,11 +109,11 @@ func (o *opener) open(p []byte) (n int) {
 	for o.dry = false; n < len(p) && !o.dry && o.err == nil; {
 		more, err := s.conn.Read(p[n:])
 		n += more
-		switch {
+		switch o.empty.read(more); {
 		case len(s.wire.out) > maxOwed+maxHeld:
 			o.err = errKeyUpdates
 		case errors.Is(err, drained{}):
-			o.dry = true
+			o.dry, o.err = len(s.wire.in) == 0, o.empty.check(s.wire.records.take(), s.cfg.Loop.Elapsed())
 		case err != nil:
 			o.err = s.explain(err)
 		}

@@ -100,7 +100,9 @@ func (o *sealer) loaded(_ int, err error) {
 // seal turns the first o.taken bytes of bufs into records.
 func (o *sealer) seal(bufs [][]byte) {
 	s, rest := o.stream, o.taken
-	s.wire.reserve(rest + (rest/recordSize+1)*recordOverhead)
+	if rest > 0 {
+		s.wire.reserve(rest + (rest/recordSize+1)*recordOverhead)
+	}
 	for i := 0; rest > 0 && o.err == nil; i++ {
 		n, err := s.conn.Write(bufs[i][:min(len(bufs[i]), rest)])
 		rest, o.err = rest-n, err

@@ -19,7 +19,8 @@ type wire struct {
 	// from the heap.
 	pool *netio.Pool
 	// await suspends the handshake until in has bytes.
-	await func() error
+	await   func() error
+	records recordCounter // Of those that were read.
 }
 
 // drained is a temporary net.Error, after which crypto/tls takes up a record where it
@@ -30,17 +31,19 @@ func (drained) Error() string   { return "no bytes have arrived" }
 func (drained) Timeout() bool   { return true }
 func (drained) Temporary() bool { return true }
 
+// Read also runs dry after recordsPerFeed records, until their count is taken.
 func (w *wire) Read(p []byte) (int, error) {
-	if len(w.in) == 0 {
-		if w.await == nil {
-			return 0, drained{}
-		}
+	if w.await != nil {
+		w.records.take() // A handshake has a bound of its own.
 		if err := w.await(); err != nil {
 			return 0, err
 		}
 	}
-	n := copy(p, w.in)
-	w.in = w.in[n:]
+	n := w.records.scan(w.in[:min(len(p), len(w.in))])
+	if n == 0 {
+		return 0, drained{}
+	}
+	w.in = w.in[copy(p, w.in[:n]):]
 	return n, nil
 }
 

@@ -22,7 +22,7 @@ type Authority struct {
 type Subject struct {
 	CommonName string
 	Hosts      []string // Names and addresses.
-	// Zero stands for the year 2000, and for a year from now.
+	// Zero stands for the year 2000, and for ten years from now.
 	NotBefore, NotAfter time.Time
 }
 
@@ -46,7 +46,7 @@ func New() *Authority {
 // Issue makes a key and signs a certificate for it.
 func (a *Authority) Issue(s Subject) Pair {
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: s.CommonName}, NotBefore: or(s.NotBefore, longAgo), NotAfter: or(s.NotAfter, time.Now().AddDate(1, 0, 0)),
+		Subject: pkix.Name{CommonName: s.CommonName}, NotBefore: or(s.NotBefore, longAgo), NotAfter: or(s.NotAfter, time.Now().AddDate(10, 0, 0)),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	for _, host := range s.Hosts {
