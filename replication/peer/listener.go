@@ -15,7 +15,10 @@ const (
 	// MaxHandshakes bounds the connections that have yet to prove themselves. The oldest
 	// makes room for a new one, so strangers that say nothing cannot lock the cluster out.
 	MaxHandshakes = 16
-	acceptRetry   = 100 * time.Millisecond
+	// maxCallers also counts those that have made room, but still wait for a worker to end
+	// their TLS handshake.
+	maxCallers  = MaxHandshakes + MaxHandshakes/2
+	acceptRetry = 100 * time.Millisecond
 	// complaintInterval is the least time between two log lines about refusals.
 	complaintInterval = 10 * time.Second
 )
@@ -79,7 +82,7 @@ func (l *Listener) reportIfStopped() {
 
 func (l *Listener) accepted(n int, err error) {
 	switch sock := netio.Socket(n); {
-	case err == nil && l.stopped != nil:
+	case err == nil && (l.stopped != nil || len(l.callers) >= maxCallers):
 		l.cfg.Sys.CloseSocket(sock)
 	case err == nil:
 		l.greet(sock)
@@ -117,13 +120,18 @@ func (c *caller) sniffed() {
 		stream := secure.Server(secure.Config{Loop: c.loop, Sock: c.op.Sock, TLS: own.mutual(""), Head: c.received})
 		c.encrypt(stream, func() { c.receive(c.greeted) })
 	case hello:
-		c.refuse(errNoTLSHere)
+		c.listener.complain(c.from, errNoTLSHere)
+		c.send(answer(errNoTLSHere.Cause), c.drain)
 	case own.refusesPlaintext():
 		c.receiveBody(func([]byte) { c.refuse(errTLSOnly) })
 	default:
 		c.receiveBody(c.greeted)
 	}
 }
+
+// drain reads until the caller hangs up, or time is up. To close with bytes unread would
+// reset the connection, and lose the refusal.
+func (c *caller) drain() { c.receiveLength(func() { c.fill(cap(c.received), c.drain) }) }
 
 func (c *caller) greeted(message []byte) {
 	var err error

@@ -25,6 +25,9 @@ type rig struct {
 	listener       *peer.Listener
 	accepted       []peer.Socket
 	hello          peer.Hello
+	// self is the listener's identity, and calling that of connect's caller.
+	self, calling peer.Identity
+	log           strings.Builder
 }
 
 type host struct {
@@ -39,7 +42,7 @@ func caller() peer.Identity { return peer.Identity{Cluster: "blue", Node: 2, Sec
 
 func newRig(t *testing.T, seed uint64) *rig {
 	netio.PoisonBuffers.Store(true)
-	r := &rig{t: t, world: simio.NewWorld(simio.Config{Seed: seed})}
+	r := &rig{t: t, world: simio.NewWorld(simio.Config{Seed: seed}), self: server, calling: caller()}
 	t.Cleanup(r.world.Close)
 	r.server, r.client = r.boot("10.0.0.1"), r.boot("10.0.0.2")
 	sock, addr, err := r.server.sys.Listen(netip.AddrPortFrom(r.server.machine.Addr(), 9093))
@@ -49,8 +52,8 @@ func newRig(t *testing.T, seed uint64) *rig {
 	r.addr = addr
 	r.on(r.server, func() {
 		r.listener = peer.Listen(peer.ListenerConfig{
-			Sys: r.server.sys, Loop: r.server.loop, Sock: sock, Logger: slog.New(slog.DiscardHandler),
-			Self:   func() peer.Identity { return server },
+			Sys: r.server.sys, Loop: r.server.loop, Sock: sock, Logger: slog.New(slog.NewTextHandler(&r.log, nil)),
+			Self:   func() peer.Identity { return r.self },
 			Accept: func(sock peer.Socket, h peer.Hello) { r.accepted, r.hello = append(r.accepted, sock), h },
 		})
 	})
@@ -176,7 +179,7 @@ type end struct {
 }
 
 func (r *rig) connect(maxFrame int) (from, to *end) {
-	sock, _, err := r.dial(caller(), 1)
+	sock, _, err := r.dial(r.calling, 1)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -194,6 +197,9 @@ func (r *rig) connect(maxFrame int) (from, to *end) {
 func TestFramesArriveWholeAndInOrder(t *testing.T) {
 	for seed := range uint64(20) {
 		r := newRig(t, seed)
+		if seed%2 == 1 {
+			r.self.TLS, r.calling.TLS = trusted, trusted
+		}
 		from, to := r.connect(1 << 17)
 		var sent [][]byte
 		for kind := range byte(40) {
