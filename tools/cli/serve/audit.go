@@ -49,7 +49,8 @@ func (p *plan) openAudit(stderr io.Writer) (flush func(), err error) {
 	if err != nil {
 		return nil, p.audit.path.errorf("%w", err)
 	}
-	queue := auditlog.NewQueue(file, func(w io.Writer) slog.Handler { return slog.NewJSONHandler(w, nil) }, p.node.Logger)
-	p.node.Audit = queue.Logger().With("node", p.node.NodeID)
+	node := []slog.Attr{slog.Int("node", int(p.node.NodeID))}
+	queue := auditlog.NewQueue(file, func(w io.Writer) slog.Handler { return slog.NewJSONHandler(w, nil).WithAttrs(node) }, p.node.Logger)
+	p.node.Audit = queue.Logger()
 	return queue.Close, nil
 }

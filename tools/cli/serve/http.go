@@ -20,6 +20,7 @@ const (
 	httpTimeout        = 10 * time.Second
 	httpIdleTimeout    = time.Minute
 	httpComplaintGap   = 10 * time.Second
+	handshakeGap       = 10 * time.Millisecond
 	maxHTTPHeaderBytes = 16 << 10
 	maxHTTPConnections = 16 // They come out of the few descriptors that the broker sets aside.
 )
@@ -35,9 +36,17 @@ func listenHTTP(addr netip.AddrPort, https func() *tls.Config) (net.Listener, er
 		return nil, adviseOnBind(fmt.Errorf("cannot open the HTTP port: %w", err), "--http")
 	}
 	if https != nil {
-		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return https(), nil }})
+		listener = tls.NewListener(pacedListener{listener}, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return https(), nil }})
 	}
 	return listener, nil
+}
+
+// A pacedListener keeps strangers' TLS handshakes from taking the shards' processors.
+type pacedListener struct{ net.Listener }
+
+func (l pacedListener) Accept() (net.Conn, error) {
+	time.Sleep(handshakeGap)
+	return l.Listener.Accept()
 }
 
 // serveHTTP answers on listener until the returned server is closed.

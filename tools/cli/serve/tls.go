@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"millrace/broker"
@@ -51,10 +52,13 @@ func (k *keyring) loadPair(vs values, certOption, keyOption string) (*certs.Pair
 	case !hasCert:
 		return nil, key.errorf("a key needs its certificate; give --%s FILE", certOption)
 	}
-	certPath, certErr := absolute(cert.text)
-	keyPath, keyErr := absolute(key.text)
+	certPath, certErr := pemPath(cert)
+	keyPath, keyErr := pemPath(key)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return nil, err
+	}
 	pair, err := certs.LoadPair(certPath, keyPath, time.Now())
-	if err = cmp.Or(certErr, keyErr, err); err != nil {
+	if err != nil {
 		return nil, value{origin: cert.origin + " and " + key.origin}.errorf("%w", err)
 	}
 	k.polls = append(k.polls, pair.Poll)
@@ -66,13 +70,32 @@ func (k *keyring) loadAuthorities(vs values, option string) (*certs.Authorities,
 	if !ok {
 		return nil, nil
 	}
-	path, pathErr := absolute(v.text)
+	path, err := pemPath(v)
+	if err != nil {
+		return nil, err
+	}
 	authorities, err := certs.LoadAuthorities(path)
-	if err = cmp.Or(pathErr, err); err != nil {
+	if err != nil {
 		return nil, v.errorf("%w", err)
 	}
 	k.polls = append(k.polls, authorities.Poll)
 	return authorities, nil
+}
+
+// pemPath refuses a file's text in the place of its path, plain or in base64 as in a
+// Kubernetes secret, since the error of opening that would print a key.
+func pemPath(v value) (string, error) {
+	switch {
+	case v.text == "":
+		return "", v.errorf("the path is empty")
+	case strings.Contains(v.text, "-----BEGIN"), strings.Contains(v.text, "LS0tLS1CRUdJT"):
+		return "", v.errorf("give the path of a PEM file, not its contents")
+	}
+	path, err := absolute(v.text)
+	if err != nil {
+		return "", v.errorf("%w", err)
+	}
+	return path, nil
 }
 
 func (k *keyring) poll(logger *slog.Logger) {

@@ -37,7 +37,16 @@ func (p *plan) warnOfExposure() {
 	if p.pprof && !p.http.Addr().IsLoopback() && !needsCertificate(p.https) {
 		log.Warn("anyone who can reach the HTTP port can profile this node without a login", "http", p.http)
 	}
+	if p.keys.clientCA != nil && !p.usesClientCA() {
+		log.Warn("no port asks clients for a certificate, though --tls-client-ca is given; see --tls-client-auth and --http-client-auth")
+	}
 	p.warnOfPeers()
+}
+
+func (p *plan) usesClientCA() bool {
+	asks := func(config func() *tls.Config) bool { return config != nil && config().ClientAuth != tls.NoClientCert }
+	return asks(p.https) || slices.ContainsFunc(p.node.Listeners, func(l broker.Listener) bool { return asks(l.TLS) }) ||
+		p.node.Peers.TLS.Config != nil && p.keys.peerCA == p.keys.clientCA
 }
 
 func (p *plan) warnOfPeers() {

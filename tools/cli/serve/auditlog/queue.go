@@ -90,7 +90,7 @@ func (q *Queue) flush() {
 	q.lost += q.write(lines)
 	if q.lost > 0 {
 		var note bytes.Buffer
-		slog.New(q.format(&note)).Error("dropped audit lines that could not be written in time", "event", "dropped", "count", q.lost)
+		slog.New(q.format(&note)).Error("dropped audit lines that could not be written in time", "audit", "dropped", "count", q.lost)
 		if q.write(note.Bytes()) == 0 {
 			q.lost = 0
 		}

@@ -43,13 +43,22 @@ func (f file) same(other file) bool {
 	return bytes.Equal(f.text, other.text) && (f.err == nil) == (other.err == nil)
 }
 
-// blocks returns those whose type ends in kind. It drops byte order marks wherever they
-// are, since files are joined into chains.
+// tidy gives each block lines of its own, which nothing indents. Files are pasted from
+// YAML, and joined into chains with their byte order marks and without a last newline.
+func tidy(text []byte) (lines []byte) {
+	breaks := strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n", "-----BEGIN", "\n-----BEGIN")
+	for line := range strings.Lines(breaks.Replace(string(text))) {
+		lines = append(append(lines, strings.TrimSpace(line)...), '\n')
+	}
+	return lines
+}
+
+// blocks returns those whose type ends in kind.
 func (f file) blocks(kind string) (found []*pem.Block, err error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	text := bytes.ReplaceAll(f.text, []byte("\ufeff"), nil)
+	text := tidy(f.text)
 	begun := bytes.Count(text, []byte("-----BEGIN"))
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if begun--; strings.HasSuffix(block.Type, kind) {
