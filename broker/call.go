@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/wire"
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/netio"
 )
@@ -20,13 +21,16 @@ type call struct {
 	conn     *conn
 	header   wire.Header
 	listener int // The index of the listener that the client came through.
+	// policy is the rules when the request was read. A handler that skips one check because
+	// another will fail relies on their not changing in between.
+	policy   *access.Policy
 	charged  int
 	answered bool
 }
 
 func (c *conn) startCall() {
 	node, header := c.shard.node, c.solo.header
-	call := &call{node: node, conn: c, header: header, listener: c.listener}
+	call := &call{node: node, conn: c, header: header, listener: c.listener, policy: node.image.Load().Policy()}
 	if header.Key == kmsg.ApiVersions && !apis[header.Key].serves(header.Version) {
 		refuseAPIVersions(call)
 		return

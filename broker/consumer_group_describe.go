@@ -34,7 +34,7 @@ func handleConsumerGroupDescribe(c *call, req *kmsg.ConsumerGroupDescribeRequest
 // forbidGroupTopics refuses a description that names a topic which the client may not describe.
 // Kafka looks only at assignments, which tells whether a subscribed topic exists.
 func (c *call) forbidGroupTopics(members []kmsg.ConsumerGroupDescribeResponseGroupMember) *metadata.Error {
-	if c.image().Policy().Mode() == access.Off {
+	if !c.guarded() {
 		return nil
 	}
 	var names []string

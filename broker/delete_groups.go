@@ -24,7 +24,7 @@ func handleDeleteGroups(c *call, req *kmsg.DeleteGroupsRequest) {
 	}, func(errs []*kerr.Error) {
 		resp := kmsg.NewPtrDeleteGroupsResponse()
 		for i, err := range errs {
-			c.recordCode(groupSubject(ids[i]), codeOf(err))
+			c.recordCode(groupSubject(ids[i]), "delete", codeOf(err))
 			resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: ids[i], ErrorCode: codeOf(err)})
 		}
 		c.respond(resp)

@@ -40,7 +40,7 @@ func (c *call) recordDeletions(resp *kmsg.DeleteRecordsResponse) {
 			key := namedPartition{t.Topic, p.Partition}
 			if start, again := recorded[key]; !again || p.LowWatermark > start {
 				recorded[key] = p.LowWatermark
-				c.recordCode(topicSubject(t.Topic), p.ErrorCode, slog.Int("partition", int(p.Partition)), slog.Int64("start", p.LowWatermark))
+				c.recordCode(topicSubject(t.Topic), "delete records", p.ErrorCode, slog.Int("partition", int(p.Partition)), slog.Int64("start", p.LowWatermark))
 			}
 		}
 	}

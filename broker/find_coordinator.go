@@ -31,7 +31,7 @@ type finding struct {
 	*call
 	req     *kmsg.FindCoordinatorRequest
 	keys    keySpace
-	refusal *metadata.Error // For every key that is not denied.
+	refusal *metadata.Error   // For every key that is not denied.
 	denials []*metadata.Error // By key.
 }
 

@@ -116,7 +116,7 @@ func TestGroupRequestsWithoutACoordinator(t *testing.T) {
 		"fetch 7":   a.fetchOffsets(7, "g", "t", 0).ErrorCode,
 		"fetch 9":   a.fetchOffsets(9, "g", "t", 0).ErrorCode,
 		"join":      askAdmin[*kmsg.JoinGroupResponse](a, 0, joinRequest("g")).ErrorCode,
-		"sync":      askAdmin[*kmsg.SyncGroupResponse](a, 5, &kmsg.SyncGroupRequest{Group: "g"}).ErrorCode,
+		"sync":      askAdmin[*kmsg.SyncGroupResponse](a, 5, &kmsg.SyncGroupRequest{Group: "g", ProtocolType: new("test"), Protocol: new("p")}).ErrorCode,
 		"heartbeat": askAdmin[*kmsg.HeartbeatResponse](a, 4, &kmsg.HeartbeatRequest{Group: "g"}).ErrorCode,
 		"describe":  askAdmin[*kmsg.ConsumerGroupDescribeResponse](a, 1, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{"g"}}).Groups[0].ErrorCode,
 	} {

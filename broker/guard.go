@@ -11,10 +11,14 @@ import (
 	"millrace/coordinator/metadata"
 )
 
-// may reports whether the client may do op to r, by the newest image. It is true unless
-// the rules are enforced, and tells the audit log of what they deny.
+// may is mayUnder the newest rules.
 func (c *conn) may(request kmsg.Key, op kmsg.ACLOperation, r access.Resource) bool {
-	policy := c.shard.node.image.Load().Policy()
+	return c.mayUnder(c.shard.node.image.Load().Policy(), request, op, r)
+}
+
+// mayUnder reports whether the client may do op to r. It is true unless the rules are
+// enforced, and tells the audit log of what they deny.
+func (c *conn) mayUnder(policy *access.Policy, request kmsg.Key, op kmsg.ACLOperation, r access.Resource) bool {
 	if policy.Mode() == access.Off {
 		return true
 	}
@@ -26,13 +30,12 @@ func (c *conn) may(request kmsg.Key, op kmsg.ACLOperation, r access.Resource) bo
 }
 
 func (c *call) may(op kmsg.ACLOperation, r access.Resource) bool {
-	return c.conn.may(c.header.Key, op, r)
+	return c.conn.mayUnder(c.policy, c.header.Key, op, r)
 }
 
 // mayQuietly is may with nothing logged, for what is left out of an answer rather than refused.
 func (c *call) mayQuietly(op kmsg.ACLOperation, r access.Resource) bool {
-	policy := c.image().Policy()
-	return policy.Mode() != access.Enforce || policy.Decide(c.conn.who, op, r).Allowed
+	return !c.enforcing() || c.policy.Decide(c.conn.who, op, r).Allowed
 }
 
 // hidden reports whether a list must leave r out.
@@ -41,11 +44,12 @@ func (c *call) hidden(r access.Resource) bool { return !c.mayQuietly(kmsg.ACLOpe
 // granted is for the first of two ways to be allowed. It logs nothing, and in audit mode
 // it answers as if the rules were enforced, so that the second way is tried and logged.
 func (c *call) granted(op kmsg.ACLOperation, r access.Resource) bool {
-	policy := c.image().Policy()
-	return policy.Mode() == access.Off || policy.Decide(c.conn.who, op, r).Allowed
+	return !c.guarded() || c.policy.Decide(c.conn.who, op, r).Allowed
 }
 
-func (c *call) enforcing() bool { return c.image().Policy().Mode() == access.Enforce }
+func (c *call) guarded() bool { return c.policy.Mode() != access.Off }
+
+func (c *call) enforcing() bool { return c.policy.Mode() == access.Enforce }
 
 // deny is may in the form of an answer: nil, or Kafka's error for a resource of r's type.
 // Ask it before looking r up, so that the answer is the same whether or not r exists.
@@ -85,14 +89,13 @@ func (c *call) denyUnless(onCluster, op kmsg.ACLOperation, topic string) *kerr.E
 // denyTopic is deny for a request that names its topics by id if byID. An id that this
 // node does not know stops here: a newer image might give it a name that nobody checked.
 func (c *call) denyTopic(op kmsg.ACLOperation, name string, id metadata.TopicID, byID bool) *kerr.Error {
-	image := c.image()
-	if !byID || image.Policy().Mode() == access.Off {
+	if !byID || !c.guarded() {
 		return c.deny(op, access.Topic(name))
 	}
-	if t := image.TopicByID(id); t != nil {
+	if t := c.image().TopicByID(id); t != nil {
 		return c.deny(op, access.Topic(t.Name))
 	}
-	if image.Policy().Mode() == access.Enforce {
+	if c.enforcing() {
 		return kerr.UnknownTopicID
 	}
 	return nil

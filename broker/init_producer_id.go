@@ -41,7 +41,7 @@ func (c *call) denyProducerID(transactionalID *string) *kerr.Error {
 	if transactionalID != nil {
 		return c.denyProducer(*transactionalID)
 	}
-	if p := c.image().Policy(); p.Mode() == access.Off || p.DecideAny(c.conn.who, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic).Allowed {
+	if !c.guarded() || c.policy.DecideAny(c.conn.who, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic).Allowed {
 		return nil
 	}
 	return c.deny(kmsg.ACLOperationIdempotentWrite, access.Cluster)

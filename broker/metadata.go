@@ -44,7 +44,7 @@ func handleMetadata(c *call, req *kmsg.MetadataRequest) {
 	for i, change := range m.creation.Changes {
 		list[i] = c.creation(change.(controller.CreateTopic))
 	}
-	c.mutate(list, false, false, m.created)
+	c.mutate(list, false, true, m.created) // A topic that is beyond the rate stays unknown, and the client asks again.
 }
 
 func (m *metadataCall) planCreation() {

@@ -29,7 +29,7 @@ var (
 )
 
 // mutate submits the mutations that are not refused, repeated or beyond the rate. With
-// strict, the client knows THROTTLING_QUOTA_EXCEEDED; any other is only slowed down.
+// strict, the client will try again after a refusal; any other is only slowed down.
 func (c *call) mutate(list []mutation, validateOnly, strict bool, done func([]controller.Outcome)) {
 	first, mentions := map[topicKey]int{}, map[topicKey]int{}
 	for i, m := range list {

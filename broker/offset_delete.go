@@ -28,7 +28,7 @@ func handleOffsetDelete(c *call, req *kmsg.OffsetDeleteRequest) {
 		refusal: refusal,
 	}.toID(c, groupKind, req.Group, func(resp *response) {
 		if gone := deletedOffsets(resp); len(gone) > 0 || resp.ErrorCode != 0 {
-			c.recordCode(groupSubject(req.Group), resp.ErrorCode, slog.String("partitions", strings.Join(gone, ",")))
+			c.recordCode(groupSubject(req.Group), "delete offsets", resp.ErrorCode, slog.String("partitions", strings.Join(gone, ",")))
 		}
 		if resp.ErrorCode == 0 {
 			resp.Topics = append(denied, resp.Topics...)

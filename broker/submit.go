@@ -49,6 +49,9 @@ func (c *call) submitSome(req controller.Request, refusals []*metadata.Error, do
 
 func (c *call) recordChange(change controller.Change, o controller.Outcome) {
 	subject, details := controller.Describe(change)
+	if _, deletion := change.(controller.DeleteTopic); deletion && o.Topic != nil {
+		subject = topicSubject(o.Topic.Name) // The request may give only the id, which means nothing afterwards.
+	}
 	switch {
 	case o.Err == nil:
 		c.record(subject, nil, details...)
@@ -65,12 +68,12 @@ func (c *call) record(subject string, outcome error, details ...slog.Attr) {
 
 // recordCode is record for a change that a partition or a coordinator makes. It leaves
 // out one that was denied, which has its line, and one that reached nothing to change.
-func (c *call) recordCode(subject string, code int16, details ...slog.Attr) {
+func (c *call) recordCode(subject, action string, code int16, details ...slog.Attr) {
 	switch err := kerr.ErrorForCode(code); err {
 	case kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed:
 	case kerr.UnknownTopicOrPartition, kerr.NotLeaderForPartition, kerr.GroupIDNotFound, kerr.NotCoordinator, kerr.CoordinatorLoadInProgress:
 	default:
-		c.record(subject, err, details...)
+		c.record(subject, err, append([]slog.Attr{slog.String("action", action)}, details...)...)
 	}
 }
 

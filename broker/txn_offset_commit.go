@@ -18,7 +18,9 @@ func handleTxnOffsetCommit(c *call, req *kmsg.TxnOffsetCommitRequest) {
 		respond(refusedCommit(plain, err))
 		return
 	}
-	ask := func(g *group.Coordinator, done func(*kmsg.OffsetCommitResponse)) { g.CommitInTransaction(req, plain, done) }
+	ask := func(g *group.Coordinator, done func(*kmsg.OffsetCommitResponse)) {
+		g.CommitInTransaction(req, plain, done)
+	}
 	commitAllowed(c, plain, ask, respond)
 }
 

@@ -45,7 +45,7 @@ func (c *call) recordMarkers(req *kmsg.WriteTxnMarkersRequest, resp *kmsg.WriteT
 	for i, m := range req.Markers {
 		for _, t := range resp.Markers[i].Topics {
 			for _, p := range t.Partitions {
-				c.recordCode(topicSubject(t.Topic), p.ErrorCode, slog.Int("partition", int(p.Partition)),
+				c.recordCode(topicSubject(t.Topic), "end transaction", p.ErrorCode, slog.Int("partition", int(p.Partition)),
 					slog.Int64("producer", m.ProducerID), slog.Int("epoch", int(m.ProducerEpoch)), slog.Bool("commit", m.Committed))
 			}
 		}
