@@ -55,7 +55,7 @@ func TestAPatternIsResolvedOnceThereIsRoom(t *testing.T) {
 	r := newRig(t)
 	var resp *beatResponse
 	join := beatRequest{Version: 1, Group: groupID, MemberID: "m", RebalanceTimeoutMillis: 1000, SubscribedTopicRegex: new("a"), Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{}}
-	r.c.ConsumerHeartbeat(testClient, &join, func(got *beatResponse) { resp = got })
+	r.c.ConsumerHeartbeat(r.client, &join, func(got *beatResponse) { resp = got })
 	r.want("the join", resp.ErrorCode, nil)
 	r.budget.Limit = r.budget.Used()
 	r.pass(0)

@@ -199,7 +199,7 @@ func TestASlowPatternIsSearchedInSlices(t *testing.T) {
 	for i := range 40 {
 		r.createTopic(fmt.Sprint(strings.Repeat("x", 200), i), 1)
 	}
-	s, slicesRun := &search{pattern: "y{1000}|x+1.", image: r.image}, 0
+	s, slicesRun := &search{pattern: "y{1000}|x+1.", image: r.image, sights: []sight{{}}}, 0
 	for ; slicesRun == 0 || !s.over(); slicesRun++ {
 		s.run()
 	}

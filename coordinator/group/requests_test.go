@@ -90,7 +90,7 @@ func (r *rig) join(id string, options ...joinOption) *future[*kmsg.JoinGroupResp
 	for _, option := range options {
 		option(req)
 	}
-	f := ask(r, func(done func(*kmsg.JoinGroupResponse)) { r.c.Join(testClient, req, done) })
+	f := ask(r, func(done func(*kmsg.JoinGroupResponse)) { r.c.Join(r.client, req, done) })
 	for _, p := range req.Protocols {
 		clear(p.Metadata)
 	}
@@ -183,7 +183,7 @@ func (r *rig) beat(id string, epoch int32, options ...beatOption) *beatResponse 
 	for _, option := range options {
 		option(req)
 	}
-	return ask(r, func(done func(*beatResponse)) { r.c.ConsumerHeartbeat(testClient, req, done) }).get()
+	return ask(r, func(done func(*beatResponse)) { r.c.ConsumerHeartbeat(r.client, req, done) }).get()
 }
 
 // granted checks an answer's epoch and how many partitions it assigns, and returns them.

@@ -27,8 +27,6 @@ const (
 	retentionCheck   = 10 * time.Minute
 )
 
-var testClient = Client{ID: "app", Host: "/127.0.0.1"}
-
 // A rig is a Coordinator with a host and a loop of its own, on a virtual clock.
 type rig struct {
 	testing.TB
@@ -37,6 +35,7 @@ type rig struct {
 	loop         *netio.Loop
 	elapsed      time.Duration
 	rand         *rand.Rand
+	client       Client // Who sends the next request.
 
 	limits   settings.Groups
 	settings settings.Group
@@ -58,6 +57,7 @@ type rig struct {
 func newRig(t testing.TB, adjust ...func(*rig)) *rig {
 	r := &rig{
 		TB: t, rand: rand.New(rand.NewPCG(1, 2)), image: metadata.Empty(), maxBatch: 1 << 20,
+		client: Client{ID: "app", Host: "/127.0.0.1"},
 		limits: settings.Groups{
 			MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 30 * time.Minute, InitialRebalanceDelay: initialWait,
 			MaxSize: 1000, ConsumerMaxSize: 1000, Assignors: []string{"uniform", "range"}, MigrationPolicy: "bidirectional",

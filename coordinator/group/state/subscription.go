@@ -1,8 +1,6 @@
 package state
 
-import (
-	"slices"
-)
+import "slices"
 
 // A Subscription is what a member of a consumer group has said about itself.
 type Subscription struct {
