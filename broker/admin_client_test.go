@@ -78,12 +78,17 @@ func (a *adminConn) readFrame() []byte {
 
 func receive[R kmsg.Response](a *adminConn, req kmsg.Request) R {
 	a.Helper()
-	resp, body := req.ResponseKind(), a.readFrame()[4:]
+	return decodeFrame(a, req, a.readFrame()).(R)
+}
+
+func decodeFrame(a *adminConn, req kmsg.Request, frame []byte) kmsg.Response {
+	a.Helper()
+	resp, body := req.ResponseKind(), frame[4:]
 	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
 		body = body[1:]
 	}
 	a.must(resp.ReadFrom(body))
-	return resp.(R)
+	return resp
 }
 
 func (a *adminConn) wantCode(what string, got int16, want *kerr.Error) {
