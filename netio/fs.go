@@ -16,6 +16,8 @@ const (
 	Create OpenMode = 1 << iota
 	// Direct passes the page cache by, where the filesystem allows that.
 	Direct
+	// Private leaves the file to its owner alone, even one that others could read before.
+	Private
 )
 
 // FS is the blocking file interface. Call it only from a Job's Work.

@@ -136,7 +136,7 @@ func (f *File) Replace(first *pb.Message) error {
 		return err
 	}
 	temp := f.path + ".tmp"
-	if err = netio.WriteFile(f.fs, temp, data); err == nil {
+	if err = netio.WriteFile(private{f.fs}, temp, data); err == nil {
 		err = f.fs.Rename(temp, f.path)
 	}
 	if full(err) {

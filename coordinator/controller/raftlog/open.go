@@ -81,13 +81,13 @@ func (f *File) write(data []byte) error {
 	if err := netio.EnsureDir(f.fs, filepath.Dir(f.path)); err != nil {
 		return err
 	}
-	return netio.ReplaceFile(f.fs, f.path, data)
+	return netio.ReplaceFile(private{f.fs}, f.path, data)
 }
 
 // settle makes the file on disk what was just read from it, which after a crash
 // may have been only in the page cache.
 func (f *File) settle(data []byte) (err error) {
-	if f.file, err = f.fs.Open(f.path, 0); err != nil {
+	if f.file, err = f.fs.Open(f.path, netio.Private); err != nil {
 		return err
 	}
 	if int64(len(data)) > f.end {

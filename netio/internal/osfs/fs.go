@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	fileMode = 0o640
-	dirMode  = 0o750
+	fileMode    = 0o640
+	dirMode     = 0o750
+	privateMode = 0o600
 )
 
 // FS is the machine's own filesystem.
@@ -25,9 +26,18 @@ func (FS) Open(path string, mode netio.OpenMode) (netio.File, error) {
 	if mode&netio.Create != 0 {
 		flags |= unix.O_CREAT
 	}
-	f, err := open(path, flags)
+	perm := uint32(fileMode)
+	if mode&netio.Private != 0 {
+		perm = privateMode
+	}
+	f, err := open(path, flags, perm)
 	if err != nil {
 		return nil, err
+	}
+	if mode&netio.Private != 0 {
+		if err := f.restrict(); err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
 	}
 	if mode&netio.Direct != 0 {
 		f.tryDirect()
@@ -35,10 +45,21 @@ func (FS) Open(path string, mode netio.OpenMode) (netio.File, error) {
 	return f, nil
 }
 
-func open(path string, flags int) (*File, error) {
+// restrict takes away what others may do. A file that is private already need not be ours.
+func (f *File) restrict() error {
+	return call("chmod", f.path, func() error {
+		var st unix.Stat_t
+		if err := unix.Fstat(f.fd, &st); err != nil || st.Mode&0o077 == 0 {
+			return err
+		}
+		return unix.Fchmod(f.fd, privateMode)
+	})
+}
+
+func open(path string, flags int, perm uint32) (*File, error) {
 	f := &File{path: path}
 	return f, call("open", path, func() (err error) {
-		f.fd, err = unix.Open(path, flags|unix.O_CLOEXEC, fileMode)
+		f.fd, err = unix.Open(path, flags|unix.O_CLOEXEC, perm)
 		return err
 	})
 }
@@ -67,7 +88,7 @@ func (FS) Remove(path string) error { return os.Remove(path) }
 
 // SyncDir implements [netio.FS].
 func (FS) SyncDir(dir string) error {
-	d, err := open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+	d, err := open(dir, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
