@@ -56,10 +56,16 @@ type Credential struct {
 	Salt, StoredKey, ServerKey []byte
 }
 
-// String hides the keys from whatever prints a credential by mistake.
+// String says nothing of the salt or the keys.
 func (c Credential) String() string {
 	return fmt.Sprintf("a credential of %d iterations", c.Iterations)
 }
+
+// Format hides them from whatever prints a credential by mistake, with any verb.
+func (c Credential) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, c.String()) }
+
+// MarshalText hides them from a JSON log.
+func (c Credential) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
 // SaltPassword is the slow step from a password to a credential. It takes
 // milliseconds, so a loop leaves it to a job.
