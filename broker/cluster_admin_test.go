@@ -72,7 +72,7 @@ func (a *adminConn) electPreferred(topic string) int16 {
 }
 
 func TestClusterFinalizesOnlyAFormatThatEveryNodeHas(t *testing.T) {
-	newer := metadata.Formats{Min: 1, Max: 2}
+	newer := metadata.Formats{Min: 1, Max: 3}
 	c := startCluster(t, func(cfg *broker.Config) {
 		if cfg.NodeID == 2 {
 			cfg.Formats = newer
@@ -83,19 +83,19 @@ func TestClusterFinalizesOnlyAFormatThatEveryNodeHas(t *testing.T) {
 	if len(nodes) != 3 || c.members[nodes[0].NodeID].PeerAddr().Port() != nodes[0].Listeners[0].Port {
 		t.Errorf("the members are %+v", nodes)
 	}
-	a.wantFormat("before any upgrade", 2, 1)
-	a.wantCode("too early", a.finalize(2, false), kerr.InvalidUpdateVersion)
+	a.wantFormat("before any upgrade", 3, 2)
+	a.wantCode("too early", a.finalize(3, false), kerr.InvalidUpdateVersion)
 
 	for _, id := range []int32{1, 3} {
 		cfg := c.stop(id)
 		cfg.Formats = newer
 		c.start(cfg)
 	}
-	a.wantCode("a dry run", a.finalize(2, true), nil)
-	a.wantFormat("after a dry run", 2, 1)
-	a.wantCode("finalize", a.finalize(2, false), nil)
-	a.wantCode("going back", a.finalize(1, false), kerr.InvalidUpdateVersion)
-	a.wantFormat("at the end", 2, 2)
+	a.wantCode("a dry run", a.finalize(3, true), nil)
+	a.wantFormat("after a dry run", 3, 2)
+	a.wantCode("finalize", a.finalize(3, false), nil)
+	a.wantCode("going back", a.finalize(2, false), kerr.InvalidUpdateVersion)
+	a.wantFormat("at the end", 3, 3)
 }
 
 func (a *adminConn) finalize(version int16, dryRun bool) int16 {

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/coordinator/access"
@@ -42,9 +40,8 @@ func (c *call) alterSettings(changes []controller.AlterSettings, validateOnly bo
 
 // forbidAlteration asks, of whoever changes the mode or the superusers, what it would to change an ACL.
 func (c *call) forbidAlteration(change controller.AlterSettings) *metadata.Error {
-	guarding := func(e settings.Edit) bool { return slices.Contains(settings.Guarding, e.Name) }
 	refusal := c.forbid(kmsg.ACLOperationAlterConfigs, guardOf(change.Resource))
-	if refusal == nil && change.Resource.Kind == controller.BrokerResource && slices.ContainsFunc(change.Edits, guarding) {
+	if refusal == nil && change.Guards() {
 		return c.forbid(kmsg.ACLOperationAlter, access.Cluster)
 	}
 	return refusal

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -78,14 +79,23 @@ func (b *bootstrap) decided(refusal *metadata.Error) {
 	switch {
 	case b.abandoned != nil:
 	case refusal == nil:
-		cfg := &b.node.cfg
-		cmp.Or(cfg.Audit, cfg.Logger).Info("superuser installed", "user", b.user.Name, "acl.mode", b.node.image.Load().Policy().Mode().String())
+		b.report(b.node.image.Load())
 		b.done(nil)
 	case len(b.user.Logins) == 0 && errors.Is(refusal, kerr.UnacceptableCredential):
 		b.fail(refusal.Reason + "; set MILLRACE_SUPERUSER_PASSWORD")
 	default:
 		b.fail(refusal.Reason)
 	}
+}
+
+// report says whose password counts: while ACLs were off, anyone could have given the user one.
+func (b *bootstrap) report(image *metadata.Image) {
+	cfg, password := &b.node.cfg, "kept"
+	if stored, _ := image.Credential(b.user.Name, access.SHA256); len(b.user.Logins) > 0 && bytes.Equal(stored.Salt, b.user.Logins[0].Credential.Salt) {
+		password = "set"
+	}
+	cmp.Or(cfg.Audit, cfg.Logger).Info("superuser installed", "audit", "changed", "user", b.user.Name, "password", password,
+		"acl.mode", image.Policy().Mode().String())
 }
 
 func (b *bootstrap) fail(why string) { b.done(fmt.Errorf("cannot install the superuser: %s", why)) }

@@ -64,6 +64,10 @@ func (c *Controller) place(call *call) {
 		call.refuse(c.closed)
 		return
 	}
+	if err := checkFormat(c.quorum.Image(), call.Changes); err != nil {
+		call.refuse(err)
+		return
+	}
 	t := c.quorum.Timing()
 	c.calls.lastID++
 	call.id, call.to, call.deadline = c.calls.lastID, quorum.Nobody, c.ticks+max(t.Ticks(callTimeout), 2*t.Session+4*t.Election)

@@ -22,7 +22,12 @@ type chore struct{ record metadata.Record }
 
 func (chore) subject(*metadata.Image) subject { return subject{} }
 
-func (c chore) plan(*planner) (metadata.Record, *metadata.Error) { return c.record, nil }
+func (c chore) plan(p *planner) (metadata.Record, *metadata.Error) {
+	if r, ok := c.record.(*metadata.RegisterBroker); ok {
+		return r, checkListeners(&p.Image, r)
+	}
+	return c.record, nil
+}
 
 // storeDefaults stores those of a command line's settings.StoredOnly that the cluster lacks.
 type storeDefaults struct{ Given settings.Values }

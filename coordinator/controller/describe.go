@@ -161,10 +161,6 @@ func (a AlterQuotas) describe() (string, []slog.Attr) {
 	}))
 }
 
-func (r ReportStored) describe() (string, []slog.Attr) {
-	return Subject("tenant", r.Tenant), action("report", slog.Int("node", int(r.Node)), slog.Int64("bytes", r.Bytes))
-}
-
 func (c chore) describe() (string, []slog.Attr) {
 	return "cluster", action(fmt.Sprintf("%T", c.record))
 }

@@ -158,9 +158,9 @@ func TestClusterShrinksToOneAndFallsIdle(t *testing.T) {
 func TestMemberThatNeverRegisteredCanBeRemoved(t *testing.T) {
 	c := startedCluster(t, 1, 3)
 	newer := c.joiner(4, c.nodes[0])
-	newer.broker.Formats.Min, newer.broker.Formats.Max = 2, 3
+	newer.broker.Formats.Min, newer.broker.Formats.Max = 3, 4
 	c.launch(newer)
-	c.wantFailure(newer, "supports formats 2 to 3")
+	c.wantFailure(newer, "supports formats 3 to 4")
 	c.follower().must(c.follower().change(RemoveBroker{ID: 4}))
 	c.until("three members", func() bool { return len(c.leader().roster().Members) == 3 })
 }
@@ -181,15 +181,15 @@ func TestOlderBinaryStopsAtAFinalizedFormat(t *testing.T) {
 	c := startedCluster(t, 1, 3)
 	for _, n := range c.nodes {
 		n.stop()
-		n.broker.Formats.Min, n.broker.Formats.Max = 1, 2
+		n.broker.Formats.Min, n.broker.Formats.Max = 1, 3
 		n.start()
 	}
 	n := c.follower()
-	n.must(n.change(FinalizeFormat{Version: 2}))
+	n.must(n.change(FinalizeFormat{Version: 3}))
 	n.stop()
-	n.broker.Formats.Max = 1
+	n.broker.Formats.Max = 2
 	c.launch(n)
-	c.wantFailure(n, "format is 2")
+	c.wantFailure(n, "format is 3")
 }
 
 func TestLargeSnapshotReachesAJoinerOverABrokenLink(t *testing.T) {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -40,11 +41,14 @@ type (
 	}
 
 	outcomeMessage struct {
-		Err     *errorMessage
-		Topic   *TopicSummary
-		Repeat  bool
-		Deleted []access.Rule
+		Err    *errorMessage
+		Topic  *TopicSummary
+		Repeat bool
 	}
+
+	// A deletedMessage has each outcome's Deleted. It follows an answerMessage only if some
+	// ACL was deleted, which no node that predates ACLs asks for.
+	deletedMessage [][]access.Rule
 
 	errorMessage struct {
 		Code   int16
@@ -80,7 +84,6 @@ var changeCodecs = []changeCodec{
 	fieldsOf[DeleteCredential](),
 	fieldsOf[installSuperuser](),
 	fieldsOf[AlterQuotas](),
-	fieldsOf[ReportStored](),
 }
 
 func fieldsOf[T Change]() changeCodec {
@@ -162,23 +165,31 @@ func decodeRequest(body []byte) (m requestMessage, req Request, err error) {
 
 func encodeAnswer(id uint64, a answer) []byte {
 	m := answerMessage{ID: id, Retry: a.retry, Index: a.index, Err: encodeError(a.err), Quorum: a.quorum}
+	var deleted deletedMessage
 	for _, o := range a.outcomes {
-		m.Outcomes = append(m.Outcomes, outcomeMessage{encodeError(o.Err), o.Topic, o.Repeat, o.Deleted})
+		m.Outcomes, deleted = append(m.Outcomes, outcomeMessage{encodeError(o.Err), o.Topic, o.Repeat}), append(deleted, o.Deleted)
 	}
 	for _, member := range a.quorum.Members {
 		m.Times = append(m.Times, [2]int64{encodeTime(member.LastHeard), encodeTime(member.LastCaughtUp)})
+	}
+	if slices.ContainsFunc(deleted, func(rules []access.Rule) bool { return len(rules) > 0 }) {
+		return append(wire.Encode(m), wire.Encode(deleted)...)
 	}
 	return wire.Encode(m)
 }
 
 func decodeAnswer(body []byte) (id uint64, a answer, err error) {
-	m, err := wire.Decode[answerMessage](body)
-	if err != nil || len(m.Times) != len(m.Quorum.Members) {
+	m, rest, err := wire.Cut[answerMessage](body)
+	deleted := make(deletedMessage, len(m.Outcomes))
+	if err == nil && len(rest) > 0 {
+		deleted, err = wire.Decode[deletedMessage](rest)
+	}
+	if err != nil || len(m.Times) != len(m.Quorum.Members) || len(deleted) != len(m.Outcomes) {
 		return 0, a, wire.ErrMalformed
 	}
 	a = answer{retry: m.Retry, index: m.Index, err: m.Err.decode(), quorum: m.Quorum}
-	for _, o := range m.Outcomes {
-		a.outcomes = append(a.outcomes, Outcome{Err: o.Err.decode(), Topic: o.Topic, Repeat: o.Repeat, Deleted: o.Deleted})
+	for i, o := range m.Outcomes {
+		a.outcomes = append(a.outcomes, Outcome{Err: o.Err.decode(), Topic: o.Topic, Repeat: o.Repeat, Deleted: deleted[i]})
 	}
 	for i, times := range m.Times {
 		member := &a.quorum.Members[i]

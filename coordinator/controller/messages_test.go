@@ -1,12 +1,14 @@
 package controller
 
 import (
+	"encoding/hex"
 	"reflect"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 )
@@ -24,6 +26,12 @@ var everyChange = []Change{
 	Reassign{Topic: "t", Replicas: []int32{}, KeepFactor: true},
 	RemoveBroker{ID: 3},
 	FinalizeFormat{Version: 2},
+	CreateRule{reading("a", "t")},
+	DeleteRules{access.Filter{Type: 2, Name: new(""), Pattern: 2, Host: new("*"), Operation: 1, Permission: 1}},
+	SetCredential{"a", loginOf(1)},
+	DeleteCredential{"a", access.SHA512},
+	installSuperuser{metadata.User{Name: "a", Logins: []metadata.Login{loginOf(2)}}},
+	AlterQuotas{access.Entity{User: access.Part{Scope: access.Default}}, []QuotaEdit{{"request_percentage", 0.1, false}, {Key: "k", Remove: true}}},
 }
 
 var sampleAnswer = answer{
@@ -31,6 +39,7 @@ var sampleAnswer = answer{
 	outcomes: []Outcome{
 		{Err: metadata.Errorf(kerr.InvalidRequest, "no"), Repeat: true},
 		{Topic: &TopicSummary{"t", metadata.TopicID{1}, 2, 3, settings.Values{"a": "b"}}},
+		{Deleted: []access.Rule{reading("a", "t")}},
 	},
 	quorum: Quorum{1, 2, 3, []QuorumMember{{Node: 1, RaftID: 2, Addr: "a:1", Voter: true, Match: 3, LastHeard: time.UnixMilli(4)}}},
 }
@@ -52,6 +61,14 @@ func TestEveryChangeAndAnswerCrossesTheWire(t *testing.T) {
 	}
 }
 
+// A node of format 1 reads exactly these bytes.
+func TestAnswerWithoutDeletedRulesHasTheFirstLayout(t *testing.T) {
+	got := hex.EncodeToString(encodeAnswer(9, answer{index: 7, outcomes: []Outcome{{Repeat: true}}}))
+	if want := "09000700" + "02000001" + "00000000" + "00"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 // FuzzRequest also plans what decodes, as a leader would.
 func FuzzRequest(f *testing.F) {
 	for _, change := range everyChange {
@@ -68,7 +85,7 @@ func FuzzRequest(f *testing.F) {
 			return
 		}
 		ids := byte(0)
-		b := &batch{plan: &planner{Draft: image.Edit(), limits: &limits, random: func(p []byte) { ids++; p[1] = ids }}}
+		b := &batch{plan: &planner{Draft: image.Edit(), limits: &limits, most: clusterBounds, random: func(p []byte) { ids++; p[1] = ids }}}
 		p := &pending{Request: req, reply: func(answer) {}}
 		if b.add(p); len(p.outcomes) != len(req.Changes) {
 			t.Fatalf("%d outcomes for %d changes", len(p.outcomes), len(req.Changes))

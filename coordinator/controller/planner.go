@@ -22,10 +22,17 @@ type planner struct {
 	keeper *keeper
 	dealt  int // The partitions that this request has had placed, whether or not they fit.
 	sweep  sweep
+	most   bounds
 }
 
+// bounds is how many of each a cluster may have. Only [Controller.InstallSuperuser] passes one.
+type bounds struct{ rules, users, quotas, tenants int }
+
+// clusterBounds keep a snapshot under a gigabyte, even if every name is as long as it may be.
+var clusterBounds = bounds{rules: 100_000, users: 100_000, quotas: 100_000, tenants: 10_000}
+
 func (c *Controller) newPlanner(draft *metadata.Draft, node int32, voters int) *planner {
-	return &planner{draft, node, voters, c.cfg.Settings, &c.limits, c.sys.Random, c.loop.Elapsed(), &c.keeper, 0, sweep{}}
+	return &planner{draft, node, voters, c.cfg.Settings, &c.limits, c.sys.Random, c.loop.Elapsed(), &c.keeper, 0, sweep{}, clusterBounds}
 }
 
 // A subject is a resource, or a topic known only by id. The zero value is none.

@@ -22,7 +22,7 @@ type testPlanner struct {
 func newTestPlanner(t *testing.T, racks string) testPlanner {
 	random := rand.NewChaCha8([32]byte{})
 	p := testPlanner{&planner{
-		Draft: metadata.Empty().Edit(), node: 1, voters: 1, keeper: new(keeper),
+		Draft: metadata.Empty().Edit(), node: 1, voters: 1, keeper: new(keeper), most: clusterBounds,
 		random: func(b []byte) { _, _ = random.Read(b) },
 	}, t}
 	p.given(nil)

@@ -9,9 +9,6 @@ import (
 	"millrace/coordinator/metadata"
 )
 
-// MaxQuotas is the most entities with a quota in a cluster.
-const MaxQuotas = 100_000
-
 // AlterQuotas changes an entity's quotas: by all of Edits, or not at all.
 type AlterQuotas struct {
 	Entity access.Entity
@@ -35,8 +32,8 @@ func (a AlterQuotas) plan(p *planner) (metadata.Record, *metadata.Error) {
 		return nil, metadata.Errorf(kerr.InvalidRequest, "%v", err)
 	case rates == stored:
 		return nil, nil
-	case stored == access.Rates{} && p.Quotas().Len() >= MaxQuotas:
-		return nil, metadata.Errorf(kerr.PolicyViolation, "%d entities have quotas, which is the most; use a default", MaxQuotas)
+	case stored == access.Rates{} && p.Quotas().Len() >= p.most.quotas:
+		return nil, metadata.Errorf(kerr.PolicyViolation, "%d entities have quotas, which is the most; use a default", p.most.quotas)
 	default:
 		return &metadata.SetQuotas{Entity: entity, Rates: rates}, nil
 	}

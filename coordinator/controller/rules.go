@@ -7,13 +7,9 @@ import (
 	"millrace/coordinator/metadata"
 )
 
-const (
-	// MaxRules is the most ACLs in a cluster.
-	MaxRules = 100_000
-	// maxRulesRead bounds what one request's filters may look through, since the loop must
-	// get back to its heartbeats. A filter that names a resource reads only that one's rules.
-	maxRulesRead = 20 * MaxRules
-)
+// maxRulesRead bounds what one request's filters may look through, since the loop must
+// get back to its heartbeats. A filter that names a resource reads only that one's rules.
+const maxRulesRead = 2_000_000
 
 // CreateRule adds an ACL, unless it is there.
 type CreateRule struct{ Rule access.Rule }
@@ -26,8 +22,8 @@ func (c CreateRule) plan(p *planner) (metadata.Record, *metadata.Error) {
 		return nil, metadata.Errorf(kerr.InvalidRequest, "%v", err)
 	case p.Policy().Has(c.Rule):
 		return nil, nil
-	case p.Policy().Len() >= MaxRules:
-		return nil, metadata.Errorf(kerr.PolicyViolation, "the cluster has %d ACLs, which is the most; use prefixed ones", MaxRules)
+	case p.Policy().Len() >= p.most.rules:
+		return nil, metadata.Errorf(kerr.PolicyViolation, "the cluster has %d ACLs, which is the most; use prefixed ones", p.most.rules)
 	}
 	return &metadata.AddRules{Rules: []access.Rule{c.Rule}}, nil
 }

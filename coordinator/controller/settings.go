@@ -3,6 +3,7 @@ package controller
 import (
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -85,6 +86,12 @@ type AlterSettings struct {
 	// Replace drops what was stored before, but for settings.Guarding: a tool that has
 	// never heard of those must not turn ACLs off.
 	Replace bool
+}
+
+// Guards reports whether a changes who may do what, by one of settings.Guarding.
+func (a AlterSettings) Guards() bool {
+	return a.Resource.Kind == BrokerResource &&
+		slices.ContainsFunc(a.Edits, func(e settings.Edit) bool { return slices.Contains(settings.Guarding, e.Name) })
 }
 
 func (a AlterSettings) subject(*metadata.Image) subject { return subject{Resource: a.Resource} }

@@ -10,9 +10,6 @@ import (
 	"millrace/coordinator/settings"
 )
 
-// MaxTenants is the most tenants in a cluster.
-const MaxTenants = 10_000
-
 func describeTenant(image *metadata.Image, name string, names []string) ([]settings.Entry, *metadata.Error) {
 	t, ok := image.Tenant(name)
 	if !ok {
@@ -39,25 +36,9 @@ func (a AlterSettings) planTenant(p *planner) (metadata.Record, *metadata.Error)
 		return &metadata.SetTenant{Tenant: access.Tenant{Name: t.Name}}, nil
 	case t.Prefix == "" || t == old:
 		return nil, nil
-	case !exists && p.TenantCount() >= MaxTenants:
-		return nil, metadata.Errorf(kerr.PolicyViolation, "the cluster has %d tenants, which is the most", MaxTenants)
+	case !exists && p.TenantCount() >= p.most.tenants:
+		return nil, metadata.Errorf(kerr.PolicyViolation, "the cluster has %d tenants, which is the most", p.most.tenants)
 	default:
 		return &metadata.SetTenant{Tenant: t}, nil
 	}
-}
-
-// ReportStored says how many bytes a node's replicas of a tenant's topics hold.
-type ReportStored struct {
-	Node   int32
-	Tenant string
-	Bytes  int64
-}
-
-func (ReportStored) subject(*metadata.Image) subject { return subject{} }
-
-func (r ReportStored) plan(p *planner) (metadata.Record, *metadata.Error) {
-	if p.StoredOn(r.Tenant, r.Node) == r.Bytes {
-		return nil, nil
-	}
-	return new(metadata.ReportStored(r)), nil
 }

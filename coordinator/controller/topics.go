@@ -87,7 +87,16 @@ func (t CreateTopic) replicas(p *planner) ([][]int32, *metadata.Error) {
 	case partitions < 1:
 		return nil, metadata.Errorf(kerr.InvalidPartitions, "the number of partitions must be at least 1, or -1 for the default")
 	}
-	return p.spread(nil, partitions, factor)
+	return p.spreadFor(t.Name, nil, partitions, factor)
+}
+
+// spreadFor asks the topic's tenant first, so that one at its limit cannot keep the loop
+// busy with placements that are then refused, nor learn how full the cluster is.
+func (p *planner) spreadFor(topic string, existing []metadata.Partition, partitions, factor int) ([][]int32, *metadata.Error) {
+	if err := p.CheckTenantRoom(topic, partitions); err != nil {
+		return nil, err
+	}
+	return p.spread(existing, partitions, factor)
 }
 
 func inOrder(assignments []Assignment) ([][]int32, *metadata.Error) {
@@ -132,7 +141,7 @@ func (a AddPartitions) plan(p *planner) (metadata.Record, *metadata.Error) {
 	case added <= 0:
 		err = metadata.Errorf(kerr.InvalidPartitions, "topic %q has %d partitions; %d would not be an increase", t.Name, len(t.Partitions), a.Total)
 	case replicas == nil:
-		replicas, err = p.spread(t.Partitions, added, t.ReplicationFactor())
+		replicas, err = p.spreadFor(t.Name, t.Partitions, added, t.ReplicationFactor())
 	case len(replicas) != added:
 		err = metadata.Errorf(kerr.InvalidReplicaAssignment, "there are %d new partitions, but %d assignments", added, len(replicas))
 	}

@@ -12,10 +12,6 @@ import (
 	"millrace/coordinator/settings"
 )
 
-// MaxUsers is the most users with a credential in a cluster, but for those that
-// [Controller.InstallSuperuser] adds.
-const MaxUsers = 100_000
-
 // SetCredential adds or replaces a user's credential for one mechanism.
 type SetCredential struct {
 	User  string
@@ -26,8 +22,8 @@ func (SetCredential) subject(*metadata.Image) subject { return subject{} }
 
 func (s SetCredential) plan(p *planner) (metadata.Record, *metadata.Error) {
 	user := p.User(s.User)
-	if len(user.Logins) == 0 && p.UserCount() >= MaxUsers {
-		return nil, metadata.Errorf(kerr.PolicyViolation, "the cluster has %d users, which is the most", MaxUsers)
+	if len(user.Logins) == 0 && p.UserCount() >= p.most.users {
+		return nil, metadata.Errorf(kerr.PolicyViolation, "the cluster has %d users, which is the most", p.most.users)
 	}
 	return p.setUser(user.With(s.Login)), nil
 }
@@ -87,6 +83,8 @@ func (s installSuperuser) plan(p *planner) (metadata.Record, *metadata.Error) {
 	switch {
 	case HasSuperuser(&p.Image, user.Name):
 		return nil, nil
+	case access.UserPrefix+user.Name == access.Anonymous:
+		return nil, metadata.Errorf(kerr.InvalidConfig, "%s is every client that has not logged in; choose another name", user.Name)
 	case len(user.Logins) == 0:
 		return nil, metadata.Errorf(kerr.UnacceptableCredential, "user %.80q has no credential, and no password was given", user.Name)
 	case user.Name != strings.TrimSpace(user.Name) || strings.Contains(user.Name, ";"):

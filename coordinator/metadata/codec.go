@@ -9,13 +9,18 @@ import (
 	"millrace/coordinator/settings"
 )
 
-// formatVersion starts every list of records and every snapshot.
-const formatVersion = 1
+// formatVersion is the newest layout. A list of records or a snapshot starts with the
+// oldest version that can hold it, so a cluster that uses nothing new stays readable
+// by the binary before.
+const formatVersion = SecureFormat
 
 // ErrNewer is wrapped by the error for data in a format that this build predates.
 var ErrNewer = errors.New("written by a newer version of Millrace")
 
-var errMalformed = errors.New("malformed metadata")
+var (
+	errMalformed = errors.New("malformed metadata")
+	errOutgrown  = errors.New("the data needs a later version")
+)
 
 // A codec moves fields to or from bytes, so one function describes a layout for
 // both directions. Encoding never writes to a field. After an error, decoding
@@ -29,14 +34,18 @@ var errMalformed = errors.New("malformed metadata")
 //	id        16 bytes
 type codec struct {
 	decoding bool
+	version  byte
 	buf      []byte // What has been written, or what is left to read.
 	err      error
 }
 
 func encode(fields func(*codec)) []byte {
-	c := &codec{buf: []byte{formatVersion}}
-	fields(c)
-	return c.buf
+	for version := byte(1); ; version++ {
+		c := &codec{version: version, buf: []byte{version}}
+		if fields(c); c.err == nil {
+			return c.buf
+		}
+	}
 }
 
 func decode(data []byte, fields func(*codec)) error {
@@ -46,7 +55,7 @@ func decode(data []byte, fields func(*codec)) error {
 	case data[0] > formatVersion:
 		return fmt.Errorf("format %d: %w", data[0], ErrNewer)
 	}
-	c := &codec{decoding: true, buf: data[1:]}
+	c := &codec{decoding: true, version: data[0], buf: data[1:]}
 	fields(c)
 	if len(c.buf) > 0 {
 		c.fail(errMalformed)
@@ -58,6 +67,15 @@ func (c *codec) fail(err error) {
 	if c.err == nil {
 		c.buf, c.err = nil, err
 	}
+}
+
+// since reports whether the layout has the fields that a version added. If it lacks them
+// and they are in use, encoding starts again with the next version.
+func (c *codec) since(version byte, inUse bool) bool {
+	if c.version < version && inUse {
+		c.fail(errOutgrown)
+	}
+	return c.version >= version
 }
 
 func (c *codec) take(n int) []byte {

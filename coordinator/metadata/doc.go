@@ -1,5 +1,5 @@
 // Package metadata is what the cluster knows about itself: brokers, topics,
-// partitions, stored settings and producer ids.
+// partitions, stored settings, producer ids, ACLs, users, quotas and tenants.
 //
 // An [Image] is that knowledge at one moment. It never changes, so any thread may
 // read it; nothing reached through it may be written. The next image is made by

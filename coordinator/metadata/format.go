@@ -6,8 +6,11 @@ import "github.com/twmb/franz-go/pkg/kerr"
 // covers all that nodes write to disk and say to each other.
 type Formats struct{ Min, Max int16 }
 
+// SecureFormat adds listeners' security protocols, ACLs, users, quotas and tenants.
+const SecureFormat = 2
+
 // Supported is the versions that this binary can run.
-var Supported = Formats{1, 1}
+var Supported = Formats{1, SecureFormat}
 
 // Has reports whether version is in the range.
 func (f Formats) Has(version int16) bool { return f.Min <= version && version <= f.Max }

@@ -43,7 +43,6 @@ type counters struct {
 	lastBrokerEpoch int64
 	nextProducerID  int64
 	settingsVersion int64
-	tenantsVersion  int64
 	lastUser        uint64
 	modeChosen      bool
 	decoyKey        [32]byte

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"pgregory.net/rapid"
 
+	"millrace/coordinator/access"
 	"millrace/coordinator/settings"
 )
 
@@ -43,12 +44,12 @@ func history() []Record {
 	}
 }
 
-// everyKind goes on to a record of each other kind, and leaves no field of a snapshot unused.
-func everyKind() []Record {
+// firstFormat goes on to a record of each other kind in format 1, and leaves no field of its snapshot unused.
+func firstFormat() []Record {
 	id, dir := TopicID{1}, DirID{3}
 	return append(history(),
 		&SetGroupSettings{Group: "g", Values: settings.Values{"k": "v"}, Limit: 2},
-		&RegisterBroker{3, []Endpoint{{"c", 1, SASLSSL}}, "r", "c:2", 4, []DirID{dir}, Formats{0, 1}, 1 << 63, 5},
+		&RegisterBroker{3, []Endpoint{{"c", 1, Plaintext}}, "r", "c:2", 4, []DirID{dir}, Formats{0, 1}, 1 << 63, 5},
 		&RegisterBroker{ID: 4},
 		&UnregisterBroker{ID: 4},
 		&FinalizeFormat{},
@@ -59,6 +60,20 @@ func everyKind() []Record {
 		&UnfenceBroker{ID: 2, Epoch: 2},
 		&FenceBroker{ID: 2, Epoch: 2, Stopping: true},
 		&ElectLeader{Topic: id, Unclean: true},
+	)
+}
+
+// everyKind does the same for the present format.
+func everyKind() []Record {
+	return append(firstFormat(),
+		&RegisterBroker{ID: 5, Endpoints: []Endpoint{{"e", 1, SASLSSL}}},
+		&AddRules{[]access.Rule{reading("a", "t"), reading("b", "t")}},
+		&RemoveRules{[]access.Rule{reading("b", "t")}},
+		&SetUser{userWith("a", 1), [32]byte{7}},
+		&InstallSuperuser{SetUser{User: userWith("r", 2)}, settings.Values{settings.ACLMode: "enforce", settings.SuperUsers: "User:r"}},
+		&SetQuotas{access.Entity{User: access.Part{Scope: access.Named, Name: "a"}, ClientID: access.Part{Scope: access.Default}}, access.Rates{1, 0, 2.5}},
+		&SetTenant{access.Tenant{Name: "a", Prefix: "a.", MaxPartitions: 3, MaxBytes: 4}},
+		&ReportStored{Node: 1, Tenant: "a", Bytes: 5},
 	)
 }
 
@@ -117,7 +132,7 @@ func drawRecord(t *rapid.T) Record {
 	id := TopicID{rapid.ByteRange(0, 4).Draw(t, "id")}
 	placement := on(rapid.SliceOfN(rapid.SliceOfN(node, 1, 2), 0, 2).Draw(t, "replicas")...)
 	values := settings.Values{"segment.ms": rapid.StringN(0, 2, -1).Draw(t, "value")}
-	n := node.Draw(t, "node")
+	n, name := node.Draw(t, "node"), rapid.SampledFrom([]string{"a", "b", ""}).Draw(t, "owner")
 	return rapid.SampledFrom([]Record{
 		&RegisterBroker{ID: n, Dirs: []DirID{id}},
 		&FenceBroker{ID: n, Epoch: int64(n)},
@@ -134,6 +149,14 @@ func drawRecord(t *rapid.T) Record {
 		&ConfirmRemoved{Node: n, ID: id},
 		&SetBrokerSettings{Node: n, Values: values},
 		&ReserveProducerIDs{Node: n, BrokerEpoch: int64(n), Count: 1},
+		&AddRules{[]access.Rule{reading("a", "t"), reading("b", name)}},
+		&RemoveRules{[]access.Rule{reading("b", name)}},
+		&SetUser{userWith(name, id[0]), [32]byte{id[0]}},
+		&SetUser{User: User{Name: name}},
+		&InstallSuperuser{SetUser{User: userWith(name, id[0])}, settings.Values{settings.ACLMode: "audit", settings.SuperUsers: "User:" + name}},
+		&SetQuotas{access.Entity{User: access.Part{Scope: access.Named, Name: name}}, access.Rates{float64(n - 2)}},
+		&SetTenant{access.Tenant{Name: name, Prefix: rapid.SampledFrom([]string{"a", "a.", "a_", "c", ""}).Draw(t, "prefix"), MaxPartitions: n}},
+		&ReportStored{Node: n, Tenant: name, Bytes: int64(id[0])},
 	}).Draw(t, "record")
 }
 

@@ -27,7 +27,7 @@ func (d *Draft) grow(t Topic, p Placement) *Error {
 	if err := d.checkPlacement(&t, p); err != nil {
 		return err
 	}
-	if err := d.checkTenantRoom(t.Name, len(p.Replicas)); err != nil {
+	if err := d.CheckTenantRoom(t.Name, len(p.Replicas)); err != nil {
 		return err
 	}
 	added := make([]Partition, len(p.Replicas))

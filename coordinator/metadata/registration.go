@@ -29,7 +29,9 @@ func (r *RegisterBroker) fields(c *codec) {
 	list(c, &r.Endpoints, func(c *codec, e *Endpoint) {
 		c.text(&e.Host)
 		number(c, &e.Port)
-		number(c, &e.Protocol)
+		if c.since(SecureFormat, e.Protocol != Plaintext) {
+			number(c, &e.Protocol)
+		}
 	})
 	c.text(&r.Rack)
 	c.text(&r.Peer)

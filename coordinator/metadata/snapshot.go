@@ -100,7 +100,6 @@ func (s *snapshot) restoreAccess(d *Draft) *Error {
 			return err
 		}
 	}
-	d.tenantsVersion = s.tenantsVersion
 	return nil
 }
 
@@ -123,6 +122,7 @@ func (p *Partition) wellFormed() bool {
 }
 
 func (s *snapshot) fields(c *codec) {
+	secure := c.since(SecureFormat, s.usesAccess())
 	number(c, &s.format)
 	number(c, &s.lastBrokerEpoch)
 	number(c, &s.nextProducerID)
@@ -142,6 +142,16 @@ func (s *snapshot) fields(c *codec) {
 		c.text(&g.id)
 		c.values(&g.values)
 	})
+	if secure {
+		s.accessFields(c)
+	}
+}
+
+func (s *snapshot) usesAccess() bool {
+	return s.modeChosen || s.lastUser != 0 || s.decoyKey != [32]byte{} || len(s.rules.Rules)+len(s.users)+len(s.quotas)+len(s.tenants) > 0
+}
+
+func (s *snapshot) accessFields(c *codec) {
 	c.flag(&s.modeChosen)
 	s.rules.fields(c)
 	c.fixed(s.decoyKey[:])
@@ -151,7 +161,6 @@ func (s *snapshot) fields(c *codec) {
 		number(c, &u.since)
 	})
 	list(c, &s.quotas, func(c *codec, q *SetQuotas) { q.fields(c) })
-	number(c, &s.tenantsVersion)
 	list(c, &s.tenants, tenantFields)
 	list(c, &s.reports, func(c *codec, r *ReportStored) { r.fields(c) })
 }

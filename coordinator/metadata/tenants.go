@@ -53,10 +53,6 @@ func (m *Image) Tenants() iter.Seq[access.Tenant] { return ascending(m.tenants) 
 // TenantCount is the number of tenants.
 func (m *Image) TenantCount() int { return m.tenants.Len() }
 
-// TenantsVersion changes whenever a tenant comes, goes or has other settings, and not
-// when a node reports its bytes.
-func (m *Image) TenantsVersion() uint64 { return uint64(m.tenantsVersion) }
-
 // TenantOf returns the tenant whose prefix begins a topic's name.
 func (m *Image) TenantOf(topic string) (access.Tenant, bool) {
 	t, ok := m.territoryOf(topic)
@@ -73,8 +69,8 @@ func (m *Image) territoryOf(topic string) (found territory, ok bool) {
 	return found, ok
 }
 
-// checkTenantRoom refuses partitions that would take a topic's tenant past its limit.
-func (m *Image) checkTenantRoom(topic string, added int) *Error {
+// CheckTenantRoom refuses partitions that would take a topic's tenant past its limit.
+func (m *Image) CheckTenantRoom(topic string, added int) *Error {
 	if t, _ := m.territoryOf(topic); t.MaxPartitions > 0 && t.partitions+added > int(t.MaxPartitions) {
 		return Errorf(kerr.PolicyViolation, "tenant %.80q has %d partitions; %d more would pass its max.partitions (%d)",
 			t.Name, t.partitions, added, t.MaxPartitions)
@@ -119,7 +115,6 @@ func (r *SetTenant) apply(d *Draft) *Error {
 		d.tenants.ReplaceOrInsert(t)
 		d.territories.ReplaceOrInsert(territory{t, d.partitionsUnder(t.Prefix)})
 	}
-	d.tenantsVersion++
 	return nil
 }
 
@@ -142,26 +137,22 @@ func (m *Image) checkTenant(t access.Tenant) *Error {
 		return Errorf(kerr.InvalidConfig, "a tenant's prefix must be the start of a topic's name, and its limits not negative")
 	case slices.ContainsFunc(internalNames, func(name string) bool { return beginsAlike(name, t.Prefix) }):
 		return Errorf(kerr.InvalidConfig, "the prefix %q would cover the broker's internal topics", t.Prefix)
-	}
-	if other, ok := m.rival(t); ok {
-		return Errorf(kerr.InvalidConfig, "the prefix %q overlaps %q of tenant %.80q; neither may begin with the other, and '.' and '_' count as the same",
-			t.Prefix, other.Prefix, other.Name)
+	case m.overlaps(t): // Whoever may change tenants need not be allowed to list them.
+		return Errorf(kerr.InvalidConfig, "the prefix %q overlaps another tenant's; neither may begin with the other, and '.' and '_' count as the same", t.Prefix)
 	}
 	return nil
 }
 
-// rival finds another tenant whose prefix begins t's, or begins with it. Only a neighbour can.
-func (m *Image) rival(t access.Tenant) (rival access.Tenant, found bool) {
+// overlaps reports whether another tenant's prefix begins t's, or begins with it. Only a neighbour's can.
+func (m *Image) overlaps(t access.Tenant) (found bool) {
 	visit := func(other territory) bool {
 		if other.Name == t.Name {
 			return true
 		}
-		if beginsAlike(t.Prefix, other.Prefix) || beginsAlike(other.Prefix, t.Prefix) {
-			rival, found = other.Tenant, true
-		}
+		found = found || beginsAlike(t.Prefix, other.Prefix) || beginsAlike(other.Prefix, t.Prefix)
 		return false
 	}
 	m.territories.DescendLessOrEqual(at(t.Prefix), visit)
 	m.territories.AscendGreaterOrEqual(at(t.Prefix), visit)
-	return rival, found
+	return found
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -116,6 +117,11 @@ type SetUser struct {
 	User User
 	// DecoyKey becomes the image's, if that has none yet.
 	DecoyKey [32]byte
+}
+
+// Format keeps the decoy key from whatever prints a record by mistake.
+func (r SetUser) Format(f fmt.State, _ rune) {
+	_, _ = fmt.Fprintf(f, "the logins of user %.249q", r.User.Name)
 }
 
 func (r *SetUser) fields(c *codec) {

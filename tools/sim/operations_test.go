@@ -105,7 +105,7 @@ func finalize(c *sim.Cluster, version int16) error {
 
 func TestUpgradeCanBeRolledBackUntilItIsFinalized(t *testing.T) {
 	trios(t, sim.Settings{"leader.imbalance.check.interval.seconds": "1"}, func(t *testing.T, c *sim.Cluster) {
-		old, next := metadata.Formats{Min: 1, Max: 1}, metadata.Formats{Min: 1, Max: 2}
+		old, next := metadata.Formats{Min: 1, Max: 2}, metadata.Formats{Min: 1, Max: 3}
 		p := c.CreatePartition("orders")
 		install := func(formats metadata.Formats) func(*sim.Broker) {
 			return func(b *sim.Broker) {
@@ -116,16 +116,16 @@ func TestUpgradeCanBeRolledBackUntilItIsFinalized(t *testing.T) {
 		rollThrough(c, install(next))
 		rollThrough(c, install(old))
 		rollThrough(c, func(b *sim.Broker) {
-			wantErr(t, "finalizing too early", finalize(c, 2), kerr.InvalidUpdateVersion)
+			wantErr(t, "finalizing too early", finalize(c, 3), kerr.InvalidUpdateVersion)
 			install(next)(b)
 		})
-		wantErr(t, "finalizing", finalize(c, 2), nil)
-		wantErr(t, "going back", finalize(c, 1), kerr.InvalidUpdateVersion)
+		wantErr(t, "finalizing", finalize(c, 3), nil)
+		wantErr(t, "going back", finalize(c, 2), kerr.InvalidUpdateVersion)
 
 		b := c.Node(3)
 		b.Stop()
 		b.Formats = old
-		wantMessage(t, b.TryStart(), "format is 2")
+		wantMessage(t, b.TryStart(), "format is 3")
 		b.Formats = next
 		b.Start()
 		wantWhole(t, c)
