@@ -1,7 +1,9 @@
 package ecosystem
 
 import (
+	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,6 +29,14 @@ type Program struct {
 // any further options, the main class, and its own.
 func Java(classPath string, args ...string) *exec.Cmd {
 	return exec.Command("java", append(node.JavaOptions(classPath), args...)...)
+}
+
+// A shell script's "&" starts us with SIGINT ignored. Programs would inherit that, and Python
+// would never see the signal. One that we catch, and drop, has its default effect on them.
+func init() {
+	if signal.Ignored(syscall.SIGINT) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT)
+	}
 }
 
 // Start runs a command in a process group of its own. The name must suit a file.
@@ -92,9 +102,9 @@ func (p *Program) Wait() string {
 }
 
 // Signal sends a signal to a program that must be running.
-func (p *Program) Signal(signal syscall.Signal) {
+func (p *Program) Signal(s syscall.Signal) {
 	p.t.Helper()
-	if err := p.cmd.Process.Signal(signal); err != nil {
+	if err := p.cmd.Process.Signal(s); err != nil {
 		p.t.Fatalf("signalling %s: %v", p.name, err)
 	}
 }
