@@ -64,7 +64,9 @@ func TestClientsLogInEachWayAndAreHeldToTheirRules(t *testing.T) {
 					t.Run(name+", wrong password", func(t *testing.T) { mustFailWith(t, sendOne(t, v, n.As(l), name), v.complaints.password) })
 				}
 			}
-			t.Run("denied", func(t *testing.T) { v.mustBeDenied(t, newAdmin(t, n), a.enrol(realm.ByPassword("guest", node.SCRAM256))) })
+			t.Run("denied", func(t *testing.T) {
+				v.mustBeDenied(t, newAdmin(t, n), a.enrol(realm.ByPassword("guest", node.SCRAM256)))
+			})
 			n.Stop()
 		})
 	}
