@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/coordinator/access"
@@ -102,5 +103,27 @@ func TestAnswersTellWhatTheClientMayDo(t *testing.T) {
 	created := a.tryCreate(a.topicSpec("new", 1))[0]
 	if a.wantCode("the settings of a new topic", created.ConfigErrorCode, kerr.TopicAuthorizationFailed); created.ErrorCode != 0 || len(created.Configs) > 0 {
 		t.Errorf("created: %+v", created)
+	}
+}
+
+func TestAClientCopiesInATransactionWithTheFewestRights(t *testing.T) {
+	t.Parallel()
+	s := startCoordinating(t)
+	from, to := newScene(s.root, "from-").withRecord(), newScene(s.root, "to-").withTopic()
+	s.addUser("alice")
+	s.addRules(allowing("alice", kmsg.ACLOperationRead, access.Topic(from.topic)), allowing("alice", kmsg.ACLOperationRead, access.Group(from.group)),
+		allowing("alice", kmsg.ACLOperationWrite, access.Topic(to.topic)), allowing("alice", kmsg.ACLOperationWrite, access.TransactionalID(to.txnID)))
+	client, ctx := s.clientAs("alice", kgo.ConsumeTopics(from.topic), kgo.ConsumerGroup(from.group), kgo.TransactionalID(to.txnID)), patiently(t)
+
+	fetched := client.PollFetches(ctx)
+	s.root.must(fetched.Err())
+	s.root.must(client.BeginTransaction())
+	s.root.must(client.ProduceSync(ctx, &kgo.Record{Topic: to.topic, Value: fetched.Records()[0].Value}).FirstErr())
+	s.root.must(client.EndTransaction(ctx, kgo.TryCommit))
+	if got := s.root.fetch(fetchOf(13, to.topic, to.topicID, 0)); !strings.Contains(string(got.RecordBatches), "value") {
+		t.Errorf("the copy: %+v", got)
+	}
+	if denied := s.audit.find(auditLine{"audit": "denied"}); len(denied) > 0 {
+		t.Errorf("denied: %v", denied)
 	}
 }

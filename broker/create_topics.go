@@ -40,7 +40,7 @@ func (c *call) creation(change controller.CreateTopic) mutation {
 	case len(change.Assignments) > 0:
 		m.partitions = len(change.Assignments)
 	case change.Partitions == controller.Default:
-		m.partitions = int(c.node.limits.Partitions)
+		m.partitions = c.node.limits.Partitions
 	default:
 		m.partitions = int(change.Partitions)
 	}

@@ -69,11 +69,11 @@ func (c *call) record(subject string, outcome error, details ...slog.Attr) {
 // recordCode is record for a change that a partition or a coordinator makes. It leaves
 // out one that was denied, which has its line, and one that reached nothing to change.
 func (c *call) recordCode(subject, action string, code int16, details ...slog.Attr) {
-	switch err := kerr.ErrorForCode(code); err {
+	switch kerr.TypedErrorForCode(code) {
 	case kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed:
 	case kerr.UnknownTopicOrPartition, kerr.NotLeaderForPartition, kerr.GroupIDNotFound, kerr.NotCoordinator, kerr.CoordinatorLoadInProgress:
 	default:
-		c.record(subject, err, append([]slog.Attr{slog.String("action", action)}, details...)...)
+		c.record(subject, kerr.ErrorForCode(code), append([]slog.Attr{slog.String("action", action)}, details...)...)
 	}
 }
 
