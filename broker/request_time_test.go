@@ -18,18 +18,16 @@ func TestRequestTimeIsChargedToItsUserAlone(t *testing.T) {
 	throttle := func(a *adminConn) int32 { return askAdmin[*kmsg.MetadataResponse](a, 12, metadataFor()).ThrottleMillis }
 
 	greedy := s.dialAs("greedy")
-	if throttle(greedy) == 0 {
+	// The first may be paid for by the second that a budget saves up.
+	if first, second := throttle(greedy), throttle(greedy); first+second == 0 {
 		t.Error("the user over its quota was not told to pause")
 	}
-	next := metadataFor()
-	next.SetVersion(12)
-	greedy.send(next)
 	if millis := throttle(s.dialAs("modest")); millis != 0 {
 		t.Errorf("its neighbour was told to pause for %d ms", millis)
 	}
 
 	s.setQuota("greedy", access.RequestTime, 0)
-	if millis := receive[*kmsg.MetadataResponse](greedy, next).ThrottleMillis; millis != 0 {
+	if millis := throttle(greedy); millis != 0 {
 		t.Errorf("without a quota, it was told to pause for %d ms", millis)
 	}
 }

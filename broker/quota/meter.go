@@ -106,10 +106,12 @@ func (m *Meter) Fetched(now time.Duration, size int) {
 	}
 }
 
-// Worked charges for the processor's time.
+// Worked charges for the processor's time. As in Kafka, one charge costs at most a second
+// of the quota, since took includes any time for which the thread was kept from running.
 func (m *Meter) Worked(now, took time.Duration) {
 	const percent = 100
-	m.accounts[access.RequestTime].owe(now, took.Seconds()*percent)
+	a := &m.accounts[access.RequestTime]
+	a.owe(now, min(took.Seconds()*percent, a.key.Rate))
 }
 
 // Mutate charges for partitions that are created or deleted (KIP-599). A strict client is

@@ -110,6 +110,13 @@ func TestRequestTimeIsAShareOfAThread(t *testing.T) {
 	want(t, "the seconds worked in a minute", worked.Round(time.Second), 15*time.Second)
 }
 
+func TestStalledThreadCostsItsClientAtMostASecond(t *testing.T) {
+	m := meterOf(new(Ledger), start, quotasOf(everyUser, access.RequestTime, 1), "alice", "")
+	m.Worked(start, 10*time.Millisecond) // What it had saved up.
+	m.Worked(start, time.Minute)
+	want(t, "the throttle", m.ThrottleMillis(start), 1000)
+}
+
 func TestLenientClientIsRefusedOnlyInThePlaceOfAnother(t *testing.T) {
 	l, q := new(Ledger), quotasOf(everyUser, access.Mutations, 1)
 	m := meterOf(l, start, q, "alice", "")
