@@ -21,8 +21,9 @@ var errConnectionRate = errors.New("its user or client id is over its connection
 // A meter ties a connection to its quotas. While the cluster has none, it does nothing.
 type meter struct {
 	quota.Meter
-	conn *conn
-	on   bool
+	conn    *conn
+	on      bool
+	waiting bool // A request has been told to wait.
 
 	// Any shard that works for the connection may use these.
 	timed atomic.Bool
@@ -56,6 +57,7 @@ func (m *meter) follow(rest []byte) bool {
 // admit returns how long a request must wait before it is read, and is asked again then.
 func (m *meter) admit(key kmsg.Key, size int, rest []byte) (time.Duration, error) {
 	if !m.follow(rest) {
+		m.waiting = false
 		return 0, nil
 	}
 	now, kind := m.now(), access.RequestTime
@@ -69,8 +71,12 @@ func (m *meter) admit(key kmsg.Key, size int, rest []byte) (time.Duration, error
 	if !m.Connect(now) {
 		return 0, errConnectionRate
 	}
-	m.settle()
-	return min(m.Admit(now, kind, size)-now, quotaRecheck), nil
+	if !m.waiting { // Or the cost of each look at the clock could put its turn off for ever.
+		m.settle()
+	}
+	wait := m.Admit(now, kind, size) - now
+	m.waiting = wait > 0
+	return min(wait, quotaRecheck), nil
 }
 
 // settle charges for the time spent so far.

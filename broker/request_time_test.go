@@ -18,7 +18,8 @@ func TestRequestTimeIsChargedToItsUserAlone(t *testing.T) {
 	throttle := func(a *adminConn) int32 { return askAdmin[*kmsg.MetadataResponse](a, 12, metadataFor()).ThrottleMillis }
 
 	greedy := s.dialAs("greedy")
-	// The first may be paid for by the second that a budget saves up.
+	// The first may be paid for by what a budget saves up. The second waits for its turn,
+	// which the work of waiting must not put off.
 	if first, second := throttle(greedy), throttle(greedy); first+second == 0 {
 		t.Error("the user over its quota was not told to pause")
 	}
