@@ -15,8 +15,8 @@ const RecordSize = 1000
 const (
 	batchRecords = 64
 	batchBytes   = 64 << 10
-	// requestBytes is the Java producer's limit. Fetches have it too: each connection may
-	// overdraw a quota by one request, since the throttle comes with the answer.
+	// requestBytes is the Java producer's limit. Fetches have it too, since a connection may
+	// overdraw a quota by one answer.
 	requestBytes = 1 << 20
 )
 
@@ -27,6 +27,8 @@ type Config struct {
 	Topic      string
 	Partitions int
 	Clients    int
+	// Fetch has the clients read the topic from its start, in place of writing to it.
+	Fetch bool
 }
 
 // A Client is one way to flood. It returns only with an error, if only that ctx has ended.
@@ -56,7 +58,8 @@ func Start(ctx context.Context, cfg Config, client Client) *Flood {
 	return f
 }
 
-// Bytes is the size of the values that have been acknowledged or fetched so far.
+// Bytes is the size of the values that have been acknowledged so far, or of all that has been
+// fetched. A quota counts that whole, also a batch that the broker has cut short.
 func (f *Flood) Bytes() int64 { return f.bytes.Load() }
 
 // Stop drops the connections, and returns the first failure of a client.

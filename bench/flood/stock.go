@@ -2,15 +2,23 @@ package flood
 
 import (
 	"context"
-	"crypto/rand"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/bench/dial"
 )
 
-// Producer is stock franz-go, which waits out each throttle (KIP-219).
-func Producer(ctx context.Context, f *Flood) error {
+// Stock is franz-go, which waits out each throttle (KIP-219). It reads a topic only once.
+func Stock(ctx context.Context, f *Flood) error {
+	if f.cfg.Fetch {
+		return f.consume(ctx)
+	}
+	return f.produce(ctx)
+}
+
+func (f *Flood) produce(ctx context.Context) error {
 	client, err := f.newStock(kgo.DefaultProduceTopic(f.cfg.Topic), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytes(batchBytes), kgo.BrokerMaxWriteBytes(requestBytes), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
 		kgo.MaxBufferedRecords(4*requestBytes/RecordSize))
@@ -33,29 +41,29 @@ func Producer(ctx context.Context, f *Flood) error {
 	return context.Cause(ctx)
 }
 
-// Consumer is stock franz-go, reading the topic from its start.
-func Consumer(ctx context.Context, f *Flood) error {
-	client, err := f.newStock(kgo.ConsumeTopics(f.cfg.Topic), kgo.FetchMaxBytes(requestBytes))
+func (f *Flood) consume(ctx context.Context) error {
+	client, err := f.newStock(kgo.ConsumeTopics(f.cfg.Topic), kgo.FetchMaxBytes(requestBytes), kgo.WithHooks(fetchCounter{f}))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	for {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
+		if err := client.PollFetches(ctx).Err(); err != nil {
 			return err
 		}
-		fetches.EachRecord(func(r *kgo.Record) { f.bytes.Add(int64(len(r.Value))) })
+	}
+}
+
+type fetchCounter struct{ flood *Flood }
+
+// OnBrokerRead implements kgo.HookBrokerRead.
+func (c fetchCounter) OnBrokerRead(_ kgo.BrokerMetadata, key int16, bytes int, _, _ time.Duration, _ error) {
+	if key == kmsg.Fetch.Int16() {
+		c.flood.bytes.Add(int64(bytes))
 	}
 }
 
 func (f *Flood) newStock(options ...kgo.Opt) (*kgo.Client, error) {
 	options = append(options, kgo.SeedBrokers(f.cfg.Addr), kgo.ClientID(dial.ClientID), kgo.DisableClientMetrics())
 	return kgo.NewClient(f.cfg.Security.Options(options...)...)
-}
-
-func newValue() []byte {
-	value := make([]byte, RecordSize)
-	rand.Read(value)
-	return value
 }

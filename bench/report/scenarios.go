@@ -73,10 +73,10 @@ var layouts = []layout{
 		results.TransactionsPerSecond, results.TransactionP50, results.TransactionP99, results.CommitP50, results.CommitP99,
 		results.VisibleP50, results.VisibleP99, results.FewestInSync, results.BrokerCores, results.CompilerCores, results.DriverCores}},
 	{results.Quota, "A quota", "Client", withCPU(
-		results.WindowSeconds, results.FloodBytesPerSecond, results.LateBytesPerSecond)},
+		results.WindowSeconds, results.FloodBytesPerSecond, results.LateBytesPerSecond, results.FetchedBytesPerSecond, results.LateFetchedBytesPerSecond)},
 	{results.Neighbour, "Beside a flood", "Flooding client", []results.Metric{
-		results.AloneAckP50, results.AckP50, results.AloneAckP99, results.AckP99, results.OnsetAckMax,
-		results.FloodBytesPerSecond, results.BrokerCores, results.CompilerCores, results.DriverCores}},
+		results.AckP99Ratio, results.AloneAckP99, results.AckP99, results.OnsetAckP99, results.WorstAckP99, results.WorstAloneAckP99,
+		results.AloneAckP50, results.AckP50, results.FloodBytesPerSecond, results.BrokerCores, results.CompilerCores, results.DriverCores}},
 	{results.TLS, "Throughput with TLS", "Load", []results.Metric{
 		results.MovedBytesPerSecond, results.CPUPerRecord, results.CPUPerGigabyte, results.BrokerCores, results.CompilerCores, results.DriverCores}},
 	{results.Limits, "The machine's limits", "", []results.Metric{

@@ -35,12 +35,12 @@ func sections(run *results.Run, images map[results.Scenario]string) []section {
 	return append(all, section{"choices", "What Millrace's own choices buy", choicesMarkdown(run)})
 }
 
-// scenarioSections has a table for each scenario of the run's part.
-func scenarioSections(run *results.Run, images map[results.Scenario]string) []section {
+// scenarioSections has a table for each scenario of the run's part, after the Markdown that heads it.
+func scenarioSections(run *results.Run, heads map[results.Scenario]string) []section {
 	var all []section
 	for _, l := range layouts {
 		if l.scenario.Part() == run.Part {
-			all = append(all, section{string(l.scenario), l.title, images[l.scenario] + l.markdown(run)})
+			all = append(all, section{string(l.scenario), l.title, heads[l.scenario] + l.markdown(run)})
 		}
 	}
 	return all

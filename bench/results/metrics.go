@@ -113,12 +113,17 @@ const (
 
 // The tenant metrics.
 const (
-	FloodBytesPerSecond Metric = "flood_bytes_per_second" // what a tenant that takes all it can has stored or fetched
-	LateBytesPerSecond  Metric = "late_bytes_per_second"  // the same, in the window's second half
-	WindowSeconds       Metric = "window_seconds"
-	OnsetAckMax         Metric = "onset_ack_max_us"       // AckMax while a flood connects and spends its first burst
-	MovedBytesPerSecond Metric = "moved_bytes_per_second" // BytesPerSecond or ReadBytesPerSecond, whichever the load has
-	CPUPerGigabyte      Metric = "cpu_seconds_per_gb"     // BrokerCores over that
+	FloodBytesPerSecond       Metric = "flood_bytes_per_second"   // the values that a tenant who takes all it can has stored
+	LateBytesPerSecond        Metric = "late_bytes_per_second"    // the same, in the window's second half
+	FetchedBytesPerSecond     Metric = "fetched_bytes_per_second" // what it has fetched, with the framing
+	LateFetchedBytesPerSecond Metric = "late_fetched_bytes_per_second"
+	WindowSeconds             Metric = "window_seconds"
+	AckP99Ratio               Metric = "ack_p99_ratio"    // AckP99 over AloneAckP99, of one sample
+	OnsetAckP99               Metric = "onset_ack_p99_us" // AckP99 in the second in which a flood connects and spends its first burst
+	WorstAckP99               Metric = "worst_ack_p99_us" // of the seconds beside a flood
+	WorstAloneAckP99          Metric = "worst_alone_ack_p99_us"
+	MovedBytesPerSecond       Metric = "moved_bytes_per_second" // BytesPerSecond or ReadBytesPerSecond, whichever the load has
+	CPUPerGigabyte            Metric = "cpu_seconds_per_gb"     // BrokerCores over that
 )
 
 // The machine metrics.

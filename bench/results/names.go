@@ -130,12 +130,12 @@ const QuotaRate = 10e6
 
 // The scenarios of tenants, who log in over TLS and are subject to ACLs.
 const (
-	// Quota has a tenant take all it can get. Variants: Produce, Fetch, Deaf and Reconnecting. It has
-	// FloodBytesPerSecond, LateBytesPerSecond, WindowSeconds, the cores and PeakRSS, and runs only the last round.
+	// Quota has a tenant write and read all it can. Variants: Stock, Deaf and Reconnecting. It has FloodBytesPerSecond,
+	// FetchedBytesPerSecond, the late form of each, WindowSeconds, the cores and PeakRSS, and runs only the last round.
 	Quota Scenario = "quota"
-	// Neighbour offers 2,000 records a second, by turns alone and beside another tenant's flood. Variants: Stock
-	// and Deaf. The load metrics are those beside the flood. It adds AloneAckP50, AloneAckP99, OnsetAckMax and
-	// FloodBytesPerSecond. Each figure is the median of a sample's turns.
+	// Neighbour offers 2,000 records a second, by turns alone and beside another tenant's flood. Variants: Obedient
+	// and Deaf. AckP50 and AckP99 are the medians of the seconds beside the flood, and AloneAckP50 and AloneAckP99 of those
+	// without. It adds AckP99Ratio, OnsetAckP99, WorstAckP99, WorstAloneAckP99, FloodBytesPerSecond and the Timeline.
 	Neighbour Scenario = "neighbour"
 	// TLS is SmallBatches at 100 partitions, Bulk for half the limit, and FanOut to 4 readers. Variants: InPlaintext
 	// and Encrypted of SmallWrites, BulkWrites and Reads. It adds MovedBytesPerSecond, CPUPerRecord and CPUPerGigabyte.
@@ -164,10 +164,9 @@ const (
 	OneProducerV1 Variant = "one-v1" // in version 1 of the transaction protocol
 	ManyProducers Variant = "many"   // 64
 
-	Produce      Variant = "produce"
-	Fetch        Variant = "fetch"
-	Stock        Variant = "stock"        // producers that wait out the throttle
-	Deaf         Variant = "deaf"         // producers that ignore it
+	Stock        Variant = "stock"        // franz-go, which waits out the throttle
+	Obedient     Variant = "obedient"     // lean clients that do so too
+	Deaf         Variant = "deaf"         // those that ignore it
 	Reconnecting Variant = "reconnecting" // and connect anew for each request
 
 	SmallWrites Variant = "small"

@@ -70,7 +70,19 @@ type Second struct {
 	AckP99      int64 `json:"ack_p99_us,omitempty"`
 	Slow        bool  `json:"slow,omitempty"` // A disk was throttled.
 	Burst       bool  `json:"burst,omitempty"`
+	Phase       Phase `json:"phase,omitempty"`
 }
+
+// A Phase is what a flooding neighbour does in a second.
+type Phase string
+
+// The phases.
+const (
+	Absent   Phase = "absent"
+	Arriving Phase = "arriving" // It connects, logs in and spends the burst that its quota allows.
+	Flooding Phase = "flooding"
+	Leaving  Phase = "leaving" // It has dropped its connections, and the broker may still be working for it.
+)
 
 // Select returns the samples of one case that did not fail, in the order taken.
 func (r *Run) Select(s Scenario, v Variant, c Contender) []Sample {

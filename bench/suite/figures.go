@@ -53,10 +53,15 @@ func medians(all []results.Metrics) results.Metrics {
 	}
 	middle := results.Metrics{}
 	for name, v := range values {
-		slices.Sort(v)
-		middle[name] = (v[(len(v)-1)/2] + v[len(v)/2]) / 2
+		middle[name] = median(v)
 	}
 	return middle
+}
+
+// median sorts values, which must not be empty.
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
 // rounded keeps seven digits of each figure, and drops any that is not a number.

@@ -77,9 +77,9 @@ func TestEagerKafkaWaitsUntilTheOtherClustersAreGone(t *testing.T) {
 }
 
 func TestQuotasAreMeasuredOnceAndMillraceStartsAfreshForThem(t *testing.T) {
-	o := Options{Rounds: 2, Part: results.TenantPart, Only: regexp.MustCompile("quota/produce|neighbour/stock")}
-	wantOrder(t, o, "1 kafka-default neighbour/stock", "1 millrace neighbour/stock",
-		"2 millrace quota/produce", "2 millrace neighbour/stock", "2 kafka-default neighbour/stock", "2 kafka-default quota/produce")
+	o := Options{Rounds: 2, Part: results.TenantPart, Only: regexp.MustCompile("quota/deaf|neighbour/obedient")}
+	wantOrder(t, o, "1 kafka-default neighbour/obedient", "1 millrace neighbour/obedient",
+		"2 millrace quota/deaf", "2 millrace neighbour/obedient", "2 kafka-default neighbour/obedient", "2 kafka-default quota/deaf")
 }
 
 func TestCasesNameTheirPart(t *testing.T) {

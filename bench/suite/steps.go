@@ -92,7 +92,8 @@ func steps() []step {
 	all = append(all,
 		step{scenario: results.Start, contenders: pair, measure: start, fresh: true},
 		storedStep(results.Stored1GB, 1e9), storedStep(results.Stored30GB, 30e9))
-	return slices.Concat(all, clusterSteps(), transactionSteps(pair, plain), transactionSteps(just(results.KafkaEager), apart), tenantSteps())
+	return slices.Concat(all, clusterSteps(), transactionSteps(pair, plain), transactionSteps(just(results.KafkaEager), apart),
+		tlsSteps(), neighbourSteps(), quotaSteps())
 }
 
 func clusterSteps() []step {

@@ -41,7 +41,7 @@ func (t *trial) warmCompilers(ctx context.Context) error {
 	case t.Part == results.TransactionPart:
 		limit /= 2 // It has two clusters to warm.
 	case t.Part == results.TenantPart:
-		limit = limit * 3 / 4 // One JVM is enough.
+		limit = limit * 5 / 8 // It has one JVM, not three.
 	}
 	t.reniceCompilers(-10)
 	defer t.reniceCompilers(0)

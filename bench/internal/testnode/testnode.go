@@ -2,6 +2,7 @@
 package testnode
 
 import (
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net/netip"
@@ -12,9 +13,24 @@ import (
 	"millrace/netio/portable"
 )
 
+var loopback = netip.MustParseAddrPort("127.0.0.1:0")
+
 // Start serves on loopback until the test ends, and returns the address. A port
 // other than zero is advertised in place of the node's own.
 func Start(t *testing.T, advertisePort int) string {
+	t.Helper()
+	return start(t, broker.Listener{Addr: loopback, AdvertisePort: advertisePort})[0].String()
+}
+
+// StartSecure adds a listener that needs TLS and a login.
+func StartSecure(t *testing.T, cert tls.Certificate) (open, secure string) {
+	t.Helper()
+	config := &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS13}
+	addrs := start(t, broker.Listener{Addr: loopback}, broker.Listener{Addr: loopback, SASL: true, TLS: func() *tls.Config { return config }})
+	return addrs[0].String(), addrs[1].String()
+}
+
+func start(t *testing.T, listeners ...broker.Listener) []netip.AddrPort {
 	t.Helper()
 	static, err := settings.ParseStatic(map[string]string{
 		"journal.bytes": "4194304", "log.cleaner.backoff.ms": "20", "offsets.topic.num.partitions": "1",
@@ -28,8 +44,7 @@ func Start(t *testing.T, advertisePort int) string {
 	sys := portable.New()
 	node, err := broker.Start(sys, broker.Config{
 		NodeID: 1, DataDirs: []string{t.TempDir()}, Shards: 1, Memory: 256 << 20, MaxFiles: 512,
-		Listeners: []broker.Listener{{Addr: netip.MustParseAddrPort("127.0.0.1:0"), AdvertisePort: advertisePort}},
-		Settings:  static, Logger: slog.New(slog.DiscardHandler),
+		Listeners: listeners, Settings: static, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -46,5 +61,5 @@ func Start(t *testing.T, advertisePort int) string {
 	case <-node.Done():
 		t.Fatal(node.Err())
 	}
-	return node.Addrs()[0].String()
+	return node.Addrs()
 }
