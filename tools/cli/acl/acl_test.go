@@ -52,10 +52,10 @@ func TestOperationsReadInKafkasSpellingsToo(t *testing.T) {
 
 func TestAHostIsAnAddressNeverAName(t *testing.T) {
 	for text, want := range map[string]string{
-		"*": "*", " 10.0.0.7 ": "10.0.0.7", "0:0:0:0:0:0:0:1": "::1", "10.1.2.3/8": "10.0.0.0/8",
+		"*": "*", "10.0.0.7": "10.0.0.7", "0:0:0:0:0:0:0:1": "::1", "10.1.2.3/8": "10.0.0.0/8",
 		"localhost": "", "10.0.0.*": "", "10.0.0.7:9092": "", "": "",
 	} {
-		if got, err := ParseHost(text); got != want || (err == nil) != (want != "") {
+		if got, err := ParseHost(" " + text); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
