@@ -103,9 +103,9 @@ func (e *Exchange) identify(users Users, name string) (locks [2]lock) {
 }
 
 // mismatch says why a password did not open a lock.
-func (e *Exchange) mismatch(real bool) error {
+func (e *Exchange) mismatch(stored bool) error {
 	switch {
-	case real:
+	case stored:
 		return ErrWrongPassword
 	case e.Result.Exists:
 		return ErrNoCredential

@@ -32,8 +32,8 @@ func TestOneHostIsOneSource(t *testing.T) {
 
 func TestDelaysGrowForTheGuesserAloneAndAreForgotten(t *testing.T) {
 	f, guesser := Failures{Base: 100 * time.Millisecond}, sourceNumber(1)
-	for i, millis := range []time.Duration{100, 100, 100, 100, 200, 400, 800, 1600, 3200, 3200} {
-		want(t, fmt.Sprint("failure ", i), f.Delay(0, guesser, "alice", true), millis*time.Millisecond)
+	for i, millis := range []int{100, 100, 100, 100, 200, 400, 800, 1600, 3200, 3200} {
+		want(t, fmt.Sprint("failure ", i), f.Delay(0, guesser, "alice", true), time.Duration(millis)*time.Millisecond)
 	}
 	want(t, "alice from elsewhere", f.Delay(0, sourceNumber(2), "alice", false), 0)
 	want(t, "bob from the same address", f.Delay(0, guesser, "bob", false), 0)

@@ -26,7 +26,7 @@ func TestSubjectsAreWrittenAsJavaDoes(t *testing.T) {
 		"CN=alice,OU=b,OU=a":                      subjectOf(rdn(unit, "a"), rdn(unit, "b"), rdn(commonName, "alice")),
 		"OU=a,CN=alice":                           subjectOf(rdn(commonName, "alice"), rdn(unit, "a")),
 		"CN=a+OU=b":                               subjectOf(append(rdn(commonName, "a"), rdn(unit, "b")...)),
-		`CN=\ a\,OU\=b \#\+ż\ `:                   subjectOf(rdn(commonName, " a,OU=b #+ż ")),
+		`CN=\ a\,OU\=b \#\+ż\ ,OU=a`:              subjectOf(rdn(unit, "a"), rdn(commonName, " a,OU=b #+ż ")),
 		"1.2.840.113549.1.9.1=#0c03614062,CN=bob": subjectOf(rdn(commonName, "bob"), rdn(email, "a@b")),
 	} {
 		want(t, "the subject", must(Subject(der)), written)

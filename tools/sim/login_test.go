@@ -181,8 +181,8 @@ func TestGuesserIsSlowedWhileOthersAreServed(t *testing.T) {
 	d := newDoor(t, sim.Config{})
 	inside, elsewhere := d.enter(as("bob")), d.NewHost("10.0.3.1")
 	guess := claim{mechanism: scram256, user: "alice", password: wrongPassword}
-	for _, times := range []time.Duration{1, 1, 1, 1, 2, 4, 8, 16} {
-		wantAbout(t, "a wrong guess", d.logIn(elsewhere.DialSASL(d.Broker()), guess).last.Took, times*failureDelay)
+	for _, times := range []int{1, 1, 1, 1, 2, 4, 8, 16} {
+		wantAbout(t, "a wrong guess", d.logIn(elsewhere.DialSASL(d.Broker()), guess).last.Took, time.Duration(times)*failureDelay)
 	}
 	wrong, right := d.begin(elsewhere.DialSASL(d.Broker()), guess), d.begin(elsewhere.DialSASL(d.Broker()), as("alice"))
 	began := d.Elapsed()
@@ -285,7 +285,7 @@ func TestNoSecretIsLogged(t *testing.T) {
 	d.Broker().Stop()
 	want(t, "failures are logged", d.Logged("audit=login_failed"), true)
 	for _, secret := range [][]byte{[]byte(rightPassword), []byte(wrongPassword), saltedPasswords[1], saltedPasswords[2]} {
-		for _, form := range []string{string(secret), fmt.Sprintf("%x", secret), fmt.Sprint(secret), base64.RawStdEncoding.EncodeToString(secret)} {
+		for _, form := range []string{string(secret), fmt.Sprintf("%x", secret), fmt.Sprintf("%d", secret), base64.RawStdEncoding.EncodeToString(secret)} {
 			want(t, "the log has "+form, d.Logged(form), false)
 		}
 	}
