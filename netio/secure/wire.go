@@ -62,7 +62,8 @@ func (*wire) RemoteAddr() net.Addr { return &net.TCPAddr{} }
 // reserve makes room to write n bytes.
 func (w *wire) reserve(n int) {
 	if old := w.out; cap(old)-len(old) < n {
-		w.out = append(w.get(len(old) + n)[:0], old...)
+		w.out = w.get(len(old) + n)
+		w.out = w.out[:copy(w.out, old)]
 		w.put(old)
 	}
 }

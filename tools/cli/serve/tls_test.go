@@ -162,7 +162,8 @@ func TestEveryPortTakesNewCertificatesAndAuthoritiesAsItRuns(t *testing.T) {
 		t.Fatal(err)
 	}
 	quiet := slog.New(slog.DiscardHandler)
-	defer serveHTTP(listener, routes(func() error { return nil }, false), quiet).Close()
+	server := serveHTTP(listener, routes(func() error { return nil }, false), quiet)
+	t.Cleanup(func() { _ = server.Close() })
 	ask := func(trusted, signer *testca.Authority) error {
 		cfg := &tls.Config{RootCAs: trusted.Pool(), Certificates: []tls.Certificate{signer.Issue(testca.Subject{CommonName: "probe"}).TLS()}}
 		client := http.Client{Transport: &http.Transport{TLSClientConfig: cfg, DisableKeepAlives: true}, Timeout: time.Minute}

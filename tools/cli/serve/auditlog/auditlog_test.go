@@ -84,7 +84,7 @@ func TestAPipeNeedsAReaderAndIsNeverRotated(t *testing.T) {
 		t.Fatal("opened a pipe that nobody reads")
 	}
 	reader := must(os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0))
-	defer reader.Close()
+	t.Cleanup(func() { check(t, reader.Close()) })
 	const lines = "one\ntwo\n"
 	write(t, must(auditlog.Open(path, 4*4)), lines)
 	if got := must(io.ReadAll(io.LimitReader(reader, int64(len(lines))))); string(got) != lines {
