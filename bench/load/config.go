@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/HdrHistogram/hdrhistogram-go"
+
 	"millrace/bench/dial"
 )
 
@@ -99,6 +101,8 @@ type Config struct {
 	Stop <-chan struct{} `json:"-"`
 	// OnSample, if set, gets each second of the timeline as it ends.
 	OnSample func(Sample) `json:"-"`
+	// OnAcks, if set, is lent that second's latencies of acknowledgement just before, if it has any.
+	OnAcks func(micros *hdrhistogram.Histogram) `json:"-"`
 	// OnWindow, if set, is called with true when the warm-up ends, and with false
 	// when the load does. Result.CPU covers the same time.
 	OnWindow func(open bool) `json:"-"`

@@ -49,6 +49,7 @@ type meter struct {
 	spare   interval
 	total   *hdrhistogram.Histogram
 	sampled int64
+	observe func(*hdrhistogram.Histogram) // If set, it sees each interval that has latencies.
 }
 
 func newMeter(from time.Duration, timed bool) *meter {
@@ -125,6 +126,9 @@ func (m *meter) sample() Activity {
 	}
 	at := closed.measured.ValueAtPercentilesSlice([]float64{50, 99, 100})
 	a.P50, a.P99, a.Max = at[0], at[1], at[2]
+	if m.observe != nil {
+		m.observe(closed.measured)
+	}
 	closed.measured.Reset()
 	return a
 }

@@ -19,6 +19,7 @@ type monitor struct {
 
 func newMonitor(r *run, consumers []*consumer) *monitor {
 	m := &monitor{run: r, consumers: consumers, read: make([]progress, len(consumers))}
+	m.acks.observe = r.cfg.OnAcks
 	m.sampled = m.usage()
 	m.warmedUp = m.sampled
 	return m

@@ -91,6 +91,7 @@ var metrics = map[results.Metric]metric{
 	results.WindowSeconds:             {"Window", seconds, neither},
 	results.AloneAckP50:               {"Ack p50 alone", millis, lower},
 	results.AckP99Ratio:               {"p99 over p99 alone", fraction, lower},
+	results.TypicalAckP99Ratio:        {"The same in the median second", fraction, lower},
 	results.OnsetAckP99:               {"p99 at the onset", millis, lower},
 	results.WorstAckP99:               {"Worst second's p99", millis, lower},
 	results.WorstAloneAckP99:          {"The same alone", millis, lower},

@@ -75,7 +75,7 @@ var layouts = []layout{
 	{results.Quota, "A quota", "Client", withCPU(
 		results.WindowSeconds, results.FloodBytesPerSecond, results.LateBytesPerSecond, results.FetchedBytesPerSecond, results.LateFetchedBytesPerSecond)},
 	{results.Neighbour, "Beside a flood", "Flooding client", []results.Metric{
-		results.AckP99Ratio, results.AloneAckP99, results.AckP99, results.OnsetAckP99, results.WorstAckP99, results.WorstAloneAckP99,
+		results.AckP99Ratio, results.TypicalAckP99Ratio, results.AloneAckP99, results.AckP99, results.OnsetAckP99, results.WorstAckP99, results.WorstAloneAckP99,
 		results.AloneAckP50, results.AckP50, results.FloodBytesPerSecond, results.BrokerCores, results.CompilerCores, results.DriverCores}},
 	{results.TLS, "Throughput with TLS", "Load", []results.Metric{
 		results.MovedBytesPerSecond, results.CPUPerRecord, results.CPUPerGigabyte, results.BrokerCores, results.CompilerCores, results.DriverCores}},

@@ -13,10 +13,9 @@ Millrace has two shards. ` + "`stock` is franz-go, `deaf` ignores the throttle a
 The window opens before the first client connects, so it includes the first burst: Millrace saves up one second of unused quota, and Kafka about ten.
 
 `,
-	results.Neighbour: `A quiet tenant writes 2,000 records/s of 500 bytes without a pause. Three times in a round, another floods past its 10 MB/s quota for 3 s,
-from four connections with 512 kB requests, and stays away for 3 s. ` + "`obedient` waits out each throttle, and `deaf`" + ` ignores it. Latencies are taken for each second;
-a round's figure is the median of the six seconds alone, or of the six beside the flood, so that a pause of the machine does not decide it.
-The flood's first second, in which it logs in and spends its burst, is shown apart as the onset. Kafka lets a flood through in bursts, so read its ratio with what its flood wrote in those six seconds.
+	results.Neighbour: `A quiet tenant writes 2,000 records/s of 500 bytes without a pause. Another floods past its 10 MB/s quota for 12 s, from four
+connections with 512 kB requests. ` + "`obedient` waits out each throttle, `deaf` ignores it, and `reconnecting`" + ` logs in anew for each request.
+The ratio is the p99 of all records in those 12 s, the flood's login and first burst included, over that of the 6 s before and the 6 s after.
 
 `,
 	results.TLS: "A `-tls` row has TLS 1.3 with AES-128-GCM, a SCRAM login and a prefixed ACL. A `-plain` row is the same load from a superuser, in plaintext, on the same process.\n" +
@@ -47,6 +46,7 @@ func (j judge) tenants() []target {
 	return append(targets,
 		target{"Beside a flood that obeys the throttle", "p99 at most doubles", j.neighbour(results.Obedient)},
 		target{"Beside a flood that ignores it", "p99 at most doubles", j.neighbour(results.Deaf)},
+		target{"Beside a flood that reconnects", "p99 at most doubles", j.neighbour(results.Reconnecting)},
 		target{tls, "small batches reported beside Kafka default's", j.tls(results.SmallWrites)},
 		target{tls, "bulk writes reported beside Kafka default's", j.tls(results.BulkWrites)},
 		target{tls, "reads reported beside Kafka default's", j.tls(results.Reads)})

@@ -17,7 +17,7 @@ func madeUpTenants() *results.Run {
 				results.WindowSeconds: 30, results.FloodBytesPerSecond: 10.2e6 * worse, results.FetchedBytesPerSecond: 9.9e6 * worse,
 			})
 		}
-		for _, v := range []results.Variant{results.Obedient, results.Deaf} {
+		for _, v := range []results.Variant{results.Obedient, results.Deaf, results.Reconnecting} {
 			add(run, key{results.Neighbour, v, c}, results.Metrics{
 				results.Offered: 2000, results.RecordsPerSecond: 2000, results.FloodBytesPerSecond: 10e6 / worse / worse,
 				results.AloneAckP99: 1000, results.AckP99: 1500 * worse, results.AckP99Ratio: 1.5 * worse,
@@ -38,7 +38,7 @@ func TestTenantsRewriteOnlyTheirOwnSections(t *testing.T) {
 	if !kept {
 		t.Errorf("it changed the others' sections:\n%s", added)
 	}
-	wantText(t, added, "Of 11 targets: 11 met", "10.2 MB/s over 30.0 s; Kafka default 20.4 MB/s",
+	wantText(t, added, "Of 12 targets: 12 met", "10.2 MB/s over 30.0 s; Kafka default 20.4 MB/s",
 		"1.50× (1.50 ms beside it, 1.00 alone); Kafka default 3.00× (3.00 ms beside it, 1.00 alone), but the flood wrote only 2.50 MB/s",
 		"2.00× (400 against 200 MB/s); 80.0% of plaintext, Kafka default 40.0%",
 		tenantMethods[results.Quota], tenantMethods[results.Neighbour], tenantMethods[results.TLS])

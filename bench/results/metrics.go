@@ -118,9 +118,10 @@ const (
 	FetchedBytesPerSecond     Metric = "fetched_bytes_per_second" // what it has fetched, with the framing
 	LateFetchedBytesPerSecond Metric = "late_fetched_bytes_per_second"
 	WindowSeconds             Metric = "window_seconds"
-	AckP99Ratio               Metric = "ack_p99_ratio"    // AckP99 over AloneAckP99, of one sample
-	OnsetAckP99               Metric = "onset_ack_p99_us" // AckP99 in the second in which a flood connects and spends its first burst
-	WorstAckP99               Metric = "worst_ack_p99_us" // of the seconds beside a flood
+	AckP99Ratio               Metric = "ack_p99_ratio"         // AckP99 over AloneAckP99, of one sample
+	TypicalAckP99Ratio        Metric = "typical_ack_p99_ratio" // the same of the median seconds, which no single pause decides
+	OnsetAckP99               Metric = "onset_ack_p99_us"      // AckP99 in the second in which a flood connects and spends its first burst
+	WorstAckP99               Metric = "worst_ack_p99_us"      // of the seconds beside a flood
 	WorstAloneAckP99          Metric = "worst_alone_ack_p99_us"
 	MovedBytesPerSecond       Metric = "moved_bytes_per_second" // BytesPerSecond or ReadBytesPerSecond, whichever the load has
 	CPUPerGigabyte            Metric = "cpu_seconds_per_gb"     // BrokerCores over that

@@ -133,9 +133,9 @@ const (
 	// Quota has a tenant write and read all it can. Variants: Stock, Deaf and Reconnecting. It has FloodBytesPerSecond,
 	// FetchedBytesPerSecond, the late form of each, WindowSeconds, the cores and PeakRSS, and runs only the last round.
 	Quota Scenario = "quota"
-	// Neighbour offers 2,000 records a second, by turns alone and beside another tenant's flood. Variants: Obedient
-	// and Deaf. AckP50 and AckP99 are the medians of the seconds beside the flood, and AloneAckP50 and AloneAckP99 of those
-	// without. It adds AckP99Ratio, OnsetAckP99, WorstAckP99, WorstAloneAckP99, FloodBytesPerSecond and the Timeline.
+	// Neighbour offers 2,000 records a second, before, beside and after another tenant's flood. Variants: Obedient,
+	// Deaf and Reconnecting. AckP50 and AckP99 are of the records beside the flood, and AloneAckP50 and AloneAckP99 of those
+	// without. It adds AckP99Ratio, TypicalAckP99Ratio, OnsetAckP99, WorstAckP99, WorstAloneAckP99, FloodBytesPerSecond and the Timeline.
 	Neighbour Scenario = "neighbour"
 	// TLS is SmallBatches at 100 partitions, Bulk for half the limit, and FanOut to 4 readers. Variants: InPlaintext
 	// and Encrypted of SmallWrites, BulkWrites and Reads. It adds MovedBytesPerSecond, CPUPerRecord and CPUPerGigabyte.

@@ -7,35 +7,37 @@ import (
 	"slices"
 	"time"
 
+	"github.com/HdrHistogram/hdrhistogram-go"
+
 	"millrace/bench/flood"
 	"millrace/bench/load"
 	"millrace/bench/results"
 )
 
 const (
-	quietRate   = 2000 // Records a second.
-	floodVisits = 3
+	quietRate = 2000 // Records a second.
+	// floodSeconds is longer than the 11 over which Kafka averages, so it holds a whole cycle of Kafka's bursts.
+	floodSeconds = 12
 )
 
-// visit is what a flood does each time it comes, second by second. A virtual machine that pauses
-// for 15 ms owns the p99 of one second, but not the median of several, and drift touches both kinds alike.
-var visit = []results.Phase{results.Absent, results.Absent, results.Arriving, results.Flooding, results.Flooding, results.Leaving}
-
-// phases are the seconds of a sample. Those of the warm-up have no name.
+// phases are the seconds of a sample. Those of the warm-up have no name. The quiet tenant is
+// alone for half as long before the flood and after it, so that drift touches both kinds alike.
 func phases(scale float64) []results.Phase {
-	scaled := func(n float64) int { return int(math.Ceil(n * scale)) }
-	all := slices.Concat(make([]results.Phase, scaled(latencyWarmup.Seconds())), slices.Repeat(visit, scaled(floodVisits)))
-	return all[:len(all)-1] // Nothing follows the last flood.
+	half := int(math.Ceil(floodSeconds / 2 * scale))
+	alone := slices.Repeat([]results.Phase{results.Absent}, half)
+	return slices.Concat(make([]results.Phase, int(math.Ceil(latencyWarmup.Seconds()*scale))), alone,
+		[]results.Phase{results.Arriving}, slices.Repeat([]results.Phase{results.Flooding}, 2*half-1), []results.Phase{results.Leaving}, alone)
 }
 
 func neighbourSteps() []step {
 	return []step{
 		{scenario: results.Neighbour, variant: results.Obedient, contenders: pair, measure: neighbour(flood.Obedient)},
 		{scenario: results.Neighbour, variant: results.Deaf, contenders: pair, measure: neighbour(flood.Deaf)},
+		{scenario: results.Neighbour, variant: results.Reconnecting, contenders: pair, measure: neighbour(flood.Reconnecting)},
 	}
 }
 
-// neighbours are a quiet tenant, whose load never pauses, and one whose floods come and go.
+// neighbours are a quiet tenant, whose load never pauses, and one whose flood comes and goes.
 type neighbours struct {
 	*trial
 	quiet    load.Config
@@ -46,11 +48,9 @@ type neighbours struct {
 	stop  chan struct{}   // Closed when there are none.
 	err   error
 
-	flood  *flood.Flood // Nil between visits.
-	window window       // Over the current visit.
-	visits []results.Metrics
-	// counted is the flood's bytes at the last second's end, and flooded those of all Flooding seconds.
-	counted, flooded int64
+	flood   *flood.Flood // Nil unless it runs.
+	window  window       // Over the flood.
+	flooded int64
 }
 
 func neighbour(client flood.Client) measurement {
@@ -83,22 +83,28 @@ func (n *neighbours) measure(ctx context.Context) error {
 	cfg := n.quiet
 	cfg.Duration, cfg.Stop = time.Duration(len(n.ahead))*time.Second+cfg.Timeout, n.stop
 	cfg.OnSample = func(s load.Sample) { n.endSecond(ctx, s.Produced) }
+	pooled := newLatencies()
+	cfg.OnAcks = func(micros *hdrhistogram.Histogram) {
+		if len(n.ahead) > 0 {
+			pooled.add(n.ahead[0], micros)
+		}
+	}
+	n.Metrics = results.Metrics{}
 	result, err := load.Run(ctx, cfg)
-	n.endVisit()
+	n.endFlood()
 	if err = errors.Join(err, n.err); err != nil {
 		return err
 	}
 	if len(n.ahead) > 0 {
-		return errors.New("the load ended before the last flood did")
+		return errors.New("the load ended before its last second")
 	}
-	n.Metrics = medians(n.visits)
 	n.Metrics[results.Offered], n.Metrics[results.RecordsPerSecond] = quietRate, result.Produced.RecordsPerSecond
-	noteNeighbours(n.Metrics, n.Timeline, n.flooded)
+	pooled.note(n.Metrics)
+	noteSeconds(n.Metrics, n.Timeline, n.flooded)
 	return nil
 }
 
-// endSecond notes the second that has ended, and begins the next. The suite's own work,
-// of logging in and of reading counters, falls in seconds that the ratio leaves out.
+// endSecond notes the second that has ended, and begins the next.
 func (n *neighbours) endSecond(ctx context.Context, acks load.Activity) {
 	if len(n.ahead) == 0 {
 		return
@@ -107,44 +113,59 @@ func (n *neighbours) endSecond(ctx context.Context, acks load.Activity) {
 	if phase != "" {
 		n.Timeline = append(n.Timeline, results.Second{Records: acks.Records, AckP50: acks.P50, AckP99: acks.P99, Phase: phase})
 	}
-	if n.flood != nil {
-		before := n.counted
-		if n.counted = n.flood.Bytes(); phase == results.Flooding {
-			n.flooded += n.counted - before
-		}
-	}
 	switch n.ahead = n.ahead[1:]; {
 	case len(n.ahead) == 0:
 		close(n.stop)
 	case n.ahead[0] == results.Arriving:
 		n.window, n.flood = n.openWindow(), flood.Start(ctx, n.flooding, n.client)
 	case n.ahead[0] == results.Leaving:
-		n.endVisit()
+		n.endFlood()
 	}
 }
 
-func (n *neighbours) endVisit() {
-	if n.flood == nil {
-		return
+func (n *neighbours) endFlood() {
+	if n.flood != nil {
+		n.flooded = n.flood.Bytes()
+		n.window.close(n.Metrics)
+		n.err, n.flood = errors.Join(n.window.err, n.flood.Stop()), nil
 	}
-	m := results.Metrics{}
-	n.window.close(m)
-	n.visits, n.err, n.flood = append(n.visits, m), errors.Join(n.err, n.window.err, n.flood.Stop()), nil
 }
 
-// noteNeighbours needs a second of each phase but Leaving.
-func noteNeighbours(m results.Metrics, timeline []results.Second, flooded int64) {
-	p50s, p99s := map[results.Phase][]float64{}, map[results.Phase][]float64{}
+// latencies pools the quiet tenant's acknowledgements.
+type latencies struct{ alone, beside *hdrhistogram.Histogram }
+
+func newLatencies() latencies {
+	const longest, digits = int64(time.Hour / time.Microsecond), 3
+	return latencies{hdrhistogram.New(1, longest, digits), hdrhistogram.New(1, longest, digits)}
+}
+
+func (l latencies) add(phase results.Phase, micros *hdrhistogram.Histogram) {
+	switch phase {
+	case results.Absent:
+		l.alone.Merge(micros)
+	case results.Arriving, results.Flooding:
+		l.beside.Merge(micros)
+	default:
+	}
+}
+
+func (l latencies) note(m results.Metrics) {
+	m[results.AloneAckP50], m[results.AckP50] = float64(l.alone.ValueAtPercentile(50)), float64(l.beside.ValueAtPercentile(50))
+	m[results.AloneAckP99], m[results.AckP99] = float64(l.alone.ValueAtPercentile(99)), float64(l.beside.ValueAtPercentile(99))
+	m[results.AckP99Ratio] = m[results.AckP99] / max(1, m[results.AloneAckP99])
+}
+
+// noteSeconds needs a second of each phase but Leaving.
+func noteSeconds(m results.Metrics, timeline []results.Second, flooded int64) {
+	p99s := map[results.Phase][]float64{}
 	for _, s := range timeline {
 		if s.Records == 0 { // Whoever waited has waited all through it.
-			s.AckP50, s.AckP99 = time.Second.Microseconds(), time.Second.Microseconds()
+			s.AckP99 = time.Second.Microseconds()
 		}
-		p50s[s.Phase], p99s[s.Phase] = append(p50s[s.Phase], float64(s.AckP50)), append(p99s[s.Phase], float64(s.AckP99))
+		p99s[s.Phase] = append(p99s[s.Phase], float64(s.AckP99))
 	}
-	alone, beside := p99s[results.Absent], p99s[results.Flooding]
-	m[results.AloneAckP50], m[results.AckP50] = median(p50s[results.Absent]), median(p50s[results.Flooding])
-	m[results.AloneAckP99], m[results.AckP99], m[results.OnsetAckP99] = median(alone), median(beside), median(p99s[results.Arriving])
-	m[results.WorstAloneAckP99], m[results.WorstAckP99] = slices.Max(alone), slices.Max(beside)
-	m[results.AckP99Ratio] = m[results.AckP99] / m[results.AloneAckP99]
+	alone, beside := p99s[results.Absent], slices.Concat(p99s[results.Arriving], p99s[results.Flooding])
+	m[results.OnsetAckP99], m[results.WorstAloneAckP99], m[results.WorstAckP99] = beside[0], slices.Max(alone), slices.Max(beside)
+	m[results.TypicalAckP99Ratio] = median(beside) / median(alone)
 	m[results.FloodBytesPerSecond] = float64(flooded) / float64(len(beside))
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestEveryScaleHasAsManySecondsAloneAsBesideTheFlood(t *testing.T) {
-	for scale, want := range map[float64]int{0.01: 2, 0.5: 4, 1: 6, 2: 12} {
+	for scale, want := range map[float64]int{0.01: 2, 0.5: 6, 1: 12, 2: 24} {
 		all, count := phases(scale), map[results.Phase]int{}
 		for i, phase := range all {
 			count[phase]++
@@ -17,7 +17,7 @@ func TestEveryScaleHasAsManySecondsAloneAsBesideTheFlood(t *testing.T) {
 				t.Errorf("at scale %v, the flood's aftermath counts as second %d alone", scale, i)
 			}
 		}
-		if count[results.Absent] != want || count[results.Flooding] != want || count[results.Arriving] != want/2 {
+		if count[results.Absent] != want || count[results.Flooding] != want-1 || count[results.Arriving] != 1 {
 			t.Errorf("scale %v has %v", scale, count)
 		}
 	}
@@ -31,13 +31,32 @@ func seconds(phase results.Phase, p99s ...int64) (all []results.Second) {
 	return all
 }
 
-func TestOnePauseOfTheMachineDoesNotDecideTheRatio(t *testing.T) {
+func TestRatioIsOfAllRecordsFromTheOnsetOn(t *testing.T) {
+	pooled, got := newLatencies(), results.Metrics{}
+	for _, s := range []struct {
+		phase           results.Phase
+		records, micros int64
+	}{{"", 100, 2000}, {results.Absent, 100, 400}, {results.Arriving, 2, 1200}, {results.Flooding, 98, 500}, {results.Leaving, 100, 2000}} {
+		second := newLatencies().alone
+		if err := second.RecordValues(s.micros, s.records); err != nil {
+			t.Fatal(err)
+		}
+		pooled.add(s.phase, second)
+	}
+	pooled.note(got)
+	want := results.Metrics{results.AckP99Ratio: 3, results.AloneAckP50: 400, results.AckP50: 500, results.AloneAckP99: 400, results.AckP99: 1200}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestOnePauseOfTheMachineDoesNotDecideTheTypicalRatio(t *testing.T) {
 	got := results.Metrics{}
-	noteNeighbours(got, slices.Concat(seconds(results.Absent, 400, 15_000, 400), seconds(results.Arriving, 9000),
-		seconds(results.Flooding, 600, 600, 20_000), seconds(results.Leaving, 90_000)), 30e6)
+	noteSeconds(got, slices.Concat(seconds(results.Absent, 400, 15_000, 400), seconds(results.Arriving, 9000),
+		seconds(results.Flooding, 600, 600, 600, 20_000), seconds(results.Leaving, 90_000)), 50e6)
 	want := results.Metrics{
-		results.AckP99Ratio: 1.5, results.AloneAckP50: 200, results.AckP50: 300, results.AloneAckP99: 400, results.AckP99: 600,
-		results.OnsetAckP99: 9000, results.WorstAloneAckP99: 15_000, results.WorstAckP99: 20_000, results.FloodBytesPerSecond: 10e6,
+		results.TypicalAckP99Ratio: 1.5, results.OnsetAckP99: 9000, results.WorstAloneAckP99: 15_000, results.WorstAckP99: 20_000,
+		results.FloodBytesPerSecond: 10e6,
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -46,9 +65,9 @@ func TestOnePauseOfTheMachineDoesNotDecideTheRatio(t *testing.T) {
 
 func TestSecondWithoutAnAnswerIsNotAFastOne(t *testing.T) {
 	got := results.Metrics{}
-	noteNeighbours(got, slices.Concat(seconds(results.Absent, 500), seconds(results.Arriving, 500), []results.Second{{Phase: results.Flooding}}), 0)
-	if ratio := got[results.AckP99Ratio]; ratio != 2000 {
-		t.Errorf("the ratio is %v", ratio)
+	noteSeconds(got, slices.Concat(seconds(results.Absent, 500), seconds(results.Arriving, 500), []results.Second{{Phase: results.Flooding}}), 0)
+	if worst := got[results.WorstAckP99]; worst != 1e6 {
+		t.Errorf("the worst second has %v", worst)
 	}
 }
 
