@@ -87,7 +87,7 @@ func (s *shard) weigh(hs holdings) holdings {
 	s.refresh()
 	for r := range s.replicas.Replicas() {
 		if h := hs.of(r.Topic()); h != nil {
-			h.bytes += r.Usage().Bytes
+			h.bytes += r.Usage().Footprint
 		}
 	}
 	return hs

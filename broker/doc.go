@@ -15,7 +15,7 @@
 // there. errands.go carries what partitions and transaction coordinators say to each other.
 //
 // A request passes transport.go (TLS), login.go, admission.go (sizes and quotas) and,
-// in its handler, guard.go (ACLs).
+// in its handler, guard.go (ACLs). census.go counts what each tenant stores.
 //
 // Answers leave in request order. A connection may have many Produce requests in
 // flight, and any other request runs alone.

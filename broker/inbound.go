@@ -58,7 +58,6 @@ func (in *inbound) pause(d time.Duration) { in.conn.shard.loop.After(&in.paused,
 
 func (in *inbound) unpause() {
 	in.progressed = in.conn.shard.loop.Elapsed()
-	in.conn.active = in.progressed
 	in.conn.wake()
 }
 
@@ -207,6 +206,9 @@ func (in *inbound) discard() {
 		m.forget(in.conn)
 	}
 	in.conn.shard.loop.StopTimer(&in.paused)
+	if in.prefixLen == prefixSize {
+		in.conn.meter.Withdraw(in.conn.meter.now(), len(in.frame.buf))
+	}
 	m.release(&in.frame)
 	m.put(in.backlogBuf)
 	in.backlog, in.backlogBuf, in.starved, in.prefixLen = nil, nil, false, 0

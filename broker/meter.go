@@ -11,6 +11,7 @@ import (
 	"millrace/broker/quota"
 	"millrace/broker/wire"
 	"millrace/coordinator/access"
+	"millrace/replication"
 )
 
 // quotaRecheck is how often a waiting request looks whether its quota has been raised.
@@ -98,6 +99,14 @@ func (m *meter) throttleMillis() int32 {
 	return m.ThrottleMillis(m.now())
 }
 
+// chargeWorker charges, once, for what a worker has done to a batch.
+func (m *meter) chargeWorker(p *replication.Produce) {
+	if m.on && (p.Worked > 0 || p.Grew > 0) {
+		m.Recompressed(m.now(), p.Worked, p.Grew)
+	}
+	p.Worked, p.Grew = 0, 0
+}
+
 func (m *meter) close() {
 	m.settle()
 	m.Close(m.now())
@@ -144,8 +153,8 @@ func (c *call) mayMutate(partitions int, strict bool) bool {
 	return !m.on || m.Mutate(m.now(), partitions, strict)
 }
 
-// unmutate gives back the charge for a change that was refused.
-func (c *call) unmutate(partitions int) {
+// mutated settles what mayMutate charged.
+func (c *call) mutated(partitions int, made bool) {
 	m := &c.conn.meter
-	m.Unmutate(m.now(), partitions)
+	m.Mutated(m.now(), partitions, made)
 }

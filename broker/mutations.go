@@ -55,8 +55,8 @@ func (c *call) mutate(list []mutation, validateOnly, strict bool, done func([]co
 		for i := range outcomes {
 			o := &outcomes[i]
 			o.Repeat = o.Repeat || first[list[i].topic] != i
-			if charged[i] > 0 && o.Err != nil && o.Err.Kind != kerr.RequestTimedOut { // After a timeout it may have been made.
-				c.unmutate(charged[i])
+			if charged[i] > 0 && (o.Err == nil || o.Err.Kind != kerr.RequestTimedOut) { // Or the deposit stays.
+				c.mutated(charged[i], o.Err == nil)
 			}
 		}
 		done(outcomes)

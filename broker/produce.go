@@ -232,8 +232,7 @@ func (p *produce) fillAnswer() {
 		part, out := &p.parts[i], &p.req.Partitions[i]
 		out.BaseOffset, out.LogAppendTime, out.LogStartOffset = int64(part.BaseOffset), part.AppendTime, int64(part.LogStart)
 		out.ErrorCode, out.ErrorMessage, out.BadRecord = 0, "", -1
-		p.conn.meter.spend(part.Worked)
-		part.Worked = 0
+		p.conn.meter.chargeWorker(&part.Produce)
 		if f := part.Fault; f != nil {
 			out.ErrorCode, out.ErrorMessage, out.BadRecord = f.Err.Code, f.Message, f.Record
 		}

@@ -65,7 +65,7 @@ func TestStoredCredentialsAreForTheOwnerAlone(t *testing.T) {
 	// Holding the first file keeps its inode from being used again.
 	first, err := os.Open(path)
 	s.root.must(err)
-	defer first.Close()
+	defer func() { s.root.must(first.Close()) }()
 	firstInfo, rate := wantPrivate("at first"), 0.0
 	eventually(t, "a snapshot", func() bool {
 		rate++

@@ -3,6 +3,8 @@ package broker
 import (
 	"errors"
 	"time"
+
+	"millrace/broker/quota"
 )
 
 // checkTimeouts runs at least once per read timeout, and so no request has to
@@ -25,12 +27,13 @@ func (c *conn) checkTimeouts() {
 var (
 	errHalfSent = errors.New("it stopped in the middle of a request for longer than request.read.timeout.ms")
 	errNotRead  = errors.New("it has stopped reading its answers")
+	errLongWait = errors.New("a request has waited for its quota for longer than connections.max.idle.ms")
 )
 
 // deadline is when the client will have kept the broker waiting too long.
 func (c *conn) deadline(now time.Duration) (time.Duration, error) {
 	deadline, cause := c.trafficDeadline(now)
-	if due, late := c.login.deadline(); late != nil && due < deadline && !c.transport.shaking {
+	if due, late := c.login.deadline(); late != nil && due < deadline {
 		return due, late
 	}
 	return deadline, cause
@@ -42,7 +45,7 @@ func (c *conn) trafficDeadline(now time.Duration) (time.Duration, error) {
 	limits := &c.shard.node.limits
 	switch {
 	case c.transport.shaking:
-		return c.active + min(handshakeTimeout, limits.ReadTimeout), errSlowHandshake
+		return c.login.due, errSlowHandshake
 	case c.in.midRequest():
 		return c.in.progressed + limits.ReadTimeout, errHalfSent
 	case c.out.busy():
@@ -51,8 +54,10 @@ func (c *conn) trafficDeadline(now time.Duration) (time.Duration, error) {
 			patience = min(patience, limits.ReadTimeout)
 		}
 		return c.out.progressedAt(now) + patience, errNotRead
-	case c.produces.len > 0 || c.solo.present && c.solo.unpark == nil || c.in.starved || c.in.paused.Pending():
+	case c.produces.len > 0 || c.solo.present && c.solo.unpark == nil || c.in.starved:
 		return now + limits.IdleTimeout, nil
+	case c.meter.waiting: // Nothing is read meanwhile, so a hang-up would go unseen.
+		return c.active + max(limits.IdleTimeout, quota.MaxAdvance), errLongWait
 	}
 	return c.active + limits.IdleTimeout, nil
 }

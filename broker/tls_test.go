@@ -144,6 +144,22 @@ func TestAFailedHandshakeIsLoggedWithItsCause(t *testing.T) {
 	}
 }
 
+func TestAHandshakeMustEndWithinTheLoginTimeout(t *testing.T) {
+	log, cfg := &auditLog{}, nodeConfig(t, map[string]string{"login.timeout.ms": "50"})
+	cfg.Logger = slog.New(slog.NewJSONHandler(log, nil))
+	cfg.Listeners = []broker.Listener{tlsListener(nodeSubject, tls.NoClientCert)}
+	node, _ := launchNode(t, newSystem(t), cfg)
+	awaitStart(t, node)
+
+	conn := dial(t, node.Addrs()[0].String())
+	_, _ = conn.Write([]byte("\x16\x03\x01\x02\x00\x01")) // It may have been closed already.
+	about := auditLine{"client": conn.LocalAddr().String()}
+	eventually(t, "a log line", func() bool { return len(log.find(about)) > 0 })
+	if got := log.find(about)[0]["cause"]; !strings.Contains(got, "TLS handshake within login.timeout.ms") {
+		t.Errorf("the cause is %q", got)
+	}
+}
+
 func TestUnfinishedHandshakesMakeRoomForAClient(t *testing.T) {
 	_, addr := startSecuredTLS(t, map[string]string{"max.connections.before.login": "8"})
 	var oldest io.Reader

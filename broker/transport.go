@@ -4,15 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"millrace/netio/secure"
 )
 
-// handshakeTimeout bounds a TLS handshake.
-const handshakeTimeout = 10 * time.Second
-
-var errSlowHandshake = errors.New("it has not finished its TLS handshake in time")
+var errSlowHandshake = errors.New("it has not finished its TLS handshake within login.timeout.ms")
 
 // A transport is a connection's TLS, if its listener has any. Once that is set up, it is
 // a layer under the operations of the inbound and the outbound, which know nothing of it.
@@ -37,9 +33,8 @@ func (t *transport) shake() {
 		Loop: s.loop, Sock: c.sock, Pool: s.memory.pool, TLS: s.node.cfg.Listeners[c.listener].TLS(),
 		Scarce: func() bool { return !s.memory.plentiful() },
 	})
-	t.shaking, c.active = true, s.loop.Elapsed()
+	t.shaking = true
 	t.stream.Handshake(t.shaken)
-	c.checkTimeouts()
 }
 
 func (t *transport) shaken(err error) {

@@ -67,6 +67,10 @@ func (l *Log) Dir() *Dir { return l.store.dir }
 // Size is the bytes of all its batches.
 func (l *Log) Size() int64 { return l.size() }
 
+// Footprint is Size, but at least the space that its full segments were first given.
+// So many tiny segments do not pass for a small log.
+func (l *Log) Footprint() int64 { return max(l.size(), int64(len(l.segments)-1)*int64(minStep)) }
+
 // Appended is the bytes that it has taken in this run.
 func (l *Log) Appended() int64 { return l.appended }
 

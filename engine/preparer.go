@@ -8,7 +8,8 @@ import (
 )
 
 // A log's preallocation step doubles each time it is used, so space follows
-// traffic: an idle log holds little, and a busy one allocates rarely.
+// traffic: an idle log holds little, and a busy one allocates rarely. A new segment
+// starts with no more than its predecessor came to hold.
 const (
 	minStep Position = 64 << 10
 	maxStep Position = 32 << 20
@@ -85,6 +86,9 @@ func (p *preparer) roll() {
 // existence as proof that everything before it was durable.
 func (p *preparer) startNext(need Position, awaited bool) {
 	if l := p.log; l.writer.idle() && l.tail.empty() {
+		if last := l.active(); last != nil {
+			p.step = min(p.step, max(last.size, minStep))
+		}
 		p.start(l.newSegment(), need, awaited)
 	} else {
 		l.tail.hurry(l.end)

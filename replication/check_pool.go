@@ -83,7 +83,7 @@ func (w *checkWorker) done() {
 	p, c := w.produce, w.pool
 	p.checked, p.Fault, p.Worked = true, w.fault, p.Worked+w.job.Took
 	if w.fault == nil && &w.out[0] != &p.Batch[0] {
-		p.Batch, p.rewritten = w.out, len(w.out)
+		p.Batch, p.rewritten, p.Grew = w.out, len(w.out), max(0, len(w.out)-len(p.Batch))
 		c.rewritten += p.rewritten
 	}
 	w.produce, w.out = nil, nil

@@ -33,8 +33,9 @@ type Produce struct {
 	BaseOffset engine.Offset
 	AppendTime int64 // -1 unless the topic uses log append time.
 	LogStart   engine.Offset
-	// Worked grows by the time that a worker spends on the batch.
+	// What a worker spent on the batch, and the bytes by which recompression made it larger.
 	Worked time.Duration
+	Grew   int
 
 	replica   *Replica
 	next      *Produce // In the replica's queue.

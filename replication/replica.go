@@ -233,9 +233,9 @@ func (r *Replica) storageError() *kerr.Error {
 
 // Usage is what a replica takes of a disk.
 type Usage struct {
-	Dir   *engine.Dir
-	Bytes int64
-	Lag   int64 // The committed offsets that it is known to lack.
+	Dir              *engine.Dir
+	Bytes, Footprint int64 // See engine.Log.
+	Lag              int64 // The committed offsets that it is known to lack.
 }
 
 // ID names the replica's partition.
@@ -243,7 +243,7 @@ func (r *Replica) ID() engine.LogID { return r.assignment.ID }
 
 // Usage describes the replica's log.
 func (r *Replica) Usage() Usage {
-	u := Usage{Dir: r.log.Dir(), Bytes: r.log.Size()}
+	u := Usage{Dir: r.log.Dir(), Bytes: r.log.Size(), Footprint: r.log.Footprint()}
 	if r.follower != nil {
 		u.Lag = int64(max(0, r.follower.marks.highWatermark-r.log.End()))
 	}

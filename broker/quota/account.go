@@ -6,9 +6,9 @@ const (
 	// maxHold is how long a request waits for its turn before it is let in ahead of it. It is
 	// well within clients' request timeouts; the rest of the wait is told as throttle time.
 	maxHold = 10 * time.Second
-	// maxAdvance is how far ahead of its turn a request may be let in. Producers give up on
+	// MaxAdvance is how far ahead of its turn a request may be let in. Producers give up on
 	// records after as long as this, so a deeper debt would serve no honest client.
-	maxAdvance = 2 * time.Minute
+	MaxAdvance = 2 * time.Minute
 )
 
 // An account is one connection's dealings with one budget. The zero value has no limit.
@@ -56,7 +56,7 @@ func (a *account) owe(now time.Duration, amount float64) (begins time.Duration) 
 // queue takes the next place in the budget's line.
 func (a *account) queue(now time.Duration, amount float64) {
 	begins := a.owe(now, amount)
-	a.turn = max(min(begins, now+maxHold), begins-maxAdvance)
+	a.turn = max(min(begins, now+maxHold), begins-MaxAdvance)
 }
 
 // correct changes the last charge by amount, and keeps its place in the line.

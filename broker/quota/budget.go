@@ -9,8 +9,12 @@ import (
 // burst is how much unused time a budget saves up.
 const burst = time.Second
 
-// maxDebt keeps sums from overflowing, whatever the rate.
-const maxDebt = 30 * 24 * time.Hour
+// These keep sums from overflowing, whatever the rate. What is charged beyond maxDebt is
+// lost, so that lies further than deposits, which are given back, can reach.
+const (
+	maxCost = 30 * 24 * time.Hour
+	maxDebt = 1000 * maxCost
+)
 
 // retired is the paidAt of a budget that the ledger has dropped.
 const retired = math.MaxInt64
@@ -57,5 +61,5 @@ func (b *budget) retire(now time.Duration) bool {
 
 // cost is the time that amount takes at a rate per second.
 func cost(amount, rate float64) time.Duration {
-	return time.Duration(max(min(amount/rate*float64(time.Second), float64(maxDebt)), -float64(maxDebt)))
+	return time.Duration(max(min(amount/rate*float64(time.Second), float64(maxCost)), -float64(maxCost)))
 }

@@ -20,6 +20,7 @@ type Meter struct {
 	accounts       [access.QuotaKinds]account
 
 	queued    bool // The request at the door has been charged for.
+	announced int  // The size that the last request was charged on its word, if it is a Produce.
 	lastFetch int  // The size of the last answer, which stands for the next until that is known.
 	connected bool // The connection itself has been charged for.
 }
@@ -47,7 +48,9 @@ func (m *Meter) Follow(now time.Duration, quotas *access.Quotas) {
 		}
 		if a := &m.accounts[kind]; a.key != next.key || a.ledger != next.ledger {
 			a.close(now)
-			*a = next
+			if *a = next; kind == access.ProduceBytes {
+				m.announced = 0
+			}
 		}
 	}
 }
@@ -72,6 +75,7 @@ func (m *Meter) Connect(now time.Duration) bool {
 func (m *Meter) Admit(now time.Duration, kind access.QuotaKind, size int) time.Duration {
 	bytes, work := &m.accounts[kind], &m.accounts[access.RequestTime]
 	if !m.queued {
+		m.announced = 0
 		bytes.open(now)
 		work.open(now)
 		if until := max(m.pausedUntil(), bytes.inherited, work.inherited); until > now {
@@ -80,6 +84,7 @@ func (m *Meter) Admit(now time.Duration, kind access.QuotaKind, size int) time.D
 		switch work.queue(now, 0); kind {
 		case access.ProduceBytes:
 			bytes.queue(now, float64(size))
+			m.announced = size
 		case access.FetchBytes:
 			bytes.queue(now, float64(m.lastFetch))
 		default:
@@ -88,6 +93,14 @@ func (m *Meter) Admit(now time.Duration, kind access.QuotaKind, size int) time.D
 	turn := max(bytes.turn, work.turn)
 	m.queued = turn > now
 	return turn
+}
+
+// Withdraw is for a request that was given up after so many of its bytes. The rest cost nothing.
+func (m *Meter) Withdraw(now time.Duration, arrived int) {
+	if arrived < m.announced {
+		m.accounts[access.ProduceBytes].correct(now, float64(arrived-m.announced))
+	}
+	m.announced = 0
 }
 
 // FetchLimit is the most that the answer to a fetch should hold.
@@ -109,26 +122,48 @@ func (m *Meter) Fetched(now time.Duration, size int) {
 // Worked charges for the processor's time. As in Kafka, one charge costs at most a second
 // of the quota, since took includes any time for which the thread was kept from running.
 func (m *Meter) Worked(now, took time.Duration) {
-	const percent = 100
-	a := &m.accounts[access.RequestTime]
-	a.owe(now, min(took.Seconds()*percent, a.key.Rate))
+	m.work(now, took, burst)
 }
 
-// Mutate charges for partitions that are created or deleted (KIP-599). A strict client is
-// refused while the budget is in debt. Any other pauses afterwards, and is refused only
-// if it has come in the place of one that did not.
+// Recompressed charges for a worker's time on one batch, which may really take seconds, and
+// for the bytes by which the batch grew, since the disk gets those too.
+func (m *Meter) Recompressed(now, took time.Duration, grew int) {
+	m.work(now, took, maxHold)
+	if grew > 0 {
+		m.accounts[access.ProduceBytes].owe(now, float64(grew))
+	}
+}
+
+func (m *Meter) work(now, took, limit time.Duration) {
+	const percent = 100
+	a := &m.accounts[access.RequestTime]
+	a.owe(now, min(took.Seconds()*percent, a.key.Rate*limit.Seconds()))
+}
+
+// Mutate takes a deposit for partitions that are to be created or deleted (KIP-599). A strict
+// client is refused while the budget is in debt. Any other pauses afterwards, and is refused
+// only if it has come in the place of one that did not.
 func (m *Meter) Mutate(now time.Duration, partitions int, strict bool) bool {
 	a := &m.accounts[access.Mutations]
 	if a.owe(now, 0) > now && (strict || a.inherited > now) {
 		return false
 	}
-	a.owe(now, float64(partitions))
+	a.owe(now, m.deposit(partitions))
 	return true
 }
 
-// Unmutate gives back what Mutate charged for a change that was not made.
-func (m *Meter) Unmutate(now time.Duration, partitions int) {
-	m.accounts[access.Mutations].correct(now, -float64(partitions))
+// Mutated charges the rest for a change that was made, or gives back the deposit.
+func (m *Meter) Mutated(now time.Duration, partitions int, made bool) {
+	due := -m.deposit(partitions)
+	if made {
+		due += float64(partitions)
+	}
+	m.accounts[access.Mutations].correct(now, due)
+}
+
+// deposit is small, since nobody has yet checked that the number is possible.
+func (m *Meter) deposit(partitions int) float64 {
+	return min(float64(partitions), m.accounts[access.Mutations].key.Rate*maxHold.Seconds())
 }
 
 // ThrottleMillis is how long the client is to pause. It is held to that by Admit.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -73,7 +74,7 @@ func TestLongWaitIsToldAsThrottleUpToABound(t *testing.T) {
 	want(t, "its next request, of any kind", pass(m, now, access.RequestTime, 0)-start, 3*time.Minute)
 
 	late := meterOf(l, start, q, "alice", "")
-	want(t, "the wait behind three minutes", pass(late, start, access.ProduceBytes, 1)-start, 3*time.Minute-maxAdvance)
+	want(t, "the wait behind three minutes", pass(late, start, access.ProduceBytes, 1)-start, 3*time.Minute-MaxAdvance)
 }
 
 func TestPauseOutlivesItsConnectionAndItsClientID(t *testing.T) {
@@ -128,11 +129,33 @@ func TestLenientClientIsRefusedOnlyInThePlaceOfAnother(t *testing.T) {
 	want(t, "after reconnecting", meterOf(l, start, q, "alice", "").Mutate(start, 1, false), false)
 }
 
+func TestRefusedMutationsCancelNoDebt(t *testing.T) {
+	m := meterOf(new(Ledger), start, quotasOf(everyUser, access.Mutations, 1), "alice", "")
+	asked := append(slices.Repeat([]int{math.MaxInt32}, 10_000), 101)
+	for _, partitions := range asked {
+		want(t, "a lenient one", m.Mutate(start, partitions, false), true)
+	}
+	for _, partitions := range asked {
+		m.Mutated(start, partitions, partitions < math.MaxInt32)
+	}
+	want(t, "the throttle", m.ThrottleMillis(start), 100_000)
+}
+
+func TestBytesThatNeverArriveCostNothing(t *testing.T) {
+	l, q := new(Ledger), quotasOf(everyUser, access.ProduceBytes, 1000)
+	m := meterOf(l, start, q, "alice", "")
+	pass(m, start, access.ProduceBytes, 100_000)
+	m.Withdraw(start, 3000)
+	m.Close(start)
+	want(t, "the next one's wait", pass(meterOf(l, start, q, "alice", ""), start, access.ProduceBytes, 1)-start, 2*time.Second)
+}
+
 func TestExtremeRatesDoNotOverflow(t *testing.T) {
 	l := new(Ledger)
 	slow := meterOf(l, start, quotasOf(everyUser, access.Mutations, math.SmallestNonzeroFloat64), "alice", "")
 	for range 1_000_000 {
 		slow.Mutate(start, math.MaxInt32, false)
+		slow.Mutated(start, math.MaxInt32, true)
 	}
 	want(t, "the throttle at the least rate", slow.ThrottleMillis(start), math.MaxInt32)
 

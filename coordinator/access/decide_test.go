@@ -105,7 +105,8 @@ func eachPolicy(t *testing.T, check func(d dice, p *Policy, rules naive) bool) {
 		d := dice{rand.New(rand.NewPCG(seed, 0))}
 		p, rules := NewPolicy(Enforce, []string{"User:root"}, nil), naive(nil)
 		for range 3 * seed {
-			next, nextRules := p, slices.Clone(rules)
+			var next *Policy
+			nextRules := slices.Clone(rules)
 			if r := d.rule(); len(rules) > 0 && d.IntN(5) == 0 {
 				r = oneOf(d, rules...)
 				next, nextRules = p.Without(r), slices.DeleteFunc(nextRules, func(other Rule) bool { return other == r })

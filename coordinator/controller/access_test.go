@@ -248,7 +248,7 @@ func TestDescriptionsAreShortAndHoldNoSecret(t *testing.T) {
 		var outcome Outcome
 		newTestPlanner(t, "a").try(change, &outcome)
 		text := fmt.Sprint(subject, details, outcome.Err)
-		if subject == "" || len(text) > 10_000 || strings.Contains(text, secret) || strings.Contains(text, strings.Trim(fmt.Sprint(key), "[]")) {
+		if subject == "" || len(text) > 10_000 || strings.Contains(text, secret) || strings.Contains(text, strings.Trim(fmt.Sprintf("%d", key), "[]")) {
 			t.Errorf("%T: %d bytes: %.300s", change, len(text), text)
 		}
 	}

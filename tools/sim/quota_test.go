@@ -3,10 +3,12 @@ package sim_test
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/tools/sim"
@@ -46,9 +48,10 @@ func crowd(c *sim.Cluster, n int, m manner, next func(i int) kmsg.Request, weigh
 			if call := calls[i]; call != nil && call.Done {
 				pause := throttleOf(c.Await(call))
 				got[i], told, calls[i] = got[i]+weigh(i, call.Answer), told || pause > 0, nil
-				if m == obeys {
+				switch m {
+				case obeys:
 					resume[i] = c.Elapsed() + pause
-				} else if m == reconnects {
+				case reconnects:
 					conns[i].Close()
 				}
 			}
@@ -137,6 +140,35 @@ func TestPipelinedProducesWaitInOrderAndLiftingTheQuotaFreesThem(t *testing.T) {
 	setQuota(t, c, "user", "producer_byte_rate", 0)
 	wantPrompt(t, c, func() { want(t, "the last throttle", throttleOf(c.Await(calls[3])), 0) })
 	p.WantOnEveryReplica(values...)
+}
+
+func TestConnectionThatWaitsForItsQuotaDoesNotOutliveItsClient(t *testing.T) {
+	c := sim.New(t, sim.Config{Shards: 1, Settings: sim.Settings{"max.connections": "8", "connections.max.idle.ms": "180000"}})
+	p := c.CreatePartition("orders")
+	setQuota(t, c, "client-id", "producer_byte_rate", 10)
+	for range 7 {
+		conn := c.Broker().Dial()
+		conn.Start(produceOf(p, sim.AcksAll, c.Value(100_000)))
+		c.RunFor(time.Second)
+		conn.Close()
+	}
+	c.RunFor(190 * time.Second)
+	want(t, "the cause is logged", c.Logged("has waited for its quota"), true)
+	for range 7 {
+		conn := c.Broker().Dial()
+		call, _ := conn.Expect(ping())
+		conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("neighbour")).AppendRequest(nil, call.Request, 1))
+		c.Await(call)
+	}
+}
+
+func TestRecompressedBatchIsChargedWhatItGrewTo(t *testing.T) {
+	c := sim.New(t, sim.Config{})
+	p := c.CreatePartition("orders", sim.Settings{"compression.type": "uncompressed"})
+	c.RunFor(time.Second)
+	setQuota(t, c, "user", "producer_byte_rate", 10_000)
+	small := p.Encode(sim.Batch{Values: []string{strings.Repeat("x", 510_000)}, Codec: kgo.CodecZstd})
+	wantAbout(t, "the pause", throttleOf(c.Broker().Dial().Ask(p.ProduceRequest(sim.AcksAll, small))), 50*time.Second)
 }
 
 func TestNodeStopsThoughClientsWaitForTheirQuota(t *testing.T) {

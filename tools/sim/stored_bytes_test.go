@@ -71,6 +71,25 @@ func TestStoredBytesAreThoseOfEveryReplicaShardAndNode(t *testing.T) {
 	c.Verify()
 }
 
+func TestTinySegmentsTakeLittleSpaceAndCountForAllOfIt(t *testing.T) {
+	const segments, firstStep = 20, 64 << 10
+	c := sim.New(t, sim.Config{})
+	p := c.CreatePartition("red.x", sim.Settings{"segment.ms": "1"})
+	limitBytes(t, c, "red", segments*firstStep)
+	c.Broker().LeaveFree(1 << 30)
+	for range segments {
+		wantRoom(t, c, p)
+		c.RunFor(5 * time.Millisecond)
+	}
+	free, _, err := c.Broker().FS().Space("/")
+	wantErr(t, "the disk's space", err, nil)
+	want(t, "they take over twice their first steps", 1<<30-free > 2*segments*firstStep, false)
+	c.RunFor(storedLag)
+	wantRoom(t, c, p)
+	c.RunFor(storedLag)
+	wantFull(t, c, p)
+}
+
 func TestFloodOvershootsItsLimitByNoMoreThanTheLag(t *testing.T) {
 	const limit, size, pace = 300_000, 1000, 50 * time.Millisecond
 	c := sim.New(t, sim.Config{Brokers: 3})
