@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"millrace/tools/cli/certs"
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/password"
 )
@@ -52,7 +52,8 @@ func (f *Flags) Declare(set *pflag.FlagSet) {
 
 func (f *Flags) declare(value *string, name, shorthand, usage string) {
 	variable := "MILLRACE_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-	f.set.StringVarP(value, name, shorthand, os.Getenv(variable), usage+"; also "+variable)
+	f.set.StringVarP(value, name, shorthand, "", usage+"; also "+variable)
+	*value = os.Getenv(variable) // Help would print a default, and this may be a secret put in the wrong place.
 }
 
 // A toggle is a boolean flag that may be unset, and is parsed only when a command needs it.
@@ -123,15 +124,11 @@ func (f *Flags) encrypted(scheme string) (bool, error) {
 	return encrypted, nil
 }
 
-func (f *Flags) loadTLS() (*tls.Config, error) {
+func (f *Flags) loadTLS() (_ *tls.Config, err error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: f.serverName}
 	if f.ca != "" {
-		pem, err := os.ReadFile(f.ca)
-		if err != nil {
+		if config.RootCAs, err = certs.ReadAuthorities(f.ca); err != nil {
 			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM form", f.ca)
 		}
 	}
 	if f.cert == "" {
@@ -140,12 +137,12 @@ func (f *Flags) loadTLS() (*tls.Config, error) {
 		}
 		return config, nil
 	}
-	pair, err := tls.LoadX509KeyPair(f.cert, cmp.Or(f.key, f.cert))
+	pair, err := certs.ReadPair(f.cert, cmp.Or(f.key, f.cert))
 	if err != nil {
 		return nil, fmt.Errorf("--tls-client-cert and --tls-client-key: %w", err)
 	}
 	// Left to itself, a client withholds a certificate whose issuer the broker does not list, and is then told that it has none.
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, nil }
 	return config, nil
 }
 
@@ -169,8 +166,8 @@ func (f *Flags) password(ctx context.Context) (pass, source string, err error) {
 		}
 		return pass, "in " + f.passwordFile, err
 	}
-	if pass = os.Getenv("MILLRACE_PASSWORD"); pass != "" {
-		return pass, "in MILLRACE_PASSWORD", nil
+	if pass, err = password.FromVariable("MILLRACE_PASSWORD"); pass != "" || err != nil {
+		return pass, "in MILLRACE_PASSWORD", err
 	}
 	pass, err = password.Prompt(ctx, "Password of "+display.Escape(f.user)+": ")
 	return pass, "that was typed", err

@@ -72,10 +72,10 @@ func TestFlagsAndSchemesBeatVariablesAndMustAgree(t *testing.T) {
 		"-u a:hunter2":                   "--user takes only the name",
 		"-u a --password-file key":       "--password-file: key: it has several lines",
 		"-u a --password-file /dev/zero": "--password-file: /dev/zero: the password is longer",
-		"--tls-ca key":                   "--tls-ca: key holds no certificate",
+		"--tls-ca key":                   `--tls-ca: "key" has no -----BEGIN CERTIFICATE`,
 		"--tls-client-key key":           "--tls-client-key needs --tls-client-cert",
 
-		"--tls-client-cert cert --tls-client-key other-key": "--tls-client-cert and --tls-client-key: tls: private key does not match",
+		"--tls-client-cert cert --tls-client-key other-key": `--tls-client-cert and --tls-client-key: the key in "other-key" does not match`,
 	} {
 		if got := load(t, line); !strings.HasPrefix(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: got %s, want %s", line, got, want)

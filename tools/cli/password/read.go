@@ -34,6 +34,23 @@ func FromFile(path string) (string, error) {
 	return password, nil
 }
 
+// FromVariable treats a variable as a file, of which it is often a copy. The password is
+// empty if the variable is.
+func FromVariable(name string) (string, error) {
+	text := os.Getenv(name)
+	if text == "" {
+		return "", nil
+	}
+	if !utf8.ValidString(text) { // UTF-16 has lost its zero bytes on the way, and would decode as another password.
+		return "", fmt.Errorf("%s: %w", name, check(text))
+	}
+	password, err := Read(strings.NewReader(text))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	return password, nil
+}
+
 // Read takes one line, without the byte-order mark, the line ends and the blank lines that
 // editors add. White space beside the password may or may not belong to it, so it is refused.
 func Read(from io.Reader) (string, error) {

@@ -33,3 +33,18 @@ func TestADoubtfulFileIsRefusedWithoutBeingQuoted(t *testing.T) {
 		}
 	}
 }
+
+func TestAVariableIsReadAsAFileIs(t *testing.T) {
+	for text, want := range map[string]string{"": "", "pä w": "pä w", "\ufeffpä w\r": "pä w"} {
+		t.Setenv("WORD", text)
+		if got, err := FromVariable("WORD"); got != want || err != nil {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"\r", "secret ", "secret\nsecret", "\xff\xfesecret"} {
+		t.Setenv("WORD", text)
+		if _, err := FromVariable("WORD"); err == nil || !strings.HasPrefix(err.Error(), "WORD: ") || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}

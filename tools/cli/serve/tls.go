@@ -6,12 +6,11 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"millrace/broker"
 	"millrace/replication/peer"
-	"millrace/tools/cli/serve/certs"
+	"millrace/tools/cli/certs"
 )
 
 // pollInterval is how often the files are read. A change takes two readings.
@@ -82,14 +81,12 @@ func (k *keyring) loadAuthorities(vs values, option string) (*certs.Authorities,
 	return authorities, nil
 }
 
-// pemPath refuses a file's text in the place of its path, plain or in base64 as in a
-// Kubernetes secret, since the error of opening that would print a key.
 func pemPath(v value) (string, error) {
-	switch {
-	case v.text == "":
+	if v.text == "" {
 		return "", v.errorf("the path is empty")
-	case strings.Contains(v.text, "-----BEGIN"), strings.Contains(v.text, "LS0tLS1CRUdJT"):
-		return "", v.errorf("give the path of a PEM file, not its contents")
+	}
+	if err := certs.CheckPath(v.text); err != nil {
+		return "", v.errorf("%w", err)
 	}
 	path, err := absolute(v.text)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"millrace/broker"
 	"millrace/coordinator/access"
-	"millrace/tools/cli/serve/certs"
+	"millrace/tools/cli/certs"
 )
 
 // needsCertificate reports whether a port turns away clients that have none.

@@ -22,12 +22,19 @@ type file struct {
 	err  error
 }
 
-func read(path string) file {
-	f := file{path: path}
+// readRegular is for a file that is read again and again, which a pipe cannot be.
+func readRegular(path string) file {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // Opening a pipe could block.
-		f.err = fmt.Errorf("%q is not a regular file", path)
-		return f
+		return file{path: path, err: fmt.Errorf("%q is not a regular file", path)}
 	}
+	return read(path)
+}
+
+func read(path string) file {
+	if err := CheckPath(path); err != nil {
+		return file{err: err}
+	}
+	f := file{path: path}
 	opened, err := os.Open(path)
 	if err != nil {
 		return file{path: path, err: err}
@@ -147,14 +154,37 @@ func parsePool(files []file) (*x509.CertPool, error) {
 	return pool, err
 }
 
-// VerifyAsPeer says why nodes that trust roots would refuse pair, from a node at host.
-func VerifyAsPeer(pair *tls.Certificate, roots *x509.CertPool, host string) error {
+// ReadPair reads a chain and its key once, so either may be a pipe.
+func ReadPair(certPath, keyPath string) (*tls.Certificate, error) {
+	cert := read(certPath)
+	if keyPath == certPath {
+		return parsePair([]file{cert, cert})
+	}
+	return parsePair([]file{cert, read(keyPath)})
+}
+
+// ReadAuthorities reads one or more certificates once, so the file may be a pipe.
+func ReadAuthorities(path string) (*x509.CertPool, error) { return parsePool([]file{read(path)}) }
+
+// Vouches reports whether clients that trust roots would take pair from a server that it names.
+func Vouches(roots *x509.CertPool, pair *tls.Certificate) bool {
+	_, err := pair.Leaf.Verify(verifyOptions(pair, roots, ""))
+	return err == nil
+}
+
+func verifyOptions(pair *tls.Certificate, roots *x509.CertPool, host string) x509.VerifyOptions {
 	options := x509.VerifyOptions{Roots: roots, DNSName: host, Intermediates: x509.NewCertPool()}
 	for _, der := range pair.Certificate[1:] {
 		if cert, err := x509.ParseCertificate(der); err == nil {
 			options.Intermediates.AddCert(cert)
 		}
 	}
+	return options
+}
+
+// VerifyAsPeer says why nodes that trust roots would refuse pair, from a node at host.
+func VerifyAsPeer(pair *tls.Certificate, roots *x509.CertPool, host string) error {
+	options := verifyOptions(pair, roots, host)
 	if _, err := pair.Leaf.Verify(options); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"millrace/netio/secure/testca"
-	"millrace/tools/cli/serve/certs"
+	"millrace/tools/cli/certs"
 )
 
 var authority = testca.New()

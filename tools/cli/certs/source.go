@@ -71,7 +71,7 @@ func (s *Source[T]) load() error {
 
 func (s *Source[T]) read() (files []file) {
 	for _, path := range s.paths {
-		files = append(files, read(path))
+		files = append(files, readRegular(path))
 	}
 	return files
 }
