@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/coordinator/access"
+	"millrace/tools/cli/acl"
 	"millrace/tools/cli/display"
 )
 
@@ -46,9 +47,7 @@ func checkUserName(name string) error {
 
 // checkNewUserName refuses the names that rules would take for someone else's.
 func checkNewUserName(name string) error {
-	switch principal := access.UserPrefix + name; {
-	case principal == access.Everyone, principal == access.Anonymous:
-		return fmt.Errorf("%q has a meaning of its own in rules; choose another name", name)
+	switch {
 	case strings.HasPrefix(name, access.UserPrefix):
 		return fmt.Errorf("write the name without %q", access.UserPrefix)
 	case strings.Contains(name, ":"): // Not quoted, in case it is NAME:PASSWORD.
@@ -56,7 +55,7 @@ func checkNewUserName(name string) error {
 	case name != strings.TrimSpace(name), strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("%.80q has control characters, or white space at an end; choose another name", name)
 	}
-	return nil
+	return acl.CheckUnreserved(name)
 }
 
 // A userOutcome is what a command did to a login.

@@ -39,6 +39,14 @@ func Principal(user string) string {
 	return access.UserPrefix + strings.TrimPrefix(user, access.UserPrefix)
 }
 
+// CheckUnreserved refuses, for a login, the names that rules give to everyone and to the anonymous.
+func CheckUnreserved(user string) error {
+	if principal := access.UserPrefix + user; principal == access.Everyone || principal == access.Anonymous {
+		return fmt.Errorf("%q has a meaning of its own in rules; choose another name", user)
+	}
+	return nil
+}
+
 // Argument is the shortest way to name a principal on a command line.
 func Argument(principal string) string {
 	if user := strings.TrimPrefix(principal, access.UserPrefix); Principal(user) == principal && !strings.HasPrefix(user, "-") {

@@ -38,10 +38,11 @@ func parseAudit(vs values) (a auditPlan, err error) {
 	return a, nil
 }
 
-// openAudit gives the node its audit log. flush is for after the node has stopped.
+// openAudit gives the node its audit log, which --log-level does not thin. flush is for after
+// the node has stopped.
 func (p *plan) openAudit(stderr io.Writer) (flush func(), err error) {
 	if p.audit.path.text == "" {
-		queue := auditlog.NewQueue(stderr, p.logFormat, p.node.Logger)
+		queue := auditlog.NewQueue(stderr, func(w io.Writer) slog.Handler { return slog.NewTextHandler(w, nil) }, p.node.Logger)
 		p.node.Audit = queue.Logger()
 		return queue.Close, nil
 	}

@@ -13,6 +13,7 @@ import (
 	"millrace/broker"
 	"millrace/coordinator/access"
 	"millrace/coordinator/settings"
+	"millrace/tools/cli/certs"
 	"millrace/tools/cli/display"
 )
 
@@ -111,21 +112,21 @@ func (p *plan) suggest(b *banner, bound []netip.AddrPort, mode access.Mode) {
 		flags = " " + display.Command(words...)
 	}
 	if l.SASL {
-		b.WriteString("Try, with the password in MILLRACE_PASSWORD:\n")
+		fmt.Fprintf(b, "Try, with the password in the file %s:\n", display.Command(p.passwordFile()))
 	} else {
 		b.WriteString("Try:\n")
 	}
 	fmt.Fprintf(b, "  echo hello | %[1]s produce greetings%[2]s\n  %[1]s consume greetings --from start --until end%[2]s\n", display.Command(os.Args[0]), flags)
 }
 
-// clientFlags lead a command to l. It can trust the node's own certificate, whoever signed that.
+// clientFlags lead a command to l.
 func (p *plan) clientFlags(l broker.Listener, bound netip.AddrPort) (words []string) {
 	address := advertisedAddress(l, bound)
 	if brokers := withScheme(l, address); brokers != defaultListener {
 		words = append(words, "--brokers", brokers)
 	}
 	if l.TLS != nil {
-		words = append(words, "--tls-ca", p.keys.own.Path())
+		words = append(words, "--tls-ca", p.trustFile())
 		if leaf := p.keys.own.Current().Leaf; leaf.VerifyHostname(hostOf(address)) != nil && len(leaf.DNSNames) > 0 {
 			words = append(words, "--tls-server-name", strings.Replace(leaf.DNSNames[0], "*", "any", 1))
 		}
@@ -134,9 +135,28 @@ func (p *plan) clientFlags(l broker.Listener, bound netip.AddrPort) (words []str
 		words = append(words, "--tls-client-cert", "CLIENT.pem", "--tls-client-key", "CLIENT.key")
 	}
 	if l.SASL {
-		words = append(words, "--user", cmp.Or(p.node.Superuser.Name, "NAME"))
+		words = append(words, "--user", p.firstUser(), "--password-file", p.passwordFile())
 	}
 	return words
+}
+
+func (p *plan) firstUser() string { return cmp.Or(p.node.Superuser.Name, "NAME") }
+
+// passwordFile goes in a flag, since a variable may hold another user's password.
+func (p *plan) passwordFile() string { return p.firstUser() + ".password" }
+
+// trustFile is what a client needs to trust every node. For a node alone that can be its own
+// certificate, whoever signed it. In a cluster it is their authority, or a placeholder for that.
+func (p *plan) trustFile() string {
+	if !p.node.Peers.Listen.IsValid() {
+		return p.keys.own.Path()
+	}
+	for _, authorities := range []*certs.Authorities{p.keys.peerCA, p.keys.clientCA} {
+		if authorities != nil && certs.Vouches(authorities.Current(), p.keys.own.Current()) {
+			return authorities.Path()
+		}
+	}
+	return "CA.pem"
 }
 
 func (p *plan) describeShards() string {

@@ -54,7 +54,7 @@ var options = []option{
 	{"peer-key", "", single, "PEM `FILE` with that certificate's key"},
 	{"peer-allow-plaintext", "false", toggle, "with ssl:// peers, also talk with nodes that have no TLS yet"},
 	{"set", "", pairs, "broker setting as `KEY=VALUE`, such as num.partitions=4; repeatable"},
-	{"log-level", "info", single, "`LEVEL` of logging: debug, info, warn or error"},
+	{"log-level", "info", single, "`LEVEL` of logging: debug, info, warn or error; audit lines are always written"},
 	{"config", "", single, "YAML `FILE` with these flags as keys"},
 }
 

@@ -55,10 +55,8 @@ func run(cmd *cobra.Command) error {
 		return err
 	}
 	p.node.Logger = slog.New(p.logFormat(cmd.ErrOrStderr()))
-	if password := os.Getenv(passwordVariable); p.node.Superuser.Name != "" {
-		p.node.Superuser.Password = password
-	} else if password != "" {
-		p.node.Logger.Warn("ignoring " + passwordVariable + ", since no --superuser is named")
+	if err := p.readSuperuserPassword(); err != nil {
+		return err
 	}
 	p.warn(have, os.Environ())
 	p.warnOfExposure()

@@ -1,8 +1,12 @@
 package serve
 
 import (
+	"os"
 	"strings"
 	"unicode"
+
+	"millrace/tools/cli/acl"
+	"millrace/tools/cli/password"
 )
 
 // passwordVariable is the only source of the password: a flag would show in the list of
@@ -23,6 +27,18 @@ func (p *plan) planSuperuser(vs values) error {
 	case strings.Contains(name, ";"):
 		return v.errorf(`give one name; "millrace acl superusers --add" makes more`)
 	}
+	if err := acl.CheckUnreserved(name); err != nil {
+		return v.errorf("%w", err)
+	}
 	p.node.Superuser.Name = name
 	return nil
+}
+
+func (p *plan) readSuperuserPassword() (err error) {
+	if p.node.Superuser.Name != "" {
+		p.node.Superuser.Password, err = password.FromVariable(passwordVariable)
+	} else if os.Getenv(passwordVariable) != "" {
+		p.node.Logger.Warn("ignoring " + passwordVariable + ", since no --superuser is named")
+	}
+	return err
 }

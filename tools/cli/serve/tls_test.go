@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -89,6 +90,8 @@ func TestMistakesInSecurityOptionsAreRefusedWithoutQuotingSecrets(t *testing.T) 
 		`MILLRACE_TLS_KEY: give the path of a PEM file`:  {flags: ssl + " --tls-cert node.pem", env: map[string]string{"MILLRACE_TLS_KEY": key}},
 		`MILLRACE_PEER_KEY: give the path of a PEM file`: {flags: "--peer-cert node.pem", env: map[string]string{"MILLRACE_PEER_KEY": encoded}},
 		`--superuser: give only the name`:                {flags: "--superuser admin:hunter2"},
+		`--superuser: "*" has a meaning of its own`:      {flags: "--superuser *"},
+		`"ANONYMOUS" has a meaning of its own`:           {flags: "--superuser User:ANONYMOUS"},
 		`the audit log needs at least 64 KiB`:            {flags: "--audit-log-size 1KiB"},
 	} {
 		_, err := s.plan(t, eightCPUs)
@@ -146,10 +149,28 @@ func TestTheBannerNamesSchemesAndAWayIn(t *testing.T) {
 	got := strings.Join(strings.Fields(p.banner(bound, p.node.Peers.Listen, net.TCPAddrFromAddrPort(p.http), "uring", access.Enforce)), " ")
 	for _, want := range []string{
 		"kafka: ssl://127.0.0.1:2 kafka: sasl_ssl://127.0.0.1:3 peer: ssl://127.0.0.1:1 http: https://127.0.0.1:4 acl.mode: enforce",
-		"MILLRACE_PASSWORD", "produce greetings --brokers sasl_ssl://127.0.0.1:3 --tls-ca ", "--user admin",
+		"password in the file admin.password", "produce greetings --brokers sasl_ssl://127.0.0.1:3 --tls-ca ", "--user admin --password-file admin.password",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
+		}
+	}
+}
+
+func TestTheBannerTrustsWhatSignedEveryNode(t *testing.T) {
+	amongCertificates(t)
+	for flags, want := range map[string]string{
+		"":                                  "node.pem",
+		onePeer + " --peer-ca ca.pem":       "ca.pem",
+		onePeer + " --tls-client-ca ca.pem": "ca.pem",
+		onePeer + " --peer-ca other.pem --tls-client-ca ca.pem": "ca.pem",
+		onePeer + " --peer-ca other.pem":                        "CA.pem",
+		"--peer-listen 127.0.0.1:1":                             "CA.pem",
+	} {
+		p := sources{flags: "--listen ssl://127.0.0.1:2" + ownPair + " " + flags}.mustPlan(t, eightCPUs)
+		words := p.clientFlags(p.node.Listeners[0], p.node.Listeners[0].Addr)
+		if words[2] != "--tls-ca" || filepath.Base(words[3]) != want {
+			t.Errorf("%s: got %q, want %s", flags, words, want)
 		}
 	}
 }
