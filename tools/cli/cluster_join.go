@@ -78,16 +78,31 @@ func (v *survey) invite(ctx context.Context, host string) (invitation, error) {
 	return in, nil
 }
 
-// secure gives the node a listener like the one that was asked. Brokers do not tell of their others.
+// secure gives the node a listener like the one that was asked. Brokers do not tell of their
+// others, nor whether their peer links have TLS, so those are taken to have it if this one does.
 func (in *invitation) secure(like *dial.Security) {
 	if like.Scheme() == "plaintext" {
 		return
 	}
-	listen := &in.Command[slices.Index(in.Command, "--listen")+1]
-	if *listen = like.Scheme() + "://" + *listen; like.TLS != nil {
-		in.Command = append(in.Command, "--tls-cert", "NODE.pem", "--tls-key", "NODE.key")
+	in.setScheme("--listen", like.Scheme())
+	if like.TLS == nil {
+		in.advice += "; add the other nodes' further listeners and TLS flags, and ssl:// in --peer-listen if they have it"
+		return
 	}
-	in.advice += "; add the other nodes' further listeners and TLS flags, and ssl:// in --peer-listen if they have it"
+	in.setScheme("--peer-listen", "ssl")
+	in.Command = append(in.Command, "--tls-cert", "NODE.pem", "--tls-key", "NODE.key", "--peer-ca", "CA.pem")
+	if like.SASL == nil && like.TLS.GetClientCertificate != nil {
+		in.Command = append(in.Command, "--tls-client-ca", "CLIENT-CA.pem")
+	}
+	in.advice += "; add the other nodes' further listeners and TLS flags, and drop --peer-ca and the ssl:// of --peer-listen if their peer links have no TLS"
+	if !slices.Contains(in.Command, "--advertise") {
+		in.advice += "; if its certificate is for a certain name, give that with --host"
+	}
+}
+
+func (in *invitation) setScheme(flag, scheme string) {
+	address := &in.Command[slices.Index(in.Command, flag)+1]
+	*address = scheme + "://" + *address
 }
 
 // freeID prefers an id above all others, which is less likely to have been in use.
@@ -115,8 +130,12 @@ func (in *invitation) placeBeside(v *survey, q quorum, host string) {
 		taken = append(taken, port)
 		return joinPort(host, port)
 	}
+	client, peer := next(slices.Max(clients)), next(slices.Max(peers))
 	in.Command = append(in.Command, "--data-dir", "data-"+decimal(in.Node),
-		"--listen", next(slices.Max(clients)), "--peer-listen", next(slices.Max(peers)), "--http", next(firstHTTPPort+int(in.Node)))
+		"--listen", client, "--peer-listen", peer, "--http", next(firstHTTPPort+int(in.Node)))
+	if _, err := netip.ParseAddr(host); err != nil { // A listener advertises its address, which a certificate for the name lacks.
+		in.Command = append(in.Command, "--advertise", client, "--peer-advertise", peer)
+	}
 	in.advice = "run that on the cluster's machine, with --cluster-secret-file if the other nodes have one"
 }
 

@@ -62,14 +62,17 @@ func TestANewNodeGetsAFreeID(t *testing.T) {
 }
 
 func TestANewNodeListensAsTheOneThatWasAsked(t *testing.T) {
+	const encrypted = " --peer-listen ssl://h:2 --tls-cert NODE.pem --tls-key NODE.key --peer-ca CA.pem"
 	login := plain.Auth{}.AsMechanism()
+	mutual := &tls.Config{GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(tls.Certificate), nil }}
 	for want, like := range map[string]*dial.Security{
-		"--listen h:1":                  {},
-		"--listen sasl_plaintext://h:1": {SASL: login},
-		"--listen ssl://h:1 --tls-cert NODE.pem --tls-key NODE.key":      {TLS: new(tls.Config)},
-		"--listen sasl_ssl://h:1 --tls-cert NODE.pem --tls-key NODE.key": {TLS: new(tls.Config), SASL: login},
+		"--listen h:1 --peer-listen h:2":                                    {},
+		"--listen sasl_plaintext://h:1 --peer-listen h:2":                   {SASL: login},
+		"--listen ssl://h:1" + encrypted:                                    {TLS: new(tls.Config)},
+		"--listen sasl_ssl://h:1" + encrypted:                               {TLS: new(tls.Config), SASL: login},
+		"--listen ssl://h:1" + encrypted + " --tls-client-ca CLIENT-CA.pem": {TLS: mutual},
 	} {
-		in := invitation{Command: []string{"--listen", "h:1"}}
+		in := invitation{Command: []string{"--listen", "h:1", "--peer-listen", "h:2"}}
 		if in.secure(like); strings.Join(in.Command, " ") != want {
 			t.Errorf("got %q, want %s", in.Command, want)
 		}
