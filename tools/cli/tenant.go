@@ -188,11 +188,19 @@ func tenantAlterCommand(s *shared) *cobra.Command {
 			if err != nil {
 				return t, err
 			}
+			quotas, err := c.quotas(ctx)
+			if err != nil {
+				return t, err
+			}
 			change := l.settings()
 			if err := change.send(ctx, c.client, tenantResource(t.Name), false); err != nil {
 				return t, err
 			}
-			return t, c.alterQuotas(ctx, userEntity(t.Name), l.quotas)
+			if err := c.alterQuotas(ctx, userEntity(t.Name), l.quotas); err != nil {
+				return t, err
+			}
+			noteOverrides(cmd, t, overrides(quotas, t.Name, l.quotas))
+			return t, nil
 		})
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,7 +47,7 @@ func tenantCreateCommand(s *shared) *cobra.Command {
 		Args: loginArgument("tenant"),
 	}
 	cmd.Flags().StringVar(&t.tenant.Prefix, "prefix", "", "the `TEXT` with which its names begin (default: NAME and a dot)")
-	cmd.Flags().BoolVar(&t.adopt, "adopt", false, "take over a user of that name, and the topics and groups under the prefix")
+	cmd.Flags().BoolVar(&t.adopt, "adopt", false, "take over a user of that name, and the topics and groups under the prefix, and accept others' rules there")
 	t.tenantLimits.declare(cmd)
 	t.password.declare(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -129,8 +130,15 @@ func (t *tenantCreation) check(e *estate) error {
 			taken = append(taken, fmt.Sprintf("%s such as %q", counted(len(names), noun), clipped(names[0])))
 		}
 	}
+	var objections []string
 	if slices.Sort(taken); len(taken) > 0 {
-		return fmt.Errorf("it would take over %s; choose another name or --prefix, or add --adopt", strings.Join(taken, ", and "))
+		objections = append(objections, "it would take over "+strings.Join(taken, ", and "))
+	}
+	if open := e.openings(t.tenant); len(open) > 0 {
+		objections = append(objections, "it would be open to others by "+someRules(open))
+	}
+	if len(objections) > 0 {
+		return fmt.Errorf("%s; choose another name or --prefix, or add --adopt", strings.Join(objections, "; "))
 	}
 	return e.groupsErr
 }
@@ -183,7 +191,8 @@ func (t *tenantCreation) report(cmd *cobra.Command, c *cluster, e *estate, passw
 		status = "kept"
 	}
 	outcome, rows := t.outcome(t.tenant, status)
-	try := slices.Concat([]string{"millrace", "topic", "create", t.tenant.Prefix + "events", "--brokers", strings.Join(c.seeds, ",")}, c.security.TrustFlags(), []string{"--user", name})
+	file := t.passwordFile(passwordSet)
+	try := slices.Concat([]string{"millrace", "topic", "create", t.tenant.Prefix + "events", "--brokers", strings.Join(c.seeds, ",")}, c.security.TrustFlags(), []string{"--user", name, "--password-file", file})
 	mechanism := access.SHA512
 	if !passwordSet && e.logins[name][mechanism] == 0 {
 		mechanism, try = access.SHA256, append(try, "--mechanism", "scram-sha-256")
@@ -192,12 +201,22 @@ func (t *tenantCreation) report(cmd *cobra.Command, c *cluster, e *estate, passw
 	if created.Password != "" {
 		rows = append(rows, []string{"password: " + created.Password})
 	}
-	rows = append(rows, nil, []string{"to try it, with its password in MILLRACE_PASSWORD or --password-file:"}, []string{"  " + display.Command(try...)}, []string{"for Kafka clients, with the password:"})
+	rows = append(rows, nil, []string{"to try it, with its password in the file " + display.Command(file) + ":"}, []string{"  " + display.Command(try...)}, []string{"for Kafka clients, with the password:"})
 	for _, key := range []string{"bootstrap.servers", "security.protocol", "sasl.mechanism", "sasl.username"} {
 		rows = append(rows, []string{"  " + key + "=" + created.Client[key]})
 	}
 	defer t.advise(cmd, c, e, passwordSet)
 	return t.print(cmd, created, rows)
+}
+
+// passwordFile is the one that the password came from, if it can be read again, or else a name
+// to save it under. Only a flag beats the variables, which hold the caller's own password.
+func (t *tenantCreation) passwordFile(passwordSet bool) string {
+	path := t.password.file
+	if info, err := os.Stat(path); passwordSet && err == nil && info.Mode().IsRegular() && path != "-" && !strings.HasPrefix(path, "/dev/") {
+		return path
+	}
+	return t.tenant.Name + ".password"
 }
 
 func clientSettings(c *cluster, user string, mechanism access.Mechanism) map[string]string {
@@ -226,6 +245,8 @@ func (t *tenantCreation) advise(cmd *cobra.Command, c *cluster, e *estate, passw
 	if r, found := acl.OpenBeyond(e.rules, t.tenant); found {
 		notef(cmd, "like every user, it may go beyond its prefix, by the rule: %s", acl.Sentence(r))
 	}
+	e.noteOpenings(cmd, t.tenant)
+	noteOverrides(cmd, t.tenant, overrides(e.quotas, t.tenant.Name, t.quotas))
 	e.noteBlindness(cmd, c)
 	e.noteMode(cmd)
 }

@@ -69,6 +69,21 @@ func (e *estate) overreach(t access.Tenant) string {
 	return ""
 }
 
+// openings are the rules that let others under a tenant's prefix. A superuser's add nothing.
+func (e *estate) openings(t access.Tenant) []access.Rule {
+	return slices.DeleteFunc(acl.OpenWithin(e.rules, t), func(r access.Rule) bool { return r.Principal != access.Everyone && e.isSuperuser(r.Principal) })
+}
+
+func (e *estate) noteOpenings(cmd *cobra.Command, t access.Tenant) {
+	if open := e.openings(t); len(open) > 0 {
+		notef(cmd, "%v is open to others by %s", tenantResource(t.Name), someRules(open))
+	}
+}
+
+func someRules(rules []access.Rule) string {
+	return counted(len(rules), "rule") + ", such as: " + acl.Sentence(rules[0])
+}
+
 // unused reports whether a tenant has no rule, no topic and no group.
 func (e *estate) unused(t access.Tenant) bool {
 	return len(e.rulesOf(t))+len(e.topicsOf(t))+len(e.groupsOf(t)) == 0

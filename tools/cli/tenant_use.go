@@ -64,6 +64,8 @@ func (c *cluster) measure(ctx context.Context, cmd *cobra.Command, tenants []acc
 		if !e.finished(t) {
 			notef(cmd, `%v lacks its login or some of its rules; "millrace tenant create" or "delete" finishes the job`, tenantResource(t.Name))
 		}
+		e.noteOpenings(cmd, t)
+		noteOverrides(cmd, t, overrides(e.quotas, t.Name, nil))
 		uses = append(uses, use)
 	}
 	if e.groupsErr != nil {

@@ -151,3 +151,28 @@ func TestATenantsRulesEndAtItsPrefix(t *testing.T) {
 		}
 	}
 }
+
+func TestOthersRulesThatReachUnderAPrefixAreFound(t *testing.T) {
+	shop := access.Tenant{Name: "shop", Prefix: "shop."}
+	for _, c := range []struct {
+		permission kmsg.ACLPermissionType
+		user       string
+		scope      Scope
+		want       bool
+	}{
+		{allow, "bob", doing(read, access.Topic("shop.orders"), false), true},
+		{allow, "bob", doing(read, access.Group("shop.eu."), true), true},
+		{allow, "bob", doing(write, access.TransactionalID("sh"), true), true},
+		{allow, "*", doing(read, access.Topic("*"), false), true},
+		{allow, "bob", doing(create, access.Cluster, false), true},
+		{allow, "bob", doing(describe, access.Cluster, false), false},
+		{allow, "bob", doing(read, access.Topic("shop"), false), false},
+		{allow, "bob", doing(read, access.Topic("shops"), true), false},
+		{allow, "shop", doing(read, access.Topic("shop.orders"), false), false},
+		{deny, "bob", doing(read, access.Topic("shop.orders"), false), false},
+	} {
+		if got := OpenWithin(rulesOf(t, c.permission, c.user, c.scope), shop); (len(got) > 0) != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

@@ -35,6 +35,26 @@ func OpenBeyond(rules []access.Rule, t access.Tenant) (access.Rule, bool) {
 	return access.Rule{}, false
 }
 
+// OpenWithin picks the rules that let anyone but a tenant at a name under its prefix.
+func OpenWithin(rules []access.Rule, t access.Tenant) (open []access.Rule) {
+	for _, r := range rules {
+		if r.Permission == allow && r.Principal != access.UserPrefix+t.Name && reachesInto(r, t.Prefix) {
+			open = append(open, r)
+		}
+	}
+	return Sorted(open)
+}
+
+func reachesInto(r access.Rule, prefix string) bool {
+	switch {
+	case r.Type == cluster: // These rights on it hold for every topic.
+		return r.Operation == all || r.Operation == create || r.Operation == kmsg.ACLOperationDelete
+	case r.Pattern == kmsg.ACLResourcePatternTypePrefixed:
+		return strings.HasPrefix(r.Name, prefix) || strings.HasPrefix(prefix, r.Name)
+	}
+	return strings.HasPrefix(r.Name, prefix) || r.Name == access.Wildcard
+}
+
 // ClusterRight finds a rule that lets a principal do anything to the cluster but write idempotently.
 func ClusterRight(rules []access.Rule, principal string) (access.Rule, bool) {
 	onCluster := Filter{Scope: Scope{Resources: []access.Resource{access.Cluster}}, Principals: []string{principal}, Permission: allow, Bearing: true}
