@@ -141,8 +141,8 @@ func TestAdminQuotasAreSetAndFiltered(t *testing.T) {
 	a.limitEntities("producer_byte_rate", false, "user=a", "user", "client-id=c user=a", "client-id")
 	a.limitEntities("connection_creation_rate", false, "ip=2001:db8:0::1")
 	a.wantCode("a dry run", a.limitEntities("producer_byte_rate", true, "user=dry")[0].ErrorCode, nil)
-	refused := a.limitEntities("producer_byte_rate", false, "", "group=g", "user=b user=c", "ip=10.0.0.1", "user=twice", "user=twice")
-	if len(refused) != 5 || slices.ContainsFunc(refused, func(e kmsg.AlterClientQuotasResponseEntry) bool { return e.ErrorCode != kerr.InvalidRequest.Code }) {
+	refused := a.limitEntities("producer_byte_rate", false, "", "group=g", "group=g", "user=", "user=b user=c", "ip=10.0.0.1", "user=twice", "user=twice")
+	if len(refused) != 6 || slices.ContainsFunc(refused, func(e kmsg.AlterClientQuotasResponseEntry) bool { return e.ErrorCode != kerr.InvalidRequest.Code }) {
 		t.Errorf("bad entities: %+v", refused)
 	}
 

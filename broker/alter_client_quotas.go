@@ -2,6 +2,8 @@ package broker
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,9 +16,9 @@ import (
 var errRepeatedEntity = metadata.Errorf(kerr.InvalidRequest, "the request names this entity more than once")
 
 func handleAlterClientQuotas(c *call, req *kmsg.AlterClientQuotasRequest) {
-	// A key is the entity as it was spelled, or the place of one that could not be read.
+	// A key is the entity as it was spelled, or the place of one that is denied.
 	type key struct {
-		entity access.Entity
+		entity string
 		place  int
 	}
 	resp := kmsg.NewPtrAlterClientQuotasResponse()
@@ -24,8 +26,8 @@ func handleAlterClientQuotas(c *call, req *kmsg.AlterClientQuotasRequest) {
 	entities.ValidateOnly = req.ValidateOnly
 	for i, entry := range req.Entries {
 		change, refusal := quotaAlteration(entry)
-		k := key{entity: change.Entity}
-		if refusal != nil {
+		k := key{entity: entitySpelling(entry)}
+		if entities.denial != nil {
 			k = key{place: i + 1}
 		}
 		if entities.add(k, change, refusal) {
@@ -40,11 +42,26 @@ func handleAlterClientQuotas(c *call, req *kmsg.AlterClientQuotasRequest) {
 	})
 }
 
+// entitySpelling is the same for the same parts in any order, even if they make no entity.
+func entitySpelling(entry kmsg.AlterClientQuotasRequestEntry) string {
+	parts := make([]string, len(entry.Entity))
+	for i, part := range entry.Entity {
+		if parts[i] = strconv.Quote(part.Type); part.Name != nil {
+			parts[i] += "=" + strconv.Quote(*part.Name)
+		}
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, ",")
+}
+
 func quotaAlteration(entry kmsg.AlterClientQuotasRequestEntry) (change controller.AlterQuotas, refusal *metadata.Error) {
 	for _, part := range entry.Entity {
 		i := slices.Index(access.EntityTypes[:], part.Type)
 		if i < 0 || change.Entity.Parts()[i].Scope != access.Absent {
 			return change, metadata.Errorf(kerr.InvalidRequest, "an entity has at most one user, client-id and ip; %.80q is unknown or repeated", part.Type)
+		}
+		if part.Name != nil && *part.Name == "" {
+			return change, metadata.Errorf(kerr.InvalidRequest, "the name of a quota's %s cannot be empty; null is the default", part.Type)
 		}
 		*change.Entity.Parts()[i] = entityPart(part.Name)
 	}

@@ -22,7 +22,7 @@ func handleDescribeUserSCRAMCredentials(c *call, req *kmsg.DescribeUserSCRAMCred
 	for _, u := range req.Users {
 		switch i, seen := place[u.Name]; {
 		case denial != nil:
-			resp.Results = append(resp.Results, undescribedUser(u.Name, denial))
+			resp.Results = append(resp.Results, undescribedUser("", denial)) // Kafka leaves the name out.
 		case seen:
 			resp.Results[i] = undescribedUser(u.Name, errRepeatedUser)
 		default:
