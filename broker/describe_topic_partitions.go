@@ -69,10 +69,9 @@ func (p *topicPage) refuseTopic(name string, err *kerr.Error) {
 func (p *topicPage) fill(names []string, cursor kmsg.DescribeTopicPartitionsRequestCursor, given bool) {
 	for _, name := range names {
 		switch {
-		case p.NextCursor != nil:
-			return
 		case given && !p.call.may(kmsg.ACLOperationDescribe, access.Topic(name)):
 			p.refuseTopic(name, kerr.TopicAuthorizationFailed)
+		case p.NextCursor != nil: // As in Kafka, a full page still lists the later denials.
 		case p.room == 0:
 			p.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 		case name == cursor.Topic:
