@@ -6,7 +6,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-type rule = kmsg.CreateACLsRequestCreation
+type (
+	rule   = kmsg.CreateACLsRequestCreation
+	filter = kmsg.DeleteACLsRequestFilter
+)
 
 const (
 	literal, prefixed = kmsg.ACLResourcePatternTypeLiteral, kmsg.ACLResourcePatternTypePrefixed
@@ -25,14 +28,11 @@ func playACLs(s *sequence) {
 	for range 12 {
 		s.steps(1, s.createACLs, s.createACLs, s.deleteACLs)
 		s.steps(3, s.describeACLs)
-		s.ask(&kmsg.DescribeACLsRequest{
-			Version: s.version(kmsg.DescribeACLs), ResourceType: everyRule.ResourceType, ResourcePatternType: everyRule.ResourcePatternType,
-			Operation: everyRule.Operation, PermissionType: everyRule.PermissionType,
-		})
+		s.describeACLsBy(everyRule)
 	}
 }
 
-var everyRule = kmsg.DeleteACLsRequestFilter{
+var everyRule = filter{
 	ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny, Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
 }
 
@@ -53,34 +53,41 @@ func (s *sequence) storableRule() rule {
 	return r
 }
 
-// anyRule is now and then wrong in one field. Each enumeration has 0 for unknown, 1 for any, and ends before 99.
+// anyRule is now and then wrong in one of its texts.
 func (s *sequence) anyRule() rule {
 	r := s.storableRule()
-	switch code := pick[int8](s, 1, 1, 0, 99); s.IntN(40) {
+	switch s.IntN(30) {
 	case 0:
-		r.ResourceType = kmsg.ACLResourceType(code)
-	case 1:
-		r.ResourcePatternType = pick(s, kmsg.ACLResourcePatternType(code), kmsg.ACLResourcePatternTypeMatch)
-	case 2:
-		r.Operation = kmsg.ACLOperation(code)
-	case 3:
-		r.PermissionType = kmsg.ACLPermissionType(code)
-	case 4:
 		r.ResourceName = ""
-	case 5:
+	case 1:
 		r.ResourceType, r.ResourceName = onCluster, pick(s, wildcard, "kafka")
-	case 6, 7:
+	case 2, 3:
 		r.Principal = pick(s, "", "carol", wildcard, "User:", ":carol")
-	case 8, 9:
+	case 4, 5:
 		r.Host = pick(s, "", "127.0.0.0/33", "127.0.0/8", "::/129", "/")
 	}
 	return r
 }
 
+// Each enumeration has a code for unknown and one for any, and ends before futureCode.
+const unknownCode, anyCode, futureCode = 0, 1, 99
+
+// miscode puts one of codes into one of r's enumerations. The request must have no other
+// rule or filter, or Kafka would fail those too.
+func (s *sequence) miscode(r rule, codes ...int8) rule {
+	s.note(oddCode)
+	*pick(s, (*int8)(&r.ResourceType), (*int8)(&r.ResourcePatternType), (*int8)(&r.Operation), (*int8)(&r.PermissionType)) = pick(s, codes...)
+	return r
+}
+
 func (s *sequence) createACLs() {
 	req := &kmsg.CreateACLsRequest{Version: s.version(kmsg.CreateACLs)}
-	for range 3 * s.few() {
-		req.Creations = append(req.Creations, s.anyRule())
+	if s.oneIn(8) {
+		req.Creations = []rule{s.miscode(s.anyRule(), unknownCode, anyCode, futureCode)}
+	} else {
+		for range 3 * s.few() {
+			req.Creations = append(req.Creations, s.anyRule())
+		}
 	}
 	if len(req.Creations) > 0 && s.oneIn(4) {
 		req.Creations = append(req.Creations, req.Creations[0])
@@ -88,9 +95,9 @@ func (s *sequence) createACLs() {
 	s.ask(req)
 }
 
-func (s *sequence) anyFilter() kmsg.DeleteACLsRequestFilter {
+func (s *sequence) anyFilter() filter {
 	r := s.anyRule()
-	return kmsg.DeleteACLsRequestFilter{
+	return filter{
 		ResourceType: pick(s, r.ResourceType, everyRule.ResourceType), ResourceName: pick(s, &r.ResourceName, &r.ResourceName, nil),
 		ResourcePatternType: pick(s, r.ResourcePatternType, everyRule.ResourcePatternType, kmsg.ACLResourcePatternTypeMatch),
 		Principal:           pick(s, &r.Principal, nil, nil), Host: pick(s, &r.Host, nil, nil),
@@ -99,8 +106,14 @@ func (s *sequence) anyFilter() kmsg.DeleteACLsRequestFilter {
 	}
 }
 
-func (s *sequence) describeACLs() {
-	f := s.anyFilter()
+func (s *sequence) oddFilter() filter {
+	r := s.miscode(s.storableRule(), unknownCode, futureCode)
+	return filter{ResourceType: r.ResourceType, ResourcePatternType: r.ResourcePatternType, Operation: r.Operation, PermissionType: r.PermissionType}
+}
+
+func (s *sequence) describeACLs() { s.describeACLsBy(mostly(s, s.anyFilter, s.oddFilter)()) }
+
+func (s *sequence) describeACLsBy(f filter) {
 	s.ask(&kmsg.DescribeACLsRequest{
 		Version: s.version(kmsg.DescribeACLs), ResourceType: f.ResourceType, ResourceName: f.ResourceName, ResourcePatternType: f.ResourcePatternType,
 		Principal: f.Principal, Host: f.Host, Operation: f.Operation, PermissionType: f.PermissionType,
@@ -108,12 +121,16 @@ func (s *sequence) describeACLs() {
 }
 
 func (s *sequence) deleteACLs() {
-	s.ask(&kmsg.DeleteACLsRequest{Version: s.version(kmsg.DeleteACLs), Filters: some(s, s.anyFilter)})
+	filters := some(s, s.anyFilter)
+	if s.oneIn(8) {
+		filters = []filter{s.oddFilter()}
+	}
+	s.ask(&kmsg.DeleteACLsRequest{Version: s.version(kmsg.DeleteACLs), Filters: filters})
 }
 
 // setRules replaces all rules.
 func (b *broker) setRules(rules ...rule) {
-	b.must(b.control[0], &kmsg.DeleteACLsRequest{Version: 1, Filters: []kmsg.DeleteACLsRequestFilter{everyRule}})
+	b.must(b.control[0], &kmsg.DeleteACLsRequest{Version: 1, Filters: []filter{everyRule}})
 	if len(rules) > 0 {
 		b.must(b.control[0], &kmsg.CreateACLsRequest{Version: 1, Creations: rules})
 	}

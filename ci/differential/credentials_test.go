@@ -47,5 +47,8 @@ func (s *sequence) describeCredentials() {
 	users := some(s, func() kmsg.DescribeUserSCRAMCredentialsRequestUser {
 		return kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: mostly(s, s.anyUser(), "alice")}
 	})
-	s.ask(&kmsg.DescribeUserSCRAMCredentialsRequest{Version: s.version(kmsg.DescribeUserSCRAMCredentials), Users: pick(s, users, users, nil)})
+	if s.oneIn(3) && s.kafka.user == nil { // Kafka never answers if it must deny a null list.
+		users = nil
+	}
+	s.ask(&kmsg.DescribeUserSCRAMCredentialsRequest{Version: s.version(kmsg.DescribeUserSCRAMCredentials), Users: users})
 }

@@ -17,7 +17,7 @@ func playDecisions(s *sequence) {
 		s.ask(&kmsg.MetadataRequest{Version: pick[int16](s, 8, 9, 10), IncludeClusterAuthorizedOperations: true, IncludeTopicAuthorizedOperations: true})
 		s.ask(&kmsg.DescribeClusterRequest{IncludeClusterAuthorizedOperations: true})
 		s.ask(&kmsg.DescribeGroupsRequest{Version: pick[int16](s, 3, 5, 6), Groups: groups, IncludeAuthorizedOperations: true})
-		s.ask(&kmsg.ListGroupsRequest{})
+		s.askForList(&kmsg.ListGroupsRequest{Version: s.version(kmsg.ListGroups)})
 		s.ask(&kmsg.InitProducerIDRequest{}) // It takes the right to write to some topic.
 	})
 }
@@ -70,9 +70,9 @@ func playDeniedRecords(s *sequence) {
 	l := &logs{s, map[partition]int64{}}
 	f := &fetchSession{logs: l}
 	s.underRules(5, func() {
-		s.each(f.append, f.append, f.append, l.fetch, l.fetch, f.fetch, f.fetch, f.fetch, l.listOffsets, l.offsetForLeaderEpoch, l.deleteRecords)
-		if s.oneIn(3) { // It may close the connection, and so end the session.
-			l.produce()
+		s.each(f.append, f.append, f.append, f.fetch, f.fetch, f.fetch, f.fetch, l.listOffsets, l.offsetForLeaderEpoch, l.deleteRecords)
+		if s.oneIn(3) { // Either may end the session, which in Millrace is the connection's.
+			s.each(l.produce, l.fetch, l.fetch)
 			f.id = 0
 		}
 	})
@@ -87,12 +87,54 @@ func playDeniedGroups(s *sequence) {
 	s.underRules(5, func() {
 		operator := pick(s, g, h)
 		for _, step := range shuffled(s, c.rejoin, c.proceed, c.proceed, c.sync, c.heartbeat, c.leave, c.commit,
-			m.proceed, m.proceed, m.resubscribe, m.commit, m.fetch, h.describeConsumers, g.describe,
+			m.proceedInSight, m.proceedInSight, m.resubscribeInSight, m.commit, m.fetch, h.describeConsumers, g.describe,
 			operator.list, operator.deleteOffsets, operator.delete, func() { operator.fetchAs(outsider) }) {
 			step()
 			g.observe()
 			h.observe()
 		}
+	})
+	m.loseSight()
+}
+
+// blind reports whether the user may not describe a topic that the member subscribes to or holds.
+func (c *consumer) blind() bool {
+	req := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{}}
+	for _, m := range c.asConsumer.Members {
+		for _, name := range m.SubscribedTopics {
+			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+		}
+		for _, t := range m.Assignment.TopicPartitions {
+			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &t.Topic})
+		}
+	}
+	c.ask(req)
+	return c.lastAnswer().denies()
+}
+
+// proceedInSight has a blind member name its topics, since the brokers would part over a plain heartbeat.
+func (c *consumer) proceedInSight() {
+	if c.blind() {
+		c.noting(lostSight, c.resubscribe)
+	} else {
+		c.proceed()
+	}
+}
+
+func (c *consumer) resubscribeInSight() { c.notingIf(c.blind(), lostSight, c.resubscribe) }
+
+// loseSight takes from a member the right to its topic. The brokers part over it, so it comes last.
+func (c *consumer) loseSight() {
+	c.playRound(allRights, func() {
+		c.leave()
+		c.observe()
+		c.calm()
+	})
+	c.withRules([]rule{grant("alice", kmsg.ACLOperationRead, onGroup)}, func() {
+		req := c.heartbeat()
+		req.SubscribedTopicNames = nil
+		c.note(lostSight)
+		c.send(req)
 	})
 }
 
@@ -112,6 +154,9 @@ func (s *sequence) subscribeByPattern() {
 		fleets[0].add(req)
 		fleets[1].add(req)
 		s.settle(fleets)
+		for _, f := range fleets { // When a pattern is resolved again under later rules goes by Kafka's clock.
+			f.remove(0)
+		}
 		s.kafka.guest.close() // The next user may come from another host.
 		s.millrace.guest.close()
 	})
@@ -130,6 +175,7 @@ func playDeniedTransactions(s *sequence) {
 			}
 		}
 		s.each(x.describe, x.list, x.describeProducers, x.fetchOffsets, x.abortStranger)
+		s.askForList(&kmsg.ListTransactionsRequest{Version: s.version(kmsg.ListTransactions), DurationFilterMillis: -1})
 	})
 	s.become(nil)
 	x.readEverything()

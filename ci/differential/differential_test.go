@@ -13,12 +13,16 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 8, "how many seeds each scenario is played with")
+	seeds     = flag.Int("seeds", usualRun, "how many seeds each scenario is played with")
 	firstSeed = flag.Int("seed", 1, "the first seed")
 )
 
-// A run of longRun seeds meets every known difference.
-const longRun = 100
+const (
+	// A run of usualRun seeds has every request both denied and served under some rights.
+	usualRun = 8
+	// A run of longRun seeds meets every known difference.
+	longRun = 100
+)
 
 type scenario struct {
 	name string
@@ -90,6 +94,7 @@ func TestAnswersMatchKafka(t *testing.T) {
 	}
 	if whole := h.played == *seeds*len(scenarios); whole && *seeds > 1 {
 		h.checkTally(t)
+		h.checkTrials(t)
 	}
 	t.Run("tampering", h.testTampering)
 	if *seeds >= longRun || *exhaust {
@@ -152,11 +157,6 @@ func (h *harness) checkTally(t *testing.T) {
 		for v := h.subject.versions[key].MinVersion; v <= h.subject.versions[key].MaxVersion; v++ {
 			if requests += h.sent[apiVersion{key, v}]; h.sent[apiVersion{key, v}] == 0 {
 				t.Errorf("%s v%d is advertised, but no scenario sent it", key.Name(), v)
-			}
-		}
-		for _, r := range []rights{noRights, someRights, allRights} {
-			if h.tried[trial{key, r}] == 0 && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate {
-				t.Errorf("%s is advertised, but no user with %s sent it", key.Name(), r)
 			}
 		}
 	}

@@ -36,6 +36,7 @@ var sharedSettings = []string{
 	"broker.session.timeout.ms=864000000",
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms=20",
 	"log.segment.delete.delay.ms=1000",
+	"connection.failed.authentication.delay.ms=0",
 	// With one thread at each stage, Kafka takes requests in the order of their arrival.
 	"num.network.threads=1",
 	"num.io.threads=1",
@@ -44,6 +45,7 @@ var sharedSettings = []string{
 	"group.consumer.assignor.offload.enable=false",
 	// Range comes first, and so is the default, because its result is specified.
 	"group.consumer.assignors=range,uniform",
+	"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 	"connections.max.reauth.ms=864000000", // Without it, Kafka lets nobody log in again.
 	"min.insync.replicas=1",               // Kafka stores it for the cluster unasked, and Millrace if given.
 	"offsets.topic.num.partitions=3",
@@ -60,6 +62,7 @@ const kafkaSettings = `process.roles=broker,controller
 node.id=1
 listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s,SASL_PLAINTEXT://%[4]s
 controller.listener.names=CONTROLLER
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT
 controller.quorum.voters=1@%[2]s
 controller.quorum.append.linger.ms=0
 log.dirs=%[3]s
@@ -68,8 +71,6 @@ producer.id.expiration.check.interval.ms=864000000
 max.incremental.fetch.session.cache.slots=10000000
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS
-connection.failed.authentication.delay.ms=0
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
 listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_alice="%[5]s" user_bob="%[5]s";
 listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.sasl_plaintext.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
@@ -131,7 +132,7 @@ const shards = 2
 
 func startMillrace(t *testing.T) listeners {
 	sasl := freeAddresses(t, 1)[0]
-	args := []string{"--shards", fmt.Sprint(shards), "--listen", "sasl_plaintext://" + sasl}
+	args := []string{"--shards", fmt.Sprint(shards), "--listen", "sasl_plaintext://" + sasl, "--set", fmt.Sprint("login.timeout.ms=", longMillis)}
 	for _, setting := range sharedSettings {
 		args = append(args, "--set", setting)
 	}

@@ -3,6 +3,7 @@ package differential
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,6 +16,9 @@ type dialogue struct {
 	*sequence
 	conns [2]*conn
 	bare  bool // Tokens go without a header.
+	// went says which brokers went along with the last request. If only one did, a known
+	// difference has ended the dialogue.
+	went [2]bool
 }
 
 // An attempt is a way to log in. In its texts, USER, PASSWORD and NONCE stand for the right ones.
@@ -26,9 +30,10 @@ type attempt struct {
 }
 
 const (
-	usualHeader = "n,,"
-	usualFirst  = "n=USER,r=" + clientNonce
-	usualLast   = "c=BINDING,r=NONCE"
+	usualHeader  = "n,,"
+	actingHeader = "n,a=USER,"
+	usualFirst   = "n=USER,r=" + clientNonce
+	usualLast    = "c=BINDING,r=NONCE"
 )
 
 var (
@@ -47,7 +52,7 @@ var (
 		{trait: "an empty token"},
 	}
 	scramAttempts = []attempt{
-		{trait: "its own name to act as", header: "n,a=USER,"},
+		{trait: "its own name to act as", header: actingHeader},
 		{trait: "another name to act as", header: "n,a=carol,"},
 		{trait: couldBind, header: "y,,"},
 		{trait: "channel binding", header: "p=tls-unique,,"},
@@ -57,12 +62,12 @@ var (
 		{trait: "no nonce", first: "n=USER"},
 		{trait: "an extension", first: usualFirst + ",colour=red"},
 		{trait: mandatoryExtension, first: "m=must," + usualFirst},
-		{trait: "a delegation token", first: usualFirst + ",tokenauth=true"},
-		{trait: "librdkafka's doubled nonce", last: "c=BINDING,r=" + clientNonce + "NONCE"},
+		{trait: delegationToken, first: usualFirst + ",tokenauth=true"},
+		{trait: doubledNonce, last: "c=BINDING,r=" + clientNonce + "NONCE"},
 		{trait: "a wrong nonce", last: "c=BINDING,r=" + clientNonce},
 		{trait: wrongBinding, last: "c=eSws,r=NONCE"},
 		{trait: "a wrong proof", proof: ",WRONG"},
-		{trait: "a short proof", proof: ",p=AAAA"},
+		{trait: shortProof, proof: ",p=AAAA"},
 		{trait: "no proof", proof: ","},
 	}
 )
@@ -79,7 +84,11 @@ func playLogins(s *sequence) {
 			s.converse(a.trait, func(d *dialogue) { d.logIn(plain, pick(s, "alice", "bob"), a) })
 		}
 		for _, a := range append(scramAttempts, usualSCRAM) {
-			s.converse(a.trait, func(d *dialogue) { d.logIn(pick(s, scramMechanisms...).name, pick(s, "alice", odd), a) })
+			name := pick(s, "alice", odd)
+			if name == odd && a.header == actingHeader {
+				a.trait = escapedActor
+			}
+			s.converse(a.trait, func(d *dialogue) { d.logIn(pick(s, scramMechanisms...).name, name, a) })
 		}
 		for _, t := range turns {
 			s.converse(t.trait, t.take)
@@ -97,10 +106,10 @@ var turns = []struct {
 	{"no login", func(*dialogue) {}},
 	{"an unknown mechanism", func(d *dialogue) { d.shake(pick(d.sequence, "GSSAPI", "OAUTHBEARER", "plain", "")) }},
 	{"no handshake", func(d *dialogue) { d.sendToken("\x00alice\x00" + password) }},
-	{"no token", func(d *dialogue) { d.shakeAt(1, plain) }},
+	{unfinishedLogin, func(d *dialogue) { d.shakeAt(1, plain) }},
 	{"two handshakes", func(d *dialogue) { d.shakeAt(1, plain); d.shake(plain) }},
-	{"versions asked for twice", func(d *dialogue) { d.askVersions(); d.askVersions(); d.logInAgain("alice", plain) }},
-	{"versions asked for after the handshake", func(d *dialogue) { d.shakeAt(1, plain); d.askVersions() }},
+	{"versions asked for twice", func(d *dialogue) { d.askVersions(); d.note(secondGreeting); d.askVersions() }},
+	{unfinishedLogin, func(d *dialogue) { d.shakeAt(1, plain); d.askVersions() }},
 	{"a token after the login", func(d *dialogue) { d.logInAgain("alice", plain); d.sendToken("\x00bob\x00" + password) }},
 	{"a second login", func(d *dialogue) {
 		mechanism := pick(d.sequence, plain, scramMechanisms[0].name, scramMechanisms[1].name)
@@ -108,7 +117,12 @@ var turns = []struct {
 		d.logInAgain("alice", mechanism)
 	}},
 	{"a second login as another user", func(d *dialogue) { d.logInAgain("alice", plain); d.logInAgain("bob", plain) }},
-	{"a second login by another mechanism", func(d *dialogue) { d.logInAgain("alice", plain); d.logInAgain("alice", scramMechanisms[0].name) }},
+	{otherMechanism, func(d *dialogue) {
+		d.logInAgain("alice", plain)
+		if m := scramMechanisms[0]; d.shakeAt(1, m.name) {
+			d.proveBySCRAM(m, "alice", attempt{trait: otherMechanism})
+		}
+	}},
 }
 
 // converse ends by asking what the client may do. A broker that has refused it must have closed the connection.
@@ -119,8 +133,9 @@ func (s *sequence) converse(t trait, talk func(*dialogue)) {
 		defer d.conns[i].close()
 	}
 	s.noting(t, func() {
-		talk(d)
-		d.say(&kmsg.DescribeClusterRequest{IncludeClusterAuthorizedOperations: true})
+		if talk(d); d.went[0] == d.went[1] {
+			d.say(&kmsg.DescribeClusterRequest{IncludeClusterAuthorizedOperations: true})
+		}
 	})
 }
 
@@ -138,7 +153,8 @@ func (d *dialogue) agree(req kmsg.Request, outcomes [2]outcome) bool {
 	d.compare(d.begin(req), kafka, millrace)
 	code, _ := kafka.part(".ErrorCode")
 	other, _ := millrace.part(".ErrorCode")
-	return code.text == accepted && other.text == accepted
+	d.went = [2]bool{code.text == accepted, other.text == accepted}
+	return d.went[0] && d.went[1]
 }
 
 func (d *dialogue) askVersions() {
@@ -203,7 +219,26 @@ func (d *dialogue) proveBySCRAM(m scramMechanism, name string, a attempt) {
 		d.exchange(lasts, func(i int, reply string) string {
 			return strings.Replace(reply, verifiers[i], "the right signature", 1)
 		})
+	} else if d.went[1] && (a.trait == unknownUser || a.trait == delegationToken || a.trait == otherMechanism) {
+		d.wantRefusal(lasts[1])
 	}
+}
+
+// wantRefusal takes Millrace alone to the end of a login that Kafka has refused a step sooner.
+func (d *dialogue) wantRefusal(token string) {
+	answer := d.millrace.tree(d.present(d.conns[1], &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte(token)}))
+	if code, _ := answer.part(".ErrorCode"); code.text != loginFailed && (!d.bare || answer.text != errClosed.Error()) {
+		panic(fmt.Errorf("a login with %q, which Kafka refuses, ends in %s", d.lasting, answer))
+	}
+}
+
+func (d *dialogue) present(c *conn, req *kmsg.SASLAuthenticateRequest) (o outcome) {
+	if d.bare {
+		o.resp, o.err = c.swap(req.SASLAuthBytes)
+	} else {
+		o.resp, o.err = c.roundTrip(harnessClient, req)
+	}
+	return o
 }
 
 // exchange sends each broker its token, and compares what read makes of the replies.
@@ -216,13 +251,9 @@ func (d *dialogue) exchange(tokens [2]string, read func(side int, reply string) 
 	}
 	var outcomes [2]outcome
 	for i, c := range d.conns {
-		o := &outcomes[i]
-		if req.SASLAuthBytes = []byte(tokens[i]); d.bare {
-			o.resp, o.err = c.swap(req.SASLAuthBytes)
-		} else {
-			o.resp, o.err = c.roundTrip(harnessClient, req)
-		}
-		if resp, ok := o.resp.(*kmsg.SASLAuthenticateResponse); ok && resp.ErrorCode == 0 {
+		req.SASLAuthBytes = []byte(tokens[i])
+		outcomes[i] = d.present(c, req)
+		if resp, ok := outcomes[i].resp.(*kmsg.SASLAuthenticateResponse); ok && resp.ErrorCode == 0 {
 			resp.SASLAuthBytes = []byte(read(i, string(resp.SASLAuthBytes)))
 		}
 	}

@@ -22,7 +22,7 @@ func (s *sequence) park(clientID string, req kmsg.Request, p *parked) {
 	p.event, p.kafka, p.millrace = s.begin(req), s.kafka.start(clientID, req), s.millrace.start(clientID, req)
 	s.parked = append(s.parked, p)
 	if s.collectParked(); slices.Contains(s.parked, p) {
-		s.history = append(s.history, event{p.req, p.traits, tree{text: errUnanswered.Error()}})
+		s.history = append(s.history, event{req: p.req, traits: p.traits, kafka: tree{text: errUnanswered.Error()}})
 	}
 }
 

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -28,6 +29,15 @@ func playQuotas(s *sequence) {
 		s.steps(3, s.describeQuotas)
 		s.ask(&kmsg.DescribeClientQuotasRequest{Version: s.version(kmsg.DescribeClientQuotas)})
 	}
+	s.repeatEntity()
+}
+
+// repeatEntity leaves the brokers with different quotas, so it comes last.
+func (s *sequence) repeatEntity() {
+	e := quotaEntry{Entity: []quotaPart{{Type: byUser, Name: new(s.prefix + "twice")}}, Ops: []quotaEdit{{Key: pick(s, clientQuotas...), Value: ample}}}
+	s.ask(&kmsg.AlterClientQuotasRequest{Version: s.version(kmsg.AlterClientQuotas), Entries: []quotaEntry{e, e}})
+	s.note(repeatedEntity)
+	s.ask(&kmsg.DescribeClientQuotasRequest{Version: s.version(kmsg.DescribeClientQuotas)})
 }
 
 // anyQuotaName is null for the default. Kafka looks up an address that could be a host's name, so none could.
@@ -58,8 +68,20 @@ func (s *sequence) anyQuotaEntry() (e quotaEntry) {
 	return e
 }
 
+// alterQuotas only validates a request with a repeat, of which Kafka alone would store something.
 func (s *sequence) alterQuotas() {
-	s.ask(&kmsg.AlterClientQuotasRequest{Version: s.version(kmsg.AlterClientQuotas), ValidateOnly: s.oneIn(6), Entries: some(s, s.anyQuotaEntry)})
+	req := &kmsg.AlterClientQuotasRequest{Version: s.version(kmsg.AlterClientQuotas), ValidateOnly: s.oneIn(6), Entries: some(s, s.anyQuotaEntry)}
+	seen := map[string]bool{}
+	for _, e := range req.Entries {
+		if len(e.Entity) == 2 && e.Entity[0].Type == e.Entity[1].Type {
+			s.note(repeatedType)
+			req.Entries, req.ValidateOnly = []quotaEntry{e}, true
+			break
+		}
+		entity := grow("", reflect.ValueOf(e.Entity)).String() // Its parts are sorted.
+		req.ValidateOnly, seen[entity] = req.ValidateOnly || seen[entity], true
+	}
+	s.ask(req)
 }
 
 func (s *sequence) describeQuotas() {

@@ -15,6 +15,7 @@ var historyLength = flag.Int("history", 5, "how many earlier requests a failure 
 type event struct {
 	req    kmsg.Request
 	traits []trait
+	rights rights // Of the user who sent it, if that was in a round.
 	kafka  tree
 }
 

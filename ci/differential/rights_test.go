@@ -2,6 +2,7 @@ package differential
 
 import (
 	"crypto/rand"
+	"errors"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,12 +21,6 @@ type user struct{ name, host string }
 type rights string
 
 const noRights, someRights, allRights rights = "no rights", "some rights", "all rights"
-
-// A trial is a request that was sent by a user.
-type trial struct {
-	key    kmsg.Key
-	rights rights
-}
 
 // operationsOn is what requests need of each type of resource, and what implies that.
 var operationsOn = map[kmsg.ACLResourceType][]kmsg.ACLOperation{
@@ -80,8 +75,13 @@ func (s *sequence) playRound(r rights, round func()) {
 			rules = append(rules, s.anyRulesOn(kind)...)
 		}
 	}
+	before := s.denials
 	s.rights = r
 	s.withRules(rules, round)
+	s.rights = ""
+	if r == noRights && s.denials == before {
+		panic(errors.New("a user without rights was denied nothing"))
+	}
 }
 
 // withRules takes a step once the rules are in force. A failure prints them.

@@ -29,6 +29,7 @@ type sequence struct {
 	kafka, millrace  *side
 	topics           map[string]topic // Its own, as Kafka has them.
 	rights           rights           // Of the user who sends the requests.
+	denials          int              // How many of its requests Kafka has denied, in whole or in part.
 	parked           []*parked
 	transactionalIDs []string
 	traits           []trait // Of the request being drawn.
@@ -76,7 +77,7 @@ func (s *sequence) begin(req kmsg.Request) event {
 	s.traits = nil
 	s.sent[apiVersion{kmsg.Key(req.Key()), req.GetVersion()}]++
 	if s.kafka.user != nil {
-		s.tried[trial{kmsg.Key(req.Key()), s.rights}]++
+		e.rights = s.rights
 	}
 	return e
 }
@@ -167,6 +168,7 @@ func (s *sequence) compare(e event, kafka, millrace tree) {
 	millrace.hide(hidden)
 	e.kafka, e.traits = kafka, slices.Concat(e.traits, s.lasting)
 	s.history = append(s.history, e)
+	s.countTrial(e, kafka.denies())
 
 	var unknown []difference
 	parted := false
@@ -185,6 +187,9 @@ func (s *sequence) compare(e event, kafka, millrace tree) {
 		panic(errParted)
 	}
 }
+
+// lastAnswer is Kafka's.
+func (s *sequence) lastAnswer() tree { return s.history[len(s.history)-1].kafka }
 
 // version deals the versions of a request that Millrace advertises, each once before any twice.
 func (s *sequence) version(key kmsg.Key) int16 {

@@ -1,6 +1,10 @@
 package differential
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 // Patterns that several matches share.
 const (
@@ -10,6 +14,8 @@ const (
 	unchanged     = "* IsDefault:false Source:(DEFAULT|STATIC_BROKER)_CONFIG *"
 	clusterTiming = "(broker.(heartbeat.interval|session.timeout).ms|controller.quorum.election.timeout.ms|leader.imbalance.check.interval.seconds|replica.lag.time.max.ms|replica.selector.class)"
 	groupsAnswer  = "NONE|UNKNOWN_MEMBER_ID|ILLEGAL_GENERATION|FENCED_INSTANCE_ID|STALE_MEMBER_EPOCH|GROUP_ID_NOT_FOUND|OFFSET_METADATA_TOO_LARGE"
+	loginFailed   = "SASL_AUTHENTICATION_FAILED"
+	closed        = "closed the connection"
 	anything      = "*"
 	accepted      = "NONE"
 )
@@ -278,13 +284,15 @@ var knownDifferences = []knownDifference{
 
 	// Settings.
 	{
-		what: "The broker has other settings, and no loggers. Some that Kafka can change while it runs are read-only, `default.replication.factor` is not, and four have another type or default.",
+		what: "The broker has other settings, and no loggers. Some that Kafka can change while it runs are read-only, `default.replication.factor` is not, and seven have another type or default.",
 		why:  "[settings.md](settings.md) lists those that it has.",
 		matches: []*match{
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[*]", kafka: unchanged, millrace: absent},
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[*]", kafka: absent, millrace: unchanged},
-			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(group.|log.cleaner.|max.connections|producer.id.|transaction.)*].ReadOnly", kafka: "false", millrace: "true"},
-			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(log.cleaner.io.max.bytes.per.second|max.connections)].(|ConfigSynonyms[0].)Value", kafka: anything, millrace: anything},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(group.|log.cleaner.|max.connection|producer.id.|sasl.|transaction.)*].ReadOnly", kafka: "false", millrace: "true"},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(log.cleaner.io.max.bytes.per.second|max.connections|max.connection.creation.rate)].(|ConfigSynonyms[0].)Value", kafka: anything, millrace: anything},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[sasl.server.max.receive.size].(|ConfigSynonyms[0].)Value", kafka: `"524288"`, millrace: `"16384"`},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[sasl.enabled.mechanisms].ConfigSynonyms[1].Value", kafka: `"GSSAPI"`, millrace: `"PLAIN,*"`},
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[(log.cleaner.io.max.bytes.per.second|(offsets.topic|transaction.state.log).replication.factor)].ConfigType", kafka: "DOUBLE|SHORT", millrace: "LONG|INT"},
 			{request: kmsg.DescribeConfigs, field: brokerSetting + "[default.replication.factor].ReadOnly", kafka: "true", millrace: "false"},
 			{request: kmsg.ListConfigResources, field: "ConfigResources[8 1]", kafka: anything, millrace: absent},
@@ -357,6 +365,92 @@ var knownDifferences = []knownDifference{
 		},
 	},
 
+	// Logins and access rules.
+	{
+		what:    "SCRAM challenges an unknown user, or a delegation token, like any other, and refuses it at the last step.",
+		why:     "Kafka refuses at the first, which tells a stranger which users exist.",
+		matches: slices.Concat(onlyKafkaRefuses(unknownUser), onlyKafkaRefuses(delegationToken)),
+	},
+	{
+		what:    "SCRAM accepts the header `y,,`. It refuses a mandatory extension, and a last message that binds to another header than the first had.",
+		why:     "RFC 5802 requires all three of a server that offers no channel binding.",
+		matches: slices.Concat(onlyKafkaRefuses(couldBind), onlyMillraceRefuses(mandatoryExtension), onlyMillraceRefuses(wrongBinding)),
+	},
+	{
+		what:    "SCRAM accepts a last message with the client's nonce once more in front.",
+		why:     "librdkafka before 2.6.1 sends that. The proof still covers the server's nonce.",
+		matches: onlyKafkaRefuses(doubledNonce),
+	},
+	{
+		what:    "SCRAM lets a user whose name has `,` or `=` give that name as the one to act as.",
+		why:     "RFC 5802 escapes both names. Kafka unescapes only one before it compares them.",
+		matches: onlyKafkaRefuses(escapedActor),
+	},
+	{
+		what:    "ApiVersions is answered more than once before a login.",
+		why:     "It tells nothing new, and `login.max.requests` limits it. Kafka closes the connection at the second.",
+		matches: []*match{{request: kmsg.ApiVersions, with: secondGreeting, field: "answer", kafka: closed, millrace: "{ErrorCode:NONE *"}},
+	},
+	{
+		what:    "A second login by another mechanism gets `SASL_AUTHENTICATION_FAILED` at its last step.",
+		why:     "A login is judged once, at its end. Kafka closes the connection after the handshake.",
+		matches: []*match{{request: kmsg.SASLAuthenticate, with: otherMechanism, field: "answer", kafka: closed, millrace: `{ErrorCode:NONE SASLAuthBytes:"a longer nonce,*`}},
+	},
+	{
+		what: "A request that interrupts a login closes the connection unanswered.",
+		why:  "Nothing else is decoded for a stranger. Kafka answers `ILLEGAL_SASL_STATE` first.",
+		matches: []*match{
+			{request: kmsg.ApiVersions, with: unfinishedLogin, field: "answer", kafka: "{ErrorCode:ILLEGAL_SASL_STATE *", millrace: closed},
+			{request: kmsg.DescribeCluster, with: unfinishedLogin, field: "answer", kafka: "{ThrottleMillis:0 ErrorCode:ILLEGAL_SASL_STATE *", millrace: closed},
+		},
+	},
+	{
+		what:    "A SCRAM proof of the wrong length gets `SASL_AUTHENTICATION_FAILED`.",
+		why:     "It is a wrong proof. Kafka closes the connection unanswered.",
+		matches: []*match{{request: kmsg.SASLAuthenticate, with: shortProof, field: "answer", kafka: closed, millrace: "{ErrorCode:" + loginFailed + " *"}},
+	},
+	{
+		what: "`acl.mode` and `super.users` are settings of the cluster, which can be read and changed.",
+		why:  "Rules can be turned on without a restart. Kafka has its authorizer and superusers in each node's file.",
+		matches: []*match{
+			{request: kmsg.DescribeConfigs, field: "Resources[BROKER*].Configs[(acl.mode|super.users)]", kafka: absent, millrace: "* Source:DYNAMIC_DEFAULT_BROKER_CONFIG *"},
+			{request: kmsg.DescribeConfigs, field: brokerSetting + "[super.users].*(|[*](|.*))", kafka: anything, millrace: anything},
+		},
+	},
+	{
+		what: "A rule or a filter with an unknown type, operation or permission, and a rule with `ANY`, get `INVALID_REQUEST`, or the denial if one is due.",
+		why:  "Kafka closes the connection, fails the whole request with `UNKNOWN_SERVER_ERROR`, or lists nothing as if no such rule existed.",
+		matches: []*match{
+			{request: kmsg.CreateACLs, with: oddCode, field: "answer", kafka: closed, millrace: "*ErrorCode:(INVALID_REQUEST|CLUSTER_AUTHORIZATION_FAILED)*"},
+			{request: kmsg.CreateACLs, with: oddCode, field: "Results[*].ErrorCode", kafka: "UNKNOWN_SERVER_ERROR", millrace: "INVALID_REQUEST"},
+			{request: kmsg.DescribeACLs, with: oddCode, field: "answer", kafka: closed, millrace: "*ErrorCode:(INVALID_REQUEST|CLUSTER_AUTHORIZATION_FAILED)*"},
+			{request: kmsg.DescribeACLs, with: oddCode, field: "ErrorCode", kafka: accepted, millrace: "INVALID_REQUEST"},
+			{request: kmsg.DeleteACLs, with: oddCode, field: "answer", kafka: closed, millrace: "*ErrorCode:(INVALID_REQUEST|CLUSTER_AUTHORIZATION_FAILED)*"},
+		},
+	},
+	{
+		what: "A KIP-848 member that may no longer describe a topic loses its partitions of it.",
+		why:  "Kafka checks only a heartbeat that names the topic, so the member goes on learning of it, and keeps its partitions from members that may read them.",
+		matches: []*match{
+			{request: kmsg.ConsumerGroupHeartbeat, with: lostSight, field: "MemberEpoch|Assignment(|.Topics[*])", kafka: anything, millrace: anything, beside: accepted, parts: true},
+		},
+	},
+
+	// Quotas.
+	{
+		what: "A quota's entity that has a type twice, such as two users, gets `INVALID_REQUEST`.",
+		why:  "Kafka drops all but the last, and answers for an entity that was not asked for.",
+		matches: []*match{
+			{request: kmsg.AlterClientQuotas, with: repeatedType, field: `Entries[{{Type:"user" *}}]`, kafka: "{ErrorCode:(NONE|INVALID_REQUEST) *", millrace: absent},
+			{request: kmsg.AlterClientQuotas, with: repeatedType, field: `Entries[{{Type:"user" *} {Type:"user" *}}]`, kafka: absent, millrace: "{ErrorCode:INVALID_REQUEST *"},
+		},
+	},
+	{
+		what:    "An entity that AlterClientQuotas names twice keeps its quotas.",
+		why:     "Both answer `INVALID_REQUEST`, but Kafka makes the first change all the same.",
+		matches: []*match{{request: kmsg.DescribeClientQuotas, with: repeatedEntity, field: `Entries[{{Type:"user" Name:"*-twice"}}]`, kafka: anything, millrace: absent}},
+	},
+
 	// All others.
 	{
 		what: "A member of the quorum always has a directory id, and a node on its own has no listener.",
@@ -372,7 +466,7 @@ var knownDifferences = []knownDifference{
 		matches: []*match{
 			{request: kmsg.ApiVersions, field: "ApiKeys[*]", kafka: anything, millrace: absent},
 			{request: kmsg.ApiVersions, field: "(Supported|Finalized)Features[(eligible.leader.replicas|group|kraft|metadata|share|streams).version]", kafka: anything, millrace: absent},
-			{request: kmsg.ApiVersions, field: "FinalizedFeaturesEpoch", kafka: anything, millrace: "1"},
+			{request: kmsg.ApiVersions, field: "FinalizedFeaturesEpoch", kafka: anything, millrace: "2"},
 			{request: kmsg.ApiVersions, field: "(Supported|Finalized)Features[millrace.format]", kafka: absent, millrace: anything},
 		},
 	},
@@ -406,12 +500,32 @@ var knownDifferences = []knownDifference{
 		why:  "The checks run in another order.",
 		matches: []*match{
 			{request: kmsg.Produce, field: perPartition + "ErrorCode", kafka: "UNKNOWN_TOPIC_*|UNSUPPORTED_COMPRESSION_TYPE", millrace: "INVALID_REQUIRED_ACKS"},
+			{request: kmsg.Produce, field: perPartition + "ErrorCode", kafka: "TOPIC_AUTHORIZATION_FAILED", millrace: "INVALID_REQUIRED_ACKS"},
 			{request: kmsg.Produce, with: wrongProducer, field: perPartition + "ErrorCode", kafka: "INVALID_PRODUCER_EPOCH", millrace: "INVALID_(PRODUCER_ID_MAPPING|REQUEST)"},
 			{request: kmsg.TxnOffsetCommit, with: wrongProducer, field: perPartition + "ErrorCode", kafka: "INVALID_PRODUCER_EPOCH", millrace: "INVALID_(PRODUCER_ID_MAPPING|REQUEST)"},
+			{request: kmsg.AlterUserSCRAMCredentials, field: "Results[*].ErrorCode", kafka: "RESOURCE_NOT_FOUND", millrace: "DUPLICATE_RESOURCE"},
+			{request: kmsg.DescribeConfigs, field: "Resources[UNKNOWN a].ErrorCode", kafka: "INVALID_REQUEST", millrace: "CLUSTER_AUTHORIZATION_FAILED"},
+			{request: kmsg.AlterConfigs, field: "Resources[UNKNOWN a].ErrorCode", kafka: "INVALID_REQUEST", millrace: "CLUSTER_AUTHORIZATION_FAILED"},
+			{request: kmsg.IncrementalAlterConfigs, field: "Resources[UNKNOWN a].ErrorCode", kafka: "INVALID_REQUEST", millrace: "CLUSTER_AUTHORIZATION_FAILED"},
 			{request: kmsg.AlterPartitionAssignments, field: perPartition + "ErrorCode", kafka: "INVALID_REPLICA_ASSIGNMENT", millrace: "INVALID_REPLICATION_FACTOR"},
 			{request: kmsg.AlterConfigs, field: "Resources[TOPIC (*missing|no spaces)*].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC_EXCEPTION"},
 			{request: kmsg.IncrementalAlterConfigs, field: "Resources[TOPIC (*missing|no spaces)*].ErrorCode", kafka: "INVALID_(CONFIG|REQUEST)", millrace: "UNKNOWN_TOPIC_OR_PARTITION|INVALID_TOPIC_EXCEPTION"},
 			{request: kmsg.IncrementalAlterConfigs, with: listEdit, field: "Resources[(TOPIC|GROUP_CONFIG)].ErrorCode", kafka: "INVALID_CONFIG", millrace: "INVALID_REQUEST"},
 		},
 	},
+}
+
+// onlyKafkaRefuses is for a step of a login. A bare token is refused by closing the connection.
+func onlyKafkaRefuses(t trait) []*match {
+	return []*match{
+		{request: kmsg.SASLAuthenticate, with: t, field: "ErrorCode", kafka: loginFailed, millrace: accepted},
+		{request: kmsg.SASLAuthenticate, with: t, field: "answer", kafka: closed, millrace: "{ErrorCode:NONE *"},
+	}
+}
+
+func onlyMillraceRefuses(t trait) []*match {
+	return []*match{
+		{request: kmsg.SASLAuthenticate, with: t, field: "ErrorCode", kafka: accepted, millrace: loginFailed},
+		{request: kmsg.SASLAuthenticate, with: t, field: "answer", kafka: "{ErrorCode:NONE *", millrace: closed},
+	}
 }

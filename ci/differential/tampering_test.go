@@ -1,10 +1,12 @@
 package differential
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -61,6 +63,18 @@ func (h *harness) testTampering(t *testing.T) {
 		{"consumer", "ConsumerGroupHeartbeat", "Assignment.Topics[", tampering(func(r *kmsg.ConsumerGroupHeartbeatResponse) {
 			if r.Assignment != nil && len(r.Assignment.Topics) > 0 {
 				r.Assignment.Topics[0].TopicID[0]++
+			}
+		})},
+		{"denied-records", "Produce", "ErrorCode", tampering(func(r *kmsg.ProduceResponse) {
+			eachField(reflect.ValueOf(r), func(name string, v reflect.Value) {
+				if name == "ErrorCode" && v.Int() == int64(kerr.TopicAuthorizationFailed.Code) {
+					v.SetInt(int64(kerr.UnknownTopicOrPartition.Code))
+				}
+			})
+		})},
+		{"acls", "DescribeACLs", ".Host", tampering(func(r *kmsg.DescribeACLsResponse) {
+			for _, resource := range r.Resources {
+				resource.ACLs[0].Host = firstHost
 			}
 		})},
 	} {
