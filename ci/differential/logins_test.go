@@ -161,8 +161,8 @@ func (d *dialogue) askVersions() {
 	d.say(&kmsg.ApiVersionsRequest{Version: d.version(kmsg.ApiVersions), ClientSoftwareName: "a-client", ClientSoftwareVersion: "1.0", NodeID: -1})
 }
 
-func (d *dialogue) shake(mechanism string) bool {
-	return d.shakeAt(d.version(kmsg.SASLHandshake), mechanism)
+func (d *dialogue) shake(mechanism string) {
+	d.shakeAt(d.version(kmsg.SASLHandshake), mechanism)
 }
 
 func (d *dialogue) shakeAt(version int16, mechanism string) bool {
