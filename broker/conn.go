@@ -103,7 +103,8 @@ func (c *conn) admits() bool {
 	if c.state != open || c.solo.present {
 		return false
 	}
-	return c.produces.len == 0 || c.produces.len < c.shard.node.limits.MaxInFlight && !c.shard.memory.exhausted()
+	return c.produces.len == 0 ||
+		c.produces.len < c.shard.node.limits.MaxInFlight && !c.shard.memory.exhausted() && !c.produces.tail.paced()
 }
 
 // dispatch takes over a whole frame.

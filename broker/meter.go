@@ -99,6 +99,14 @@ func (m *meter) throttleMillis() int32 {
 	return m.ThrottleMillis(m.now())
 }
 
+// spare is how long the client has to pause for the bytes that it has produced.
+func (m *meter) spare() time.Duration {
+	if !m.on {
+		return 0
+	}
+	return m.PaidAt(access.ProduceBytes) - m.now()
+}
+
 // chargeWorker charges, once, for what a worker has done to a batch.
 func (m *meter) chargeWorker(p *replication.Produce) {
 	if m.on && (p.Worked > 0 || p.Grew > 0) {

@@ -42,6 +42,7 @@ type produce struct {
 	parts   []producePart // Parallel to req.Partitions.
 	legs    []*produceLeg // By shard, made as needed.
 	legsOut int
+	pacer   pacer
 }
 
 type producePart struct {
@@ -82,7 +83,7 @@ func (c *conn) startProduce(f frame, header wire.Header, body []byte) {
 	if code := p.check(); code != nil {
 		p.refuseAll(code)
 	} else {
-		p.route()
+		p.serveHelping()
 	}
 	if p.legsOut == 0 {
 		c.wake()
@@ -117,14 +118,15 @@ func (p *produce) refuseAll(code *kerr.Error) {
 	}
 }
 
-func (p *produce) route() {
+// route sends the partitions in [from, to) to their shards.
+func (p *produce) route(from, to int) {
 	home := p.conn.shard
 	home.refresh()
 	guarded := home.guarded()
 	var refusal *kerr.Error // Of the topic that the run of partitions belongs to.
-	for i := range p.parts {
+	for i := from; i < to; i++ {
 		sent, part := &p.req.Partitions[i], &p.parts[i]
-		if guarded && (i == 0 || !sent.Topic.Equal(&p.req.Partitions[i-1].Topic)) {
+		if guarded && (i == from || !sent.Topic.Equal(&p.req.Partitions[i-1].Topic)) {
 			refusal = p.conn.topicRefusal(kmsg.Produce, kmsg.ACLOperationWrite, sent.Topic, p.header.Version >= produceTopicIDSince)
 		}
 		if refusal != nil {
@@ -201,7 +203,7 @@ func (l *produceLeg) returned() {
 // answerProduces sends, in one buffer, the answers that are ready at the front of the line.
 func (c *conn) answerProduces() {
 	size, ready := 0, 0
-	for p := c.produces.head; p != nil && p.legsOut == 0; p = p.next {
+	for p := c.produces.head; p != nil && p.legsOut == 0 && !p.paced(); p = p.next {
 		p.fillAnswer()
 		if ready++; p.req.Acks != 0 {
 			size += p.req.ResponseSize(p.header)
@@ -260,7 +262,9 @@ func (p *produce) firstError() error {
 func (s *shard) newProduce() *produce {
 	last := len(s.produces) - 1
 	if last < 0 {
-		return &produce{legs: make([]*produceLeg, len(s.node.shards))}
+		p := &produce{legs: make([]*produceLeg, len(s.node.shards))}
+		p.pacer.timer.Fire = p.resume
+		return p
 	}
 	p := s.produces[last]
 	s.produces, s.spareParts = s.produces[:last], s.spareParts-1-cap(p.req.Partitions)
@@ -269,7 +273,7 @@ func (s *shard) newProduce() *produce {
 
 func (s *shard) recycle(p *produce) {
 	s.memory.release(&p.frame)
-	p.conn, p.parts = nil, p.parts[:0]
+	p.conn, p.parts, p.pacer.routed = nil, p.parts[:0], 0
 	if parts := s.spareParts + 1 + cap(p.req.Partitions); parts*partCost <= s.memory.limit/8 {
 		s.produces, s.spareParts = append(s.produces, p), parts
 	}

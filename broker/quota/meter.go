@@ -172,6 +172,9 @@ func (m *Meter) ThrottleMillis(now time.Duration) int32 {
 	return int32(min((pause+time.Millisecond-1)/time.Millisecond, math.MaxInt32))
 }
 
+// PaidAt is when the connection's charges of one kind will have been paid for.
+func (m *Meter) PaidAt(kind access.QuotaKind) time.Duration { return m.accounts[kind].paidAt }
+
 func (m *Meter) pausedUntil() (until time.Duration) {
 	for i := range m.accounts {
 		until = max(until, m.accounts[i].paidAt)

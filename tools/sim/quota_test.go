@@ -142,6 +142,30 @@ func TestPipelinedProducesWaitInOrderAndLiftingTheQuotaFreesThem(t *testing.T) {
 	p.WantOnEveryReplica(values...)
 }
 
+func TestRequestOverItsQuotaIsSpreadOutAndNotOvertaken(t *testing.T) {
+	const n = 16
+	c := sim.New(t, sim.Config{Shards: 3})
+	partitions, values := c.CreateTopic("orders", n).Partitions, c.Values(n, 40_000)
+	setQuota(t, c, "client-id", "producer_byte_rate", 100_000)
+	wide := produceOf(partitions[0], sim.AcksAll, values[0])
+	for i, p := range partitions[1:] {
+		wide.Topics[0].Partitions = append(wide.Topics[0].Partitions, produceOf(p, sim.AcksAll, values[i+1]).Topics[0].Partitions...)
+	}
+	conn, last, small := c.Broker().Dial(), partitions[n-1], c.Value(10)
+	first := conn.Start(wide)
+	second, _ := conn.Expect(produceOf(last, sim.AcksAll, small)) // Under a budget of its own.
+	conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("neighbour")).AppendRequest(nil, second.Request, 2))
+
+	c.RunUntil("the first batch", func() bool { return partitions[0].End() == 1 })
+	want(t, "the last partition's end when the first has its batch", last.End(), 0)
+	wantPrompt(t, c, func() { c.Await(second) })
+	for i, p := range partitions {
+		_, err := p.Outcome(first.Answer, values[i])
+		wantErr(t, "a part of the wide request", err, nil)
+	}
+	last.WantOnEveryReplica(values[n-1], small)
+}
+
 func TestConnectionThatWaitsForItsQuotaDoesNotOutliveItsClient(t *testing.T) {
 	c := sim.New(t, sim.Config{Shards: 1, Settings: sim.Settings{"max.connections": "8", "connections.max.idle.ms": "180000"}})
 	p := c.CreatePartition("orders")
