@@ -156,7 +156,10 @@ func TestRequestOverItsQuotaIsSpreadOutAndNotOvertaken(t *testing.T) {
 	second, _ := conn.Expect(produceOf(last, sim.AcksAll, small)) // Under a budget of its own.
 	conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("neighbour")).AppendRequest(nil, second.Request, 2))
 
-	c.RunUntil("the first batch", func() bool { return partitions[0].End() == 1 })
+	for deadline := c.Now() + 1000; partitions[0].End() == 0 && c.Now() < deadline; {
+		c.RunFor(time.Millisecond)
+	}
+	want(t, "the first partition's end", partitions[0].End(), 1)
 	want(t, "the last partition's end when the first has its batch", last.End(), 0)
 	wantPrompt(t, c, func() { c.Await(second) })
 	for i, p := range partitions {
