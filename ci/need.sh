@@ -4,6 +4,7 @@
 set -euo pipefail
 
 declare -A package=(
+	[chromium]=chromium
 	[fsfreeze]=util-linux
 	[gcc]=gcc
 	[ip]=iproute2
@@ -17,6 +18,8 @@ declare -A package=(
 	[npm]=npm
 	[nsenter]=util-linux
 	[prlimit]=util-linux
+	[prometheus]=prometheus
+	[promtool]=prometheus
 	[python3]=python3-venv
 	[strace]=strace
 	[unshare]=util-linux

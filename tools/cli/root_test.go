@@ -68,13 +68,17 @@ func TestEveryClientCommandTakesTheSharedFlags(t *testing.T) {
 }
 
 func TestTheReferenceNamesEveryCommandAndFlag(t *testing.T) {
-	text, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
+	var text []byte
+	for _, page := range []string{"commands", "configuration", "inspect", "disks"} {
+		content, err := os.ReadFile("../../docs/" + page + ".md")
+		if err != nil && !os.IsNotExist(err) {
+			t.Fatal(err)
+		}
+		text = append(text, content...)
 	}
 	want := func(cmd *cobra.Command, mention string) {
 		if !strings.Contains(string(text), mention) {
-			t.Errorf("%s: docs/commands.md lacks %s", cmd.CommandPath(), mention)
+			t.Errorf("%s: the reference in docs/ lacks %s", cmd.CommandPath(), mention)
 		}
 	}
 	for queue := []*cobra.Command{newRoot()}; len(queue) > 0; queue = append(queue[1:], queue[0].Commands()...) {
