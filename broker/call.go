@@ -31,6 +31,7 @@ type call struct {
 func (c *conn) startCall() {
 	node, header := c.shard.node, c.solo.header
 	call := &call{node: node, conn: c, header: header, listener: c.listener, policy: node.image.Load().Policy()}
+	c.shard.counters.Requests[header.Key]++
 	if header.Key == kmsg.ApiVersions && !apis[header.Key].serves(header.Version) {
 		refuseAPIVersions(call)
 		return
@@ -80,6 +81,9 @@ func (c *call) respond(resp kmsg.Response) {
 	}
 	if throttled, ok := resp.(kmsg.SetThrottleResponse); ok {
 		throttled.SetThrottle(conn.meter.throttleMillis())
+	}
+	if code := wire.FirstError(resp); code != 0 {
+		conn.shard.counters.Fail(c.header.Key, code)
 	}
 	encoded := wire.AppendResponse(nil, c.header, resp)
 	m.refund(c.charged)

@@ -22,9 +22,11 @@ type complaints struct {
 	windowEnd  time.Duration
 	logged     int
 	suppressed int
+	total      uint64
 }
 
 func (c *complaints) closed(client netip.AddrPort, cause error) {
+	c.total++
 	if now := c.loop.Elapsed(); now >= c.windowEnd {
 		c.windowEnd, c.logged = now+complaintWindow, 0
 	}

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/stats"
 	"millrace/broker/wire"
 	"millrace/netio"
 )
@@ -140,6 +142,7 @@ func (r *fetchReply) finish() {
 		r.abandon(r.err)
 		return
 	}
+	r.count()
 	for i, e := range r.listed {
 		if p := &r.resp.Partitions[i]; p.Spliced == 0 {
 			e.found.Records.Release(c.shard.loop)
@@ -153,6 +156,19 @@ func (r *fetchReply) finish() {
 		c.dropFetcher()
 	}
 	c.endSolo()
+}
+
+func (r *fetchReply) count() {
+	s, code := r.fetcher.conn.shard, r.resp.ErrorCode
+	for i, e := range r.listed {
+		p := &r.resp.Partitions[i]
+		if code = cmp.Or(code, p.ErrorCode); p.RecordsLen > 0 {
+			s.countTraffic(e.id.Topic, stats.Traffic{RecordsOut: uint64(e.found.Records.Next - e.want.Offset), BytesOut: uint64(p.RecordsLen)})
+		}
+	}
+	if s.counters.Requests[kmsg.Fetch]++; code != 0 {
+		s.counters.Fail(kmsg.Fetch, code)
+	}
 }
 
 // abandon frees the reply of a connection that is being closed. readErr belongs to

@@ -61,12 +61,13 @@ func (m *meter) admit(key kmsg.Key, size int, rest []byte) (time.Duration, error
 		m.waiting = false
 		return 0, nil
 	}
-	now, kind := m.now(), access.RequestTime
+	counters := &m.conn.shard.counters
+	now, kind, throttled := m.now(), access.RequestTime, &counters.ThrottledOthers
 	switch key {
 	case kmsg.Produce:
-		kind = access.ProduceBytes
+		kind, throttled = access.ProduceBytes, &counters.ThrottledProduces
 	case kmsg.Fetch:
-		kind = access.FetchBytes
+		kind, throttled = access.FetchBytes, &counters.ThrottledFetches
 	default:
 	}
 	if !m.Connect(now) {
@@ -75,9 +76,13 @@ func (m *meter) admit(key kmsg.Key, size int, rest []byte) (time.Duration, error
 	if !m.waiting { // Or the cost of each look at the clock could put its turn off for ever.
 		m.settle()
 	}
-	wait := m.Admit(now, kind, size) - now
+	wait := min(m.Admit(now, kind, size)-now, quotaRecheck)
+	if wait > 0 && !m.waiting {
+		throttled.Requests++
+	}
+	throttled.Waited += max(wait, 0)
 	m.waiting = wait > 0
-	return min(wait, quotaRecheck), nil
+	return wait, nil
 }
 
 // settle charges for the time spent so far.

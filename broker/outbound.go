@@ -24,6 +24,7 @@ type outbound struct {
 	sent    int
 	splices []splice
 	spliced int
+	timings []answerTiming // Of the Produces that buf answers.
 
 	progressed time.Duration
 	moved      int // What op had moved at that time.
@@ -89,8 +90,11 @@ func (o *outbound) finish() {
 	}
 	c.shard.memory.answers -= cap(o.buf)
 	c.shard.memory.put(o.buf)
-	o.buf, o.splices, o.op.File = nil, o.splices[:0], nil
 	c.active = c.shard.loop.Elapsed()
+	for _, t := range o.timings {
+		t.end(&c.shard.counters.Produce, c.active)
+	}
+	o.buf, o.splices, o.timings, o.op.File = nil, o.splices[:0], o.timings[:0], nil
 	c.wake()
 }
 

@@ -3,11 +3,13 @@ package broker
 import (
 	"fmt"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/stats"
 	"millrace/broker/wire"
 	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
@@ -33,11 +35,12 @@ const partCost = int(unsafe.Sizeof(wire.ProducePartition{}) + unsafe.Sizeof(prod
 // A produce is one Produce request. Its partitions travel to their shards in legs,
 // still pointing into its frame, and it is answered when the last leg is back.
 type produce struct {
-	conn   *conn
-	next   *produce
-	frame  frame
-	header wire.Header
-	req    wire.Produce
+	conn    *conn
+	next    *produce
+	frame   frame
+	header  wire.Header
+	req     wire.Produce
+	arrived time.Duration
 
 	parts   []producePart // Parallel to req.Partitions.
 	legs    []*produceLeg // By shard, made as needed.
@@ -64,7 +67,8 @@ type produceLeg struct {
 func (c *conn) startProduce(f frame, header wire.Header, body []byte) {
 	s := c.shard
 	p := s.newProduce()
-	p.conn, p.frame, p.header = c, f, header
+	p.conn, p.frame, p.header, p.arrived = c, f, header, s.loop.Elapsed()
+	s.counters.Requests[kmsg.Produce]++
 	err := p.req.Decode(header.Version, body, s.node.limits.MaxElements)
 	if err == nil && header.Version < produceBatchesSince {
 		err = fmt.Errorf("version %d carries a message format older than Kafka 0.11", header.Version)
@@ -187,9 +191,15 @@ func (l *produceLeg) deliver() {
 }
 
 func (l *produceLeg) countDown() {
-	if l.pending--; l.pending == 0 {
-		l.shard.loop.Send(l.produce.conn.shard.loop, &l.back)
+	if l.pending--; l.pending > 0 {
+		return
 	}
+	for _, part := range l.parts {
+		if part.StoredBytes > 0 {
+			l.shard.countTraffic(part.id.Topic, stats.Traffic{RecordsIn: uint64(part.StoredRecords), BytesIn: uint64(part.StoredBytes)})
+		}
+	}
+	l.shard.loop.Send(l.produce.conn.shard.loop, &l.back)
 }
 
 // returned runs on the connection's shard.
@@ -215,6 +225,7 @@ func (c *conn) answerProduces() {
 	}
 	for range ready {
 		p := c.produces.pop()
+		p.count()
 		if p.req.Acks != 0 {
 			p.req.ThrottleMillis = c.meter.throttleMillis()
 			buf = p.req.AppendResponse(buf, p.header)

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"millrace/broker/auth"
+	"millrace/broker/stats"
 	"millrace/coordinator/group"
+	"millrace/coordinator/metadata"
 	"millrace/coordinator/statelog"
 	"millrace/coordinator/txn"
 	"millrace/netio"
@@ -42,7 +44,9 @@ type shard struct {
 	audit       *auth.Audit
 	logins      logins
 
-	watch stopwatch
+	watch    stopwatch
+	counters stats.Counters
+	traffic  map[metadata.TopicID]*stats.Traffic
 
 	refreshQueued atomic.Bool
 	refreshing    netio.Task
@@ -52,7 +56,7 @@ type shard struct {
 }
 
 func newShard(n *Node, index int, loop *netio.Loop) *shard {
-	s := &shard{node: n, index: index, loop: loop}
+	s := &shard{node: n, index: index, loop: loop, traffic: map[metadata.TopicID]*stats.Traffic{}}
 	s.memory.init(loop, n.cfg.clientMemory())
 	s.reports.init(s)
 	s.complaints = complaints{loop: loop, logger: n.cfg.Logger}
@@ -92,6 +96,7 @@ func (s *shard) imagePublished() {
 
 func (s *shard) add(c *conn) {
 	c.index, s.conns = len(s.conns), append(s.conns, c)
+	s.counters.ConnectionsOpened++
 }
 
 func (s *shard) remove(c *conn) {

@@ -45,6 +45,9 @@ func (s *shard) followTopics(defaultsChanged bool) {
 	v, count := &s.topics, 0
 	for t := range v.image.Topics() {
 		old := v.byID[t.ID]
+		if old != nil && old != t {
+			s.countISRChanges(t, old)
+		}
 		if count++; defaultsChanged {
 			old = nil
 		}

@@ -6,6 +6,7 @@ import (
 
 	"millrace/engine/journal"
 	"millrace/netio"
+	"millrace/netio/tally"
 )
 
 // noteDelay is how long the news of a bypassed append waits for a commit to ride
@@ -39,6 +40,10 @@ type groupCommit struct {
 	buffer commitBuffer
 	blocks [1][]byte
 	op     netio.Op
+
+	batches            int // In commit.
+	batchCounts, sizes tally.Histogram
+	bypassedBytes      uint64
 }
 
 func (g *groupCommit) init(s *Store, file netio.File, head journal.Cursor, written int64) {
@@ -97,6 +102,7 @@ func (g *groupCommit) closeRound() {
 		return // Until reclaim.
 	}
 	g.commit.Reset(g.head, memory[:min(len(memory), g.head.Room(g.tail), g.fill.room(g.head))])
+	g.batches = 0
 	taken := 0
 	for taken < len(g.open) && g.take(g.open[taken]) {
 		taken++
@@ -125,16 +131,22 @@ func (g *groupCommit) closeRound() {
 func (g *groupCommit) take(w *writer) bool {
 	switch {
 	case w.waitingBytes >= g.store.cfg.BypassBytes:
-		w.bypass()
+		g.bypass(w)
 	case g.commit.Fits(w.waitingBytes):
+		g.batches += len(w.waiting)
 		w.journal(&g.commit, g.head.Seq)
 		g.buffer.let(&w.log.tail)
 	case g.commit.Empty():
-		w.bypass()
+		g.bypass(w)
 	default:
 		return false
 	}
 	return true
+}
+
+func (g *groupCommit) bypass(w *writer) {
+	g.bypassedBytes += uint64(w.waitingBytes)
+	w.bypass()
 }
 
 func (g *groupCommit) addVouchers() {
@@ -160,6 +172,10 @@ func (g *groupCommit) submit() {
 	g.op.Kind, g.op.Flags, g.op.File = netio.Write, netio.Durable, g.file
 	g.op.Pos, g.op.Bufs = g.head.Pos(), g.blocks[:]
 	g.lastSize = len(g.blocks[0])
+	if g.batches > 0 {
+		g.batchCounts.Observe(g.batches)
+		g.sizes.Observe(g.lastSize)
+	}
 	g.head = g.head.Advance(g.lastSize)
 	g.store.syncs.begin(&g.op, g.store.loop.Elapsed())
 	g.store.loop.Submit(&g.op)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"millrace/netio"
+	"millrace/netio/tally"
 )
 
 // A syncMeter remembers meterTicks periods of meterTick, the current one included.
@@ -18,6 +19,7 @@ type syncMeter struct {
 	inFlight []timedSync // Oldest first.
 	ticks    [meterTicks]syncSums
 	lastEnd  time.Duration
+	all      tally.Latency
 
 	preparing  int           // The jobs that make room in segments.
 	progressed time.Duration // When one last ended, or the first began.
@@ -66,6 +68,7 @@ func (m *syncMeter) end(op *netio.Op, now time.Duration) {
 	if i < 0 {
 		return
 	}
+	m.all.Observe(now - m.inFlight[i].began)
 	took, tick := float64(now-m.inFlight[i].began), int64(now/meterTick)
 	m.inFlight, m.lastEnd = slices.Delete(m.inFlight, i, i+1), now
 	sums := &m.ticks[tick%meterTicks]

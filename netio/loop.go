@@ -1,6 +1,10 @@
 package netio
 
-import "time"
+import (
+	"time"
+
+	"millrace/netio/tally"
+)
 
 // Forever is what Turn returns when only IO or a wake-up can bring more work.
 const Forever time.Duration = -1
@@ -21,6 +25,8 @@ type Loop struct {
 	wall    time.Time
 	mono    time.Duration
 	stopped bool
+
+	turns tally.Latency
 }
 
 // NewLoop is called by a backend to build a Loop on its driver.
@@ -45,6 +51,7 @@ func (l *Loop) Turn() time.Duration {
 		l.paced.pop().Run()
 	}
 	l.wakeRecipients()
+	l.turns.Observe(l.Clock() - l.mono)
 
 	// A sender pushes and then looks at asleep; we do the reverse, so at least
 	// one of us sees the other.
@@ -91,7 +98,11 @@ func (l *Loop) Now() time.Time { return l.wall }
 // Elapsed is the monotonic clock at the start of the turn.
 func (l *Loop) Elapsed() time.Duration { return l.mono }
 
-// Clock is the monotonic clock now, for timing work within a turn.
+// Turns returns a copy of how long each turn has run.
+func (l *Loop) Turns() tally.Latency { return l.turns }
+
+// Clock is the monotonic clock now, for timing work within a turn. All of a system's
+// loops have the same one, and it may be read from any goroutine.
 func (l *Loop) Clock() time.Duration {
 	_, mono := l.driver.Clock()
 	return mono

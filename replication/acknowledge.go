@@ -15,6 +15,7 @@ func (r *Replica) answerAppended() {
 			break
 		}
 		r.appended.pop()
+		p.Times.Durable = r.manager.loop.Elapsed()
 		switch {
 		case !durable:
 			p.fail(fault(r.storageError()))
@@ -54,7 +55,7 @@ func (r *Replica) answerReplicating() {
 }
 
 func (p *Produce) acknowledge() {
-	p.LogStart = p.replica.log.Start()
+	p.LogStart, p.Times.Acknowledged = p.replica.log.Start(), p.replica.manager.loop.Elapsed()
 	p.finish()
 }
 

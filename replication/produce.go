@@ -36,6 +36,10 @@ type Produce struct {
 	// What a worker spent on the batch, and the bytes by which recompression made it larger.
 	Worked time.Duration
 	Grew   int
+	// What the log took, even if a Fault followed. It takes nothing of a retry that it has already.
+	StoredRecords, StoredBytes int
+	// Times are set unless there is a Fault.
+	Times ProduceTimes
 
 	replica   *Replica
 	next      *Produce // In the replica's queue.
@@ -48,10 +52,15 @@ type Produce struct {
 	end       engine.Offset
 }
 
+// ProduceTimes say, by Loop.Elapsed, when a batch got its offsets, was on this node's disk,
+// and was acknowledged.
+type ProduceTimes struct{ Placed, Durable, Acknowledged time.Duration }
+
 // Produce checks a batch, appends it behind those that arrived before it, and
 // calls p.Done when it is acknowledged or refused.
 func (r *Replica) Produce(p *Produce) {
 	p.replica, p.Fault, p.rewritten, p.arrival = r, nil, 0, r.manager.loop.Elapsed()
+	p.StoredRecords, p.StoredBytes = 0, 0
 	if code := r.CheckLeader(engine.NoEpoch); code != nil {
 		r.turnAway(p.Batch)
 		p.fail(fault(code))
@@ -133,6 +142,7 @@ func (r *Replica) append(p *Produce) {
 	if r.assignment.Rules.AppendTime {
 		p.Batch.Stamp(r.manager.loop.Now().UnixMilli())
 	}
+	p.StoredRecords, p.StoredBytes = int(p.Batch.Count()), len(p.Batch)
 	r.place(p, r.log.Append(p.Batch, r.assignment.LeaderEpoch))
 }
 
@@ -193,13 +203,17 @@ func (r *Replica) admit(p *Produce) *batch.Fault {
 // like it is answered only once that is committed.
 func (r *Replica) place(p *Produce, at engine.Stored) {
 	p.BaseOffset, p.end, p.epoch, p.AppendTime = at.Base, at.Next, r.assignment.LeaderEpoch, -1
+	p.Times.Placed = r.manager.loop.Elapsed()
 	if r.assignment.Rules.AppendTime {
 		p.AppendTime = at.MaxTimestamp
 	}
 }
 
 // Refuse sets the outcome of a Produce that never reached a replica. It does not call Done.
-func (p *Produce) Refuse(code *kerr.Error) { p.setFault(fault(code)) }
+func (p *Produce) Refuse(code *kerr.Error) {
+	p.StoredRecords, p.StoredBytes = 0, 0
+	p.setFault(fault(code))
+}
 
 func (p *Produce) setFault(f *batch.Fault) {
 	p.Fault, p.BaseOffset, p.AppendTime, p.LogStart = f, -1, -1, -1

@@ -42,6 +42,8 @@ type Audit struct {
 	logger *slog.Logger
 	window window
 	timer  netio.Timer // Ends the window, and is set only while that holds something.
+
+	loginsFailed, denials uint64
 }
 
 // NewAudit returns an Audit for use on loop.
@@ -57,6 +59,9 @@ func (a *Audit) Close() {
 	a.endWindow()
 }
 
+// Totals counts every failed login and every denial, whether or not it got a line.
+func (a *Audit) Totals() (loginsFailed, denials uint64) { return a.loginsFailed, a.denials }
+
 // LoggedIn records a login. The method is a SASL mechanism, or "certificate".
 func (a *Audit) LoggedIn(c access.Client, method string) {
 	if l := a.admit(occurrence{event: loggedIn, client: c, subject: method}); l != nil {
@@ -67,6 +72,7 @@ func (a *Audit) LoggedIn(c access.Client, method string) {
 // LoginFailed records a failed login. The principal must be empty unless that user
 // exists: people type their password where their name belongs.
 func (a *Audit) LoginFailed(c access.Client, method string, cause error) {
+	a.loginsFailed++
 	why := cause.Error()
 	if l := a.admit(occurrence{event: loginFailed, client: c, subject: method, outcome: why}); l != nil {
 		a.publish(l, slog.String("method", method), slog.String("reason", why))
@@ -78,6 +84,7 @@ func (a *Audit) Denied(c access.Client, request kmsg.Key, op kmsg.ACLOperation, 
 	o := occurrence{event: wouldDeny, client: c, request: request, operation: op, resource: r.Type, subject: r.Name}
 	if enforced {
 		o.event = denied
+		a.denials++
 	}
 	if l := a.admit(o); l != nil {
 		a.publish(l, slog.String("request", request.Name()), slog.String("operation", op.String()),
