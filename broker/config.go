@@ -74,6 +74,8 @@ type Config struct {
 	Memory int64
 	// MaxFiles is the number of descriptors that the process may hold.
 	MaxFiles int
+	// VisitorFiles is how many more the connections of visitors may hold. Zero stands for 128.
+	VisitorFiles int
 
 	Settings settings.Static
 	Logger   *slog.Logger
@@ -121,7 +123,7 @@ func (c *Config) hasPeers() bool { return c.Peers.Listen.IsValid() }
 // Descriptors are dealt out in advance, so that clients, peers, segments and the
 // work that frees them can never starve one another.
 const (
-	processFiles    = 32 // Standard streams, listeners, HTTP and metadata.
+	processFiles    = 32 // Standard streams, listeners and metadata.
 	shardFiles      = 16 // A ring, journals, and the files that jobs open for a moment.
 	minSegmentFiles = 8
 	minPeerFiles    = 48 // Handshakes, and the links of a small cluster.
@@ -183,6 +185,7 @@ func (c *Config) storage(now time.Time) engine.Config {
 		MaxProducers: limits.MaxProducers, ProducerExpiry: limits.ProducerExpiry,
 		MaxInflatedBytes: limits.MaxInflatedBytes,
 		KeyMapBytes:      c.keyMap(limits.Cleaner.KeyMapBytes), CompactionRate: limits.Cleaner.BytesPerSecond / float64(c.stores()),
+		ScrubInterval: limits.ScrubInterval, ScrubRate: limits.ScrubRate / float64(c.Shards),
 		Now: now, Logger: c.Logger,
 	}
 }

@@ -38,6 +38,10 @@ type Config struct {
 	// reads and writes in a second.
 	KeyMapBytes    int
 	CompactionRate float64
+	// Each log is read and checked once in ScrubInterval, unless that is zero, at up to
+	// ScrubRate bytes a second.
+	ScrubInterval time.Duration
+	ScrubRate     float64
 
 	// Now is when recovery starts. Batches that it finds count as appended then.
 	Now    time.Time

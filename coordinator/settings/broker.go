@@ -41,6 +41,8 @@ var nodeDefinitions = []Definition{
 	long("checkpoint.bytes", bytes, 512*mib, 1).does("The bytes appended that start a checkpoint."),
 	long("checkpoint.interval.ms", millis, 60_000, 1).does("The longest that appended bytes wait for a checkpoint."),
 	long("disk.reserve.bytes", bytes, 16*mib, 0).does("Space held back so that a full disk can still delete."),
+	long("log.scrubber.interval.ms", millis, 3*week/7, 0).does("How often each partition's files are read from the disk and checked; 0 is never."),
+	long("log.scrubber.io.max.bytes.per.second", bytes, 32*mib, kib).does("The most that those checks read in a second, in each data directory."),
 	long("metadata.log.max.record.bytes.between.snapshots", bytes, 20*mib, 1).
 		does("How far the metadata log grows before a snapshot replaces it."),
 

@@ -55,7 +55,8 @@ var dynamicDefinitions = []Definition{
 		does("The replicas of a topic created without a number. A cluster with three voters stores 3."),
 	long(leaderRate, bytes, 100*mib, 1).does("The lesser of this and the next limits a node's catch-up traffic, in bytes a second."),
 	long(followerRate, bytes, 100*mib, 1).does("Replicas that are in sync are never throttled."),
-	long("replica.alter.log.dirs.io.max.bytes.per.second", bytes, never, 0).hide(),
+	long("replica.alter.log.dirs.io.max.bytes.per.second", bytes, never, 1).
+		does("The bytes a second that a node copies between its data directories, besides new records."),
 }
 
 // Replication is a node's settings for copying partitions.

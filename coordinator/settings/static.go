@@ -89,6 +89,8 @@ type Node struct {
 	CheckpointInterval time.Duration
 	ReserveBytes       int64
 	SnapshotBytes      int64
+	ScrubInterval      time.Duration // Zero is never.
+	ScrubRate          float64       // Bytes a second.
 
 	NearFollowers      bool // Consumers may be sent to a follower in their rack.
 	ControlledShutdown bool
@@ -135,6 +137,8 @@ func (s Static) Node() Node {
 		CheckpointInterval: r.duration("checkpoint.interval.ms"),
 		ReserveBytes:       r.int64("disk.reserve.bytes"),
 		SnapshotBytes:      r.int64("metadata.log.max.record.bytes.between.snapshots"),
+		ScrubInterval:      r.duration("log.scrubber.interval.ms"),
+		ScrubRate:          float64(r.int64("log.scrubber.io.max.bytes.per.second")),
 
 		NearFollowers:      r.text("replica.selector.class") == rackSelector,
 		ControlledShutdown: r.text("controlled.shutdown.enable") == "true",
