@@ -4,9 +4,13 @@
 set -euo pipefail
 
 declare -A package=(
+	[adduser]=adduser
 	[chromium]=chromium
+	[curl]=curl
+	[dpkg-deb]=dpkg
 	[fsfreeze]=util-linux
 	[gcc]=gcc
+	[git]=git
 	[ip]=iproute2
 	[javac]=default-jdk-headless
 	[kcat]=kcat
@@ -21,7 +25,10 @@ declare -A package=(
 	[prometheus]=prometheus
 	[promtool]=prometheus
 	[python3]=python3-venv
-	[strace]=strace
+	[runc]=runc
+	[setpriv]=util-linux
+	[strace]
+	[systemd-analyze]=systemd=strace
 	[unshare]=util-linux
 )
 
