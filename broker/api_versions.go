@@ -112,7 +112,8 @@ func handleAPIVersions(c *call, req *kmsg.ApiVersionsRequest) {
 	case named && (*req.ClusterID != c.node.clusterID || req.NodeID != c.node.cfg.NodeID):
 		resp.ErrorCode = kerr.RebootstrapRequired.Code // The client meant to reach another broker (KIP-1242).
 	default:
-		resp.ApiKeys = advertise(slices.Sorted(maps.Keys(apis))...)
+		withheld := func(key kmsg.Key) bool { return !c.conn.offered(key) }
+		resp.ApiKeys = advertise(slices.DeleteFunc(slices.Sorted(maps.Keys(apis)), withheld)...)
 		describeFeatures(c, resp)
 	}
 	c.respond(resp)

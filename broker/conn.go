@@ -22,7 +22,7 @@ type conn struct {
 	index    int // In shard.conns.
 	sock     netio.Socket
 	client   netip.AddrPort
-	listener int
+	listener int // An index, or noListener.
 
 	transport transport
 	in        inbound
@@ -69,8 +69,8 @@ type solo struct {
 func newConn(s *shard, sock netio.Socket, client netip.AddrPort, listener int) *conn {
 	c := &conn{shard: s, sock: sock, client: client, listener: listener}
 	c.who = access.Client{Principal: access.Anonymous, Host: client.Addr().Unmap().WithZone("")}
-	c.transport.init(c)
 	c.login.init(c)
+	c.transport.init(c)
 	c.meter.init(c)
 	c.in.init(c)
 	c.out.init(c)

@@ -56,7 +56,7 @@ func (f *finding) lookUp(keys keySpace, create func(*metadata.Image) controller.
 	for i, key := range f.req.CoordinatorKeys {
 		f.denials[i] = f.forbid(kmsg.ACLOperationDescribe, keys.resource(key))
 	}
-	if f.keys = keys; f.image().Topic(keys.topic) != nil || !slices.Contains(f.denials, nil) {
+	if f.keys = keys; f.image().Topic(keys.topic) != nil || !slices.Contains(f.denials, nil) || f.conn.visiting() {
 		f.answer(nil)
 		return
 	}

@@ -92,8 +92,11 @@ func (n *Node) endpoints() (endpoints []metadata.Endpoint) {
 }
 
 // endpointOf is where the clients of one of this node's listeners reach b: at its
-// listener of the same protocol, and the same rank among those.
+// listener of the same protocol, and the same rank among those. A visitor is given the first.
 func (n *Node) endpointOf(b metadata.Broker, listener int) (metadata.Endpoint, bool) {
+	if listener == noListener {
+		return firstEndpoint(b)
+	}
 	protocol, rank := n.cfg.Listeners[listener].Protocol(), 0
 	for _, earlier := range n.cfg.Listeners[:listener] {
 		if earlier.Protocol() == protocol {
@@ -101,4 +104,11 @@ func (n *Node) endpointOf(b metadata.Broker, listener int) (metadata.Endpoint, b
 		}
 	}
 	return b.Endpoint(protocol, rank)
+}
+
+func firstEndpoint(b metadata.Broker) (metadata.Endpoint, bool) {
+	if len(b.Endpoints) == 0 {
+		return metadata.Endpoint{}, false
+	}
+	return b.Endpoints[0], true
 }

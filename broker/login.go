@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -24,6 +25,20 @@ func (l *logins) init(s *shard) {
 	cfg, limits := &s.node.cfg, &s.node.limits.Logins
 	l.lobby.Limit = min(limits.MaxConnections, cfg.maxConnections()/2) / cfg.Shards
 	l.hasher, l.failures.Base = auth.NewHasher(s.loop), limits.FailureDelay
+}
+
+// recordLogin notes the verdict on a password, and returns how long to hold it back.
+func (s *shard) recordLogin(host netip.Addr, method string, result *auth.Result, verdict error) time.Duration {
+	who := access.Client{Host: host}
+	if result.Exists {
+		who.Principal = principalOf(result.User)
+	}
+	if verdict == nil {
+		s.audit.LoggedIn(who, method)
+	} else {
+		s.audit.LoginFailed(who, method, verdict)
+	}
+	return s.logins.failures.Delay(s.loop.Elapsed(), auth.SourceOf(host), result.User, verdict != nil)
 }
 
 // A login is how a connection comes to have a principal, and keeps it.
@@ -81,7 +96,13 @@ func (l *login) init(c *conn) {
 	}
 }
 
-func (l *login) listener() *Listener { return &l.conn.shard.node.cfg.Listeners[l.conn.listener] }
+// listener asks nothing of a visitor, who comes with its principal.
+func (l *login) listener() Listener {
+	if l.conn.visiting() {
+		return Listener{}
+	}
+	return l.conn.shard.node.cfg.Listeners[l.conn.listener]
+}
 
 // open starts the clock, on the connection's loop.
 func (l *login) open() {
@@ -157,6 +178,8 @@ func (l *login) screen(key kmsg.Key, size int) error {
 		return l.screenStranger(key, size)
 	case l.session.exists():
 		return l.checkSession(key)
+	case !l.conn.offered(key):
+		return fmt.Errorf("it sent %s, and a visitor may only read", key.Name())
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/auth"
-	"millrace/coordinator/access"
 	"millrace/netio"
 )
 
@@ -83,16 +82,7 @@ func (a *attempt) judge() {
 	default:
 		a.verdict = result.Err
 	}
-	who := access.Client{Host: a.conn.who.Host}
-	if result.Exists {
-		who.Principal = principalOf(result.User)
-	}
-	if a.verdict == nil {
-		s.audit.LoggedIn(who, string(a.mechanism))
-	} else {
-		s.audit.LoginFailed(who, string(a.mechanism), a.verdict)
-	}
-	if delay := s.logins.failures.Delay(s.loop.Elapsed(), a.hashing.Source, result.User, a.verdict != nil); delay > 0 {
+	if delay := s.recordLogin(a.conn.who.Host, string(a.mechanism), result, a.verdict); delay > 0 {
 		s.loop.After(&a.delay, delay)
 	} else {
 		a.announce()

@@ -33,7 +33,7 @@ func handleMetadata(c *call, req *kmsg.MetadataRequest) {
 		return
 	}
 	m.denied = sift(&m.names, func(name string) *kerr.Error { return c.deny(kmsg.ACLOperationDescribe, access.Topic(name)) }, deniedTopic)
-	if req.AllowAutoTopicCreation || req.Version < 4 {
+	if (req.AllowAutoTopicCreation || req.Version < 4) && !c.conn.visiting() {
 		m.planCreation()
 	}
 	if len(m.creation.Changes) == 0 {

@@ -44,6 +44,7 @@ type Node struct {
 	removals  removals
 	suspects  suspects
 	census    census
+	reception reception
 }
 
 // Start binds the listeners, starts the loops and returns. Recovery, and the wait
@@ -62,6 +63,7 @@ func Start(sys netio.System, cfg Config) (*Node, error) {
 	n.removals.init(n)
 	n.suspects.init(n)
 	n.census.init(n)
+	n.reception.init(n)
 	n.peers.node = n
 	if err := n.bind(); err != nil {
 		n.release()

@@ -47,6 +47,8 @@ func (g *peerGate) route(sock peer.Socket, h peer.Hello) {
 	switch n := g.node; {
 	case h.Purpose == peer.Control:
 		n.controller.Accept(sock, h)
+	case h.Purpose == peer.Visit:
+		n.reception.receive(sock, h.Visitor)
 	case !g.shardsRun || h.Shard < 0 || int(h.Shard) >= len(n.shards) || g.handovers.Load() >= maxHandovers:
 		sock.Close(n.sys)
 	default:
@@ -64,6 +66,10 @@ func (g *peerGate) route(sock peer.Socket, h peer.Hello) {
 }
 
 func (g *peerGate) close(done func()) {
+	g.node.reception.close(func() { g.stopListening(done) })
+}
+
+func (g *peerGate) stopListening(done func()) {
 	if g.listener == nil {
 		done()
 		return

@@ -20,7 +20,12 @@ type transport struct {
 }
 
 func (t *transport) init(c *conn) {
-	t.conn, t.ready = c, c.shard.node.cfg.Listeners[c.listener].TLS == nil
+	t.conn, t.ready = c, c.login.listener().TLS == nil
+}
+
+// resume takes up a session that has shaken hands.
+func (t *transport) resume(stream *secure.Stream) {
+	t.stream, t.ready, t.conn.in.op.Layer, t.conn.out.op.Layer = stream, true, stream, stream
 }
 
 // shake begins the handshake, unless it has begun.
@@ -48,7 +53,7 @@ func (t *transport) shaken(err error) {
 	case err != nil:
 		c.refuse(fmt.Errorf("TLS: %w", err))
 	default:
-		t.ready, c.in.op.Layer, c.out.op.Layer = true, t.stream, t.stream
+		t.resume(t.stream)
 		c.wake()
 	}
 }

@@ -1,6 +1,7 @@
 package netio
 
 import (
+	"net"
 	"net/netip"
 	"time"
 )
@@ -57,4 +58,10 @@ type Driver interface {
 	Spawn(work func())
 	// Clock reads the wall clock and a monotonic one.
 	Clock() (wall time.Time, mono time.Duration)
+}
+
+// A Pairer is a System whose loops can talk to ordinary goroutines. The simulator is none.
+type Pairer interface {
+	// Pair returns the two ends of a new connection. Each holds a descriptor.
+	Pair() (Socket, net.Conn, error)
 }

@@ -46,7 +46,7 @@ func (p *Policy) Mode() Mode { return p.mode }
 // IsSuperuser reports whether a principal may do anything, whatever the rules.
 func (p *Policy) IsSuperuser(principal string) bool {
 	_, found := slices.BinarySearch(p.superusers, principal)
-	return found
+	return found || principal == Self
 }
 
 // Len is the number of rules.

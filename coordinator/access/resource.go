@@ -19,6 +19,9 @@ const (
 	UserPrefix = "User:"
 	// Anonymous is the principal of a client that has not logged in.
 	Anonymous = UserPrefix + "ANONYMOUS"
+	// Self is the principal of a node that reads for its own needs. It is no user, so no
+	// login or certificate can give it.
+	Self = "Node:self"
 )
 
 // A Resource is what an operation is done to.

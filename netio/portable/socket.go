@@ -60,7 +60,7 @@ func (d *driver) connect(a *attempt) outcome {
 }
 
 func (d *driver) prepareTransfer(a *attempt) func() outcome {
-	conn, ok := d.sys.lookup(a.op.Sock).(*net.TCPConn)
+	conn, ok := d.sys.lookup(a.op.Sock).(stream)
 	if !ok {
 		return badSocket
 	}

@@ -2,6 +2,7 @@ package portable
 
 import (
 	"crypto/rand"
+	"errors"
 	"net"
 	"net/netip"
 	"sync"
@@ -10,13 +11,20 @@ import (
 
 	"millrace/netio"
 	"millrace/netio/internal/osfs"
+	"millrace/netio/internal/ospair"
 	"millrace/netio/internal/osthread"
 )
 
-// A socket is a *net.TCPListener or a *net.TCPConn.
+// A socket is a *net.TCPListener or a stream.
 type socket interface {
 	syscall.Conn
 	Close() error
+}
+
+// A stream is a *net.TCPConn or a *net.UnixConn.
+type stream interface {
+	syscall.Conn
+	net.Conn
 }
 
 // A System makes loops that are plain goroutines.
@@ -88,6 +96,19 @@ func (s *System) PeerAddr(sock netio.Socket) (netip.AddrPort, error) {
 		return netip.AddrPort{}, syscall.ENOTCONN
 	}
 	return addrPort(conn.RemoteAddr()), nil
+}
+
+// Pair implements [netio.Pairer].
+func (s *System) Pair() (netio.Socket, net.Conn, error) {
+	fd, far, err := ospair.Open()
+	if err != nil {
+		return -1, nil, err
+	}
+	near, err := ospair.Wrap(fd)
+	if err != nil {
+		return -1, nil, errors.Join(err, far.Close())
+	}
+	return s.adopt(near), far, nil
 }
 
 func addrPort(addr net.Addr) netip.AddrPort {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"millrace/netio"
+	"millrace/netio/internal/ospair"
 )
 
 // A Socket is a descriptor. The System lists those that are open, so that it never
@@ -64,6 +65,15 @@ func (s *System) newSocket(addr netip.AddrPort, flags int) (netio.Socket, error)
 		_ = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0)
 	}
 	return s.adopt(fd), nil
+}
+
+// Pair implements [netio.Pairer].
+func (s *System) Pair() (netio.Socket, net.Conn, error) {
+	fd, far, err := ospair.Open()
+	if err != nil {
+		return -1, nil, err
+	}
+	return s.adopt(fd), far, nil
 }
 
 func (s *System) adopt(fd int) netio.Socket {

@@ -24,6 +24,7 @@ type Dial struct {
 	Node    int32
 	Purpose Purpose
 	Shard   int32
+	Visitor Visitor
 	// Done gets the socket, or an error: a Refusal, or one that may pass, such as
 	// syscall.ECONNREFUSED. It never runs before Start has returned.
 	Done func(Socket, Hello, error)
@@ -119,7 +120,7 @@ func (a *attempt) lost(err error) {
 func (a *attempt) greet() {
 	d := a.dial
 	a.tryingTLS = false
-	g := greeting{Hello: Hello{d.Purpose, d.Self.Cluster, d.Self.Node, d.Shard}, to: d.Node, oldest: oldestVersion, newest: newestVersion}
+	g := greeting{Hello: Hello{d.Purpose, d.Self.Cluster, d.Self.Node, d.Shard, d.Visitor}, to: d.Node, oldest: oldestVersion, newest: newestVersion}
 	d.Sys.Random(g.nonce[:])
 	a.ask(g.encode(), a.challenged)
 }

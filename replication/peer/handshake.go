@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 	"unicode"
 
@@ -37,6 +38,8 @@ const (
 	Data
 	// Calls carries one shard's requests to another, and their answers.
 	Calls
+	// Visit carries the Kafka protocol, unframed, for a client whom the caller vouches for.
+	Visit
 )
 
 // An Identity is who this node is.
@@ -52,7 +55,15 @@ type Hello struct {
 	Purpose Purpose
 	Cluster string
 	Node    int32
-	Shard   int32 // The listening node's shard that the connection is for, unless that is Control.
+	Shard   int32 // The listening node's shard that the connection is for, unless that is Control or Visit.
+	// Visitor is who a Visit is for. The caller's proof covers it.
+	Visitor Visitor
+}
+
+// A Visitor is a client of the calling node.
+type Visitor struct {
+	Principal string
+	Host      netip.Addr
 }
 
 // A Refusal ends a handshake that would fail in the same way again.
@@ -87,6 +98,10 @@ func (g *greeting) encode() []byte {
 	w.Int32(g.to)
 	w.Text(g.Cluster)
 	w.UUID(g.nonce)
+	if g.Purpose == Visit {
+		w.Text(g.Visitor.Principal)
+		w.Text(string(g.Visitor.Host.AsSlice()))
+	}
 	return w
 }
 
@@ -99,10 +114,15 @@ func decodeGreeting(message []byte) (g greeting, err error) {
 	g.oldest, g.newest = r.Int32(), r.Int32()
 	purpose := r.Int32()
 	g.Purpose, g.Shard, g.Node, g.to, g.Cluster, g.nonce = Purpose(purpose), r.Int32(), r.Int32(), r.Int32(), r.Text(), r.UUID()
+	if g.Purpose == Visit {
+		g.Visitor.Principal = r.Text()
+		g.Visitor.Host, _ = netip.AddrFromSlice([]byte(r.Text()))
+	}
 	switch {
 	case g.oldest > newestVersion || g.newest < oldestVersion:
 		return g, refusalf("one node speaks versions %d to %d of the peer protocol, and the other %d to %d; upgrade one release at a time", g.oldest, g.newest, oldestVersion, newestVersion)
-	case r.Short() || purpose < int32(Control) || purpose > int32(Calls) || g.Shard < 0 || g.Node < 0:
+	case r.Short() || purpose < int32(Control) || purpose > int32(Visit) || g.Shard < 0 || g.Node < 0,
+		g.Purpose == Visit && !g.Visitor.Host.IsValid():
 		return g, errStranger
 	}
 	return g, nil

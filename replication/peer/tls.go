@@ -47,6 +47,15 @@ type Socket struct {
 // Encrypted reports whether s has a TLS session.
 func (s Socket) Encrypted() bool { return s.stream != nil }
 
+// Unwrap gives s to the loop that calls, for an owner that needs no frames. The stream is
+// nil in plaintext.
+func (s Socket) Unwrap(loop *netio.Loop, pool *netio.Pool) (netio.Socket, *secure.Stream) {
+	if s.stream != nil {
+		s.stream.Move(loop, pool)
+	}
+	return s.raw, s.stream
+}
+
 // Close frees a Socket that no Conn has taken over.
 func (s Socket) Close(sys netio.System) { sys.CloseSocket(s.raw) }
 

@@ -19,6 +19,7 @@ import (
 	"millrace/coordinator/controller"
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/machine"
+	"millrace/tools/web"
 )
 
 // Command returns "millrace serve". Cancelling its context stops the node cleanly.
@@ -61,9 +62,11 @@ func run(cmd *cobra.Command) error {
 	p.warn(have, os.Environ())
 	p.warnOfExposure()
 	p.keys.poll(p.node.Logger)
-	if p.node.MaxFiles, err = machine.RaiseFileLimit(); err != nil {
+	files, err := machine.RaiseFileLimit()
+	if err != nil {
 		return err
 	}
+	p.node.MaxFiles = files - httpConnections(files) - visitorFiles(files)
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), p.procs()))
 	flush, err := p.openAudit(cmd.ErrOrStderr())
 	if err != nil {
@@ -71,7 +74,7 @@ func run(cmd *cobra.Command) error {
 	}
 	defer flush()
 	go p.keys.watch(cmd.Context(), p.node.Logger)
-	return p.serve(cmd.Context(), cmd.OutOrStdout())
+	return p.serve(cmd.Context(), httpConnections(files), cmd.OutOrStdout())
 }
 
 // warn logs what is allowed but is probably a mistake.
@@ -93,10 +96,10 @@ func (p *plan) warn(have machine.Resources, environment []string) {
 }
 
 // serve binds the HTTP port first, so that a busy one leaves the disks untouched.
-func (p *plan) serve(ctx context.Context, out io.Writer) error {
-	listener, err := listenHTTP(p.http, p.https)
+func (p *plan) serve(ctx context.Context, httpConnections int, out io.Writer) error {
+	listener, err := web.Listen(p.http, p.https)
 	if err != nil {
-		return err
+		return adviseOnBind(err, "--http")
 	}
 	defer listener.Close()
 	sys, err := openBackend(p.io, openRing, p.node.Logger)
@@ -107,9 +110,10 @@ func (p *plan) serve(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return cmp.Or(adviseOnBind(err, p.flagToBlame(err)), sys.Close())
 	}
-	server := serveHTTP(listener, routes(node.Ready, p.pprof), p.node.Logger)
+	site := p.site(node)
+	server := web.Serve(listener, web.Handler(site), httpConnections, p.node.Logger)
 	p.supervise(ctx, node, listener.Addr(), sys.Name(), out)
-	_ = server.Close() // Health checks have nothing to finish.
+	_ = server.Close() // Readers have nothing to finish.
 	return cmp.Or(p.outcome(node), sys.Close())
 }
 
@@ -151,6 +155,7 @@ func (p *plan) supervise(ctx context.Context, node *broker.Node, http net.Addr, 
 			started, ticks = nil, nil
 			mode := node.Image().Policy().Mode()
 			p.warnOfMode(mode)
+			p.warnOfHTTP(node.LoginNeeded())
 			fmt.Fprint(out, p.banner(node.Addrs(), node.PeerAddr(), http, backend, mode))
 		case <-stop:
 			started, ticks, stop = nil, nil, nil
