@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -27,7 +28,7 @@ type reception struct {
 
 func (r *reception) init(n *Node) {
 	r.node, r.dialing, r.tunnels = n, map[int32]chan struct{}{}, make([]tunnels, n.cfg.Shards)
-	r.files.limit, r.files.held = defaultVisitorFiles, map[string]int{}
+	r.files.limit, r.files.held = cmp.Or(n.cfg.VisitorFiles, defaultVisitorFiles), map[string]int{}
 }
 
 func (r *reception) nextShard() *shard {

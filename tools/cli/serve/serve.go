@@ -66,7 +66,8 @@ func run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	p.node.MaxFiles = files - httpConnections(files) - visitorFiles(files)
+	p.node.VisitorFiles = visitorFiles(files)
+	p.node.MaxFiles = files - httpConnections(files) - p.node.VisitorFiles
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), p.procs()))
 	flush, err := p.openAudit(cmd.ErrOrStderr())
 	if err != nil {
@@ -112,6 +113,7 @@ func (p *plan) serve(ctx context.Context, httpConnections int, out io.Writer) er
 	}
 	site := p.site(node)
 	server := web.Serve(listener, web.Handler(site), httpConnections, p.node.Logger)
+	go notifySystemd(node, p.node.Logger)
 	p.supervise(ctx, node, listener.Addr(), sys.Name(), out)
 	_ = server.Close() // Readers have nothing to finish.
 	return cmp.Or(p.outcome(node), sys.Close())

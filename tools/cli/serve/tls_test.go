@@ -17,6 +17,7 @@ import (
 
 	"millrace/coordinator/access"
 	"millrace/netio/secure/testca"
+	"millrace/tools/web"
 )
 
 const (
@@ -178,22 +179,22 @@ func TestTheBannerTrustsWhatSignedEveryNode(t *testing.T) {
 func TestEveryPortTakesNewCertificatesAndAuthoritiesAsItRuns(t *testing.T) {
 	before, after := amongCertificates(t), testca.New()
 	p := sources{flags: "--listen ssl://:2 --http https://127.0.0.1:0 --http-client-auth required --tls-client-ca ca.pem" + ownPair + onePeer}.mustPlan(t, eightCPUs)
-	listener, err := listenHTTP(p.http, p.https)
+	listener, err := web.Listen(p.http, p.https)
 	if err != nil {
 		t.Fatal(err)
 	}
 	quiet := slog.New(slog.DiscardHandler)
-	server := serveHTTP(listener, routes(func() error { return nil }, false), quiet)
+	server := web.Serve(listener, web.Handler(p.site(nil)), httpConnections(0), quiet)
 	t.Cleanup(func() { _ = server.Close() })
 	ask := func(trusted, signer *testca.Authority) error {
 		cfg := &tls.Config{RootCAs: trusted.Pool(), Certificates: []tls.Certificate{signer.Issue(testca.Subject{CommonName: "probe"}).TLS()}}
 		client := http.Client{Transport: &http.Transport{TLSClientConfig: cfg, DisableKeepAlives: true}, Timeout: time.Minute}
-		resp, err := client.Get(p.httpURL(listener.Addr()) + "/readyz")
+		resp, err := client.Get(p.httpURL(listener.Addr()) + "/healthz")
 		if err != nil {
 			return err
 		}
 		defer resp.Body.Close()
-		if body, _ := io.ReadAll(resp.Body); string(body) != "ready\n" {
+		if body, _ := io.ReadAll(resp.Body); string(body) != "ok\n" {
 			t.Fatalf("got %q", body)
 		}
 		return nil
