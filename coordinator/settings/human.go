@@ -63,9 +63,9 @@ func ParseSize(text string) (int64, error) {
 	return int64(n), nil
 }
 
-var durationTerm = regexp.MustCompile(`^ *([\d.]+) *([a-zµ]+) *`)
+var durationTerm = regexp.MustCompile(`^ *([\d.]+) *([A-Za-zµ]+) *`)
 
-// ParseDuration reads a time such as 500ms, 1h30m, 2d or 1w.
+// ParseDuration reads a time such as 500ms, 1h30m, 2d or 1w, in any letter case.
 func ParseDuration(text string) (time.Duration, error) {
 	if strings.TrimSpace(text) == "0" {
 		return 0, nil
@@ -76,7 +76,10 @@ func ParseDuration(text string) (time.Duration, error) {
 		if term == nil {
 			break
 		}
-		d, ok := parseTerm(term[1], term[2])
+		if term[2] == "M" && rest == text && len(term[0]) == len(text) {
+			return 0, fmt.Errorf("%.80q may be months or minutes; write minutes as m, and months in days", text)
+		}
+		d, ok := parseTerm(term[1], strings.ToLower(term[2]))
 		if !ok || d > math.MaxInt64-total {
 			break
 		}

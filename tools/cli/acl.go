@@ -195,7 +195,7 @@ func aclDeleteCommand(s *shared) *cobra.Command {
 	}
 	var f ruleFlags
 	parse := f.declareFilter(cmd)
-	yes := cmd.Flags().Bool("yes", false, "go ahead; without it, only show the rules")
+	declareYes(cmd)
 	remove := func(cmd *cobra.Command, c *cluster) error {
 		rules, err := await(cmd.Context(), c, f.pick)
 		switch {
@@ -203,9 +203,10 @@ func aclDeleteCommand(s *shared) *cobra.Command {
 			return err
 		case len(rules) == 0:
 			return errors.New(`no rule matches; "millrace acl list" shows them, and one on a prefix needs --prefixed`)
-		case !*yes:
-			notef(cmd, "this deletes %s", counted(len(rules), "rule"))
-			return cmp.Or(s.printRules(cmd, rules), errUnconfirmed)
+		}
+		described := describeRules(rules)
+		if err := s.confirmShown(cmd, described, described.rows(), "this deletes "+counted(len(rules), "rule")); err != nil {
+			return err
 		}
 		if err := awaitDone(cmd.Context(), c, func(ctx context.Context, c *cluster) error { return c.deleteRules(ctx, rules) }); err != nil {
 			return err

@@ -89,15 +89,20 @@ func aclModeCommand(s *shared) *cobra.Command {
 		Example: "  millrace acl superusers --add admin\n  millrace acl mode audit\n  millrace acl mode enforce --user admin",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	yes := cmd.Flags().Bool("yes", false, "enforce even if that may lock out whoever runs this command")
+	declareYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		wanted := strings.ToLower(strings.Join(args, ""))
 		if len(args) > 0 && modeMeanings[wanted] == "" {
 			return fmt.Errorf("%.80q is not a mode: choose off, audit or enforce", args[0])
 		}
+		if wanted == access.Enforce.String() {
+			if err := confirmEnforcing(cmd, s); err != nil {
+				return err
+			}
+		}
 		mode, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (string, error) {
 			if wanted != "" {
-				return wanted, c.setMode(ctx, cmd, wanted, *yes)
+				return wanted, c.storeSetting(ctx, settings.ACLMode, wanted)
 			}
 			e, _, err := c.policy(ctx)
 			return e.Mode, err
@@ -110,19 +115,17 @@ func aclModeCommand(s *shared) *cobra.Command {
 	return cmd
 }
 
-// setMode starts to enforce unasked only for a superuser, who has just shown that the login works.
-func (c *cluster) setMode(ctx context.Context, cmd *cobra.Command, mode string, confirmed bool) error {
-	e, err := c.enforcement(ctx)
-	switch {
-	case err != nil:
-		return err
-	case mode != access.Enforce.String() || e.is(access.Enforce):
-	case len(e.Superusers) == 0:
-		return errors.New(`with no superuser, nobody could be sure to change the rules again; name one first with "millrace acl superusers --add USER"`)
-	case !confirmed && !e.isSuperuser(c.security.Principal()):
-		notef(cmd, "this may lock you out: this command runs as %s, and only %s would be sure to get in; run it as a superuser, which proves that login",
-			c.caller(), strings.Join(e.Superusers, ", "))
-		return errUnconfirmed
-	}
-	return c.storeSetting(ctx, settings.ACLMode, mode)
+// confirmEnforcing does not ask a superuser, who has just shown that the login works.
+func confirmEnforcing(cmd *cobra.Command, s *shared) error {
+	return s.connected(cmd, func(cmd *cobra.Command, c *cluster) error {
+		e, err := await(cmd.Context(), c, func(ctx context.Context, c *cluster) (enforcement, error) { return c.enforcement(ctx) })
+		switch {
+		case err != nil || e.is(access.Enforce) || e.isSuperuser(c.security.Principal()):
+			return err
+		case len(e.Superusers) == 0:
+			return errors.New(`with no superuser, nobody could be sure to change the rules again; name one first with "millrace acl superusers --add USER"`)
+		}
+		return confirm(cmd, fmt.Sprintf("this may lock you out: this command runs as %s, and only %s would be sure to get in; run it as a superuser, which proves that login",
+			c.caller(), strings.Join(e.Superusers, ", ")))
+	})
 }

@@ -27,16 +27,17 @@ func aclSuperusersCommand(s *shared) *cobra.Command {
 	}
 	cmd.Flags().StringArrayVar(&change.add, "add", nil, "make `USER` one; repeatable")
 	cmd.Flags().StringArrayVar(&change.remove, "remove", nil, "make `USER` an ordinary user; repeatable")
-	yes := cmd.Flags().Bool("yes", false, "go ahead even if that may lock out whoever runs this command")
+	declareYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := change.parse(); err != nil {
 			return err
 		}
 		return s.connected(cmd, func(cmd *cobra.Command, c *cluster) error {
 			self := c.security.Principal()
-			if !*yes && (slices.Contains(change.remove, self) || self == "" && len(change.remove) > 0) {
-				notef(cmd, "this may lock you out: this command runs as %s; run it as a superuser who stays, which proves that login", c.caller())
-				return errUnconfirmed
+			if slices.Contains(change.remove, self) || self == "" && len(change.remove) > 0 {
+				if err := confirm(cmd, "this may lock you out: this command runs as "+c.caller()+"; run it as a superuser who stays, which proves that login"); err != nil {
+					return err
+				}
 			}
 			superusers, err := change.apply(cmd.Context(), c)
 			if err != nil {

@@ -13,8 +13,6 @@ import (
 // maxNamed bounds the partitions that one message names.
 const maxNamed = 10
 
-var errUnconfirmed = errors.New("nothing was changed; run it again with --yes to go ahead")
-
 func clusterCommand() *cobra.Command {
 	s := new(shared)
 	cmd := commandGroup("cluster", "Inspect, grow, shrink, upgrade and recover a cluster",

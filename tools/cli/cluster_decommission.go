@@ -27,8 +27,9 @@ type decommission struct {
 func clusterDecommissionCommand(s *shared) *cobra.Command {
 	d := &decommission{mover: mover{shared: s}}
 	cmd := &cobra.Command{
-		Use:   "decommission ID",
-		Short: "Move every replica off a node, live or dead, and remove it from the cluster",
+		Use:     "decommission ID",
+		Short:   "Move every replica off a node, live or dead, and remove it from the cluster",
+		Example: "  millrace cluster decommission 3 --dry-run\n  millrace cluster decommission 3 --throttle 50MiB",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ids, err := parseNodeIDs(cmd, args)
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,9 +16,9 @@ const uncleanWarning = "an unclean election makes a leader of a replica that may
 	"even if a better replica returns, and their offsets go to new records"
 
 type election struct {
-	topics       []string
-	partitions   []int32
-	unclean, yes bool
+	topics     []string
+	partitions []int32
+	unclean    bool
 }
 
 // An elected is the outcome of one partition's election.
@@ -43,7 +44,7 @@ func clusterElectCommand(s *shared) *cobra.Command {
 	flags.StringSliceVar(&e.topics, "topic", nil, "only in these `TOPIC,...`")
 	flags.Int32SliceVarP(&e.partitions, "partition", "p", nil, "only partitions `N,...` of the topic")
 	flags.BoolVar(&e.unclean, "unclean", false, "let a replica that is out of sync lead the named offline partitions; this can lose records")
-	flags.BoolVar(&e.yes, "yes", false, "accept the loss that --unclean may cause")
+	declareYes(cmd)
 	return cmd
 }
 
@@ -56,11 +57,10 @@ func (e *election) check(cmd *cobra.Command) error {
 		return errors.New("--partition needs one --topic")
 	case e.unclean && len(e.partitions) == 0:
 		return errors.New("--unclean can lose records, so name its partitions with --topic and --partition")
-	case e.unclean:
+	case e.unclean && confirmed(cmd):
 		notef(cmd, "warning: %s", uncleanWarning)
-		if !e.yes {
-			return errUnconfirmed
-		}
+	case e.unclean:
+		return confirm(cmd, fmt.Sprintf("this forces a leader on partitions %s of topic %q", nodeList(e.partitions), e.topics[0]), "warning: "+uncleanWarning)
 	}
 	return nil
 }

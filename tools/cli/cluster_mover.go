@@ -12,10 +12,7 @@ import (
 	"millrace/tools/cli/display"
 )
 
-const (
-	progressInterval = 2 * time.Second
-	maxPollPause     = time.Second
-)
+const maxPollPause = time.Second
 
 // A mover is what rebalance and decommission share: it starts moves, and sees them through.
 type mover struct {
@@ -80,7 +77,8 @@ func (m *mover) announce(plan reassignments) {
 // wait returns once no partition that it watches is moving. It gives up on moves
 // that cannot go on, but never on slow ones.
 func (m *mover) wait(watched func(*partitionState) bool) error {
-	w := watch{mover: m, watched: watched, reported: time.Now(), unblocked: time.Now()}
+	w := watch{mover: m, watched: watched, progress: newProgress(), unblocked: time.Now()}
+	defer w.progress.end()
 	for nap := retryPause; ; nap = min(nap*5/4, maxPollPause) {
 		err := m.step(w.look)
 		if errors.Is(err, errInterrupted) {
@@ -100,7 +98,7 @@ func (m *mover) wait(watched func(*partitionState) bool) error {
 type watch struct {
 	*mover
 	watched   func(*partitionState) bool
-	reported  time.Time
+	progress  *progress
 	unblocked time.Time // When a move was last seen that could go on.
 	over      bool
 }
@@ -115,14 +113,13 @@ func (w *watch) look(ctx context.Context, v *survey) error {
 	} else if time.Since(w.unblocked) > w.cluster.timeout {
 		return errors.New(abridged(fmt.Sprintf("%s cannot go on; the cluster resumes each when it can:", counted(len(blocks), "move")), blocks))
 	}
-	if time.Since(w.reported) >= progressInterval {
+	w.progress.update(time.Now(), func() string {
 		used, bytes := v.measure(ctx), int64(0)
 		for _, p := range moving {
 			bytes += used.toCopy(p)
 		}
-		notef(w.cmd, "%s still moving, %s to copy", counted(len(moving), "partition"), display.Size(bytes))
-		w.reported = time.Now()
-	}
+		return fmt.Sprintf("%s still moving, %s to copy", counted(len(moving), "partition"), display.Size(bytes))
+	})
 	return nil
 }
 

@@ -37,24 +37,36 @@ var lossMeanings = []struct {
 
 func clusterRecoverCommand(s *shared) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "recover --data-dir DIR...",
-		Short: "Make a stopped node the only member of a cluster that has lost its majority for good",
+		Use:     "recover --data-dir DIR...",
+		Short:   "Make a stopped node the only member of a cluster that has lost its majority for good",
+		Example: "  millrace cluster recover --data-dir /var/lib/millrace",
 		Long: "Make a stopped node the only member of a cluster that has lost its majority for good.\n\n" +
-			"Run it on the node's own machine. Without --yes it only says what may be lost.",
+			"Run it on the node's own machine. It first says what may be lost.",
 		Args: cobra.NoArgs,
 	}
 	serve.DeclareStopped(cmd)
-	yes := cmd.Flags().Bool("yes", false, "go ahead, and accept the loss")
+	declareYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		outcome, err := serve.Recover(cmd, *yes)
+		if !confirmed(cmd) {
+			outcome, err := serve.Recover(cmd, false)
+			if err != nil {
+				return err
+			}
+			r := recoveryOf(outcome, false)
+			if err := s.confirmShown(cmd, r, r.rows(), r.consequences()...); err != nil {
+				return err
+			}
+		}
+		outcome, err := serve.Recover(cmd, true)
 		if err != nil {
 			return err
 		}
-		r := recoveryOf(outcome, *yes)
+		r := recoveryOf(outcome, true)
 		err = s.print(cmd, r, r.rows())
-		if r.explain(cmd); !r.Applied {
-			return errUnconfirmed
+		for _, line := range r.consequences() {
+			notef(cmd, "%s", line)
 		}
+		notef(cmd, "recovered: this node is now the only member; start it as before")
 		return err
 	}
 	return cmd
@@ -90,17 +102,15 @@ func (r recovery) with(kind metadata.LossKind) assignment {
 	return byTopic
 }
 
-func (r recovery) explain(cmd *cobra.Command) {
+func (r recovery) consequences() (lines []string) {
 	for _, l := range lossMeanings {
 		if len(r.with(l.kind)) > 0 {
-			notef(cmd, "%v: %s", l.kind, l.meaning)
+			lines = append(lines, l.kind.String()+": "+l.meaning)
 		}
 	}
-	notef(cmd, "each partition will have one replica, so acks=all means one disk until you add nodes and run \"millrace cluster rebalance --replication-factor 3\"")
+	lines = append(lines, `each partition will have one replica, so acks=all means one disk until you add nodes and run "millrace cluster rebalance --replication-factor 3"`)
 	if len(r.Dropped) > 0 {
-		notef(cmd, "%s must stay off or be wiped: started as they are, old nodes could serve a second history", nodesNamed(r.Dropped))
+		lines = append(lines, nodesNamed(r.Dropped)+" must stay off or be wiped: started as they are, old nodes could serve a second history")
 	}
-	if r.Applied {
-		notef(cmd, "recovered: this node is now the only member; start it as before")
-	}
+	return lines
 }

@@ -40,9 +40,10 @@ type nodeStatus struct {
 
 func clusterStatusCommand(s *shared) *cobra.Command {
 	return &cobra.Command{
-		Use:   "status",
-		Short: "Show the nodes, the quorum, and the partitions that need attention",
-		Args:  cobra.NoArgs,
+		Use:     "status",
+		Short:   "Show the nodes, the quorum, and the partitions that need attention",
+		Example: "  millrace cluster status\n  millrace cluster status --brokers n2:9092 --output json",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, err := ask(cmd.Context(), s, surveyed(statusOf))
 			if err != nil {

@@ -65,7 +65,7 @@ type nodeFormats struct {
 
 func clusterUpgradeCommand(s *shared) *cobra.Command {
 	member := func(name, short string, work func(context.Context, *survey) (upgrade, error)) *cobra.Command {
-		return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return &cobra.Command{Use: name, Short: short, Example: "  millrace cluster upgrade " + name, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 			u, err := ask(cmd.Context(), s, surveyed(work))
 			if err != nil {
 				return err

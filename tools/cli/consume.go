@@ -38,7 +38,8 @@ func consumeCommand() *cobra.Command {
 		Short: "Print a topic's records, and follow it like tail -f",
 		Example: "  millrace consume orders --from start --until end\n" +
 			"  millrace consume orders --from \"10m ago\" --show partition,offset,key\n" +
-			"  millrace consume orders --group billing --from start",
+			"  millrace consume orders --group billing --from start\n" +
+			"  millrace consume orders --until end --output json > backup.jsonl",
 		Args: topicArguments,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
@@ -112,6 +113,10 @@ func (o *consumeOptions) openFeed(cmd *cobra.Command, topic string, spans []span
 		grows:     !o.untilEnd.value() && len(o.partitions) == 0,
 		remaining: cmp.Or(o.count, math.MaxInt64),
 		cursors:   map[int32]*cursor{}, received: time.Now(), probed: time.Now(), partitions: int32(len(spans)),
+	}
+	// The reader of a pipe may print to the same terminal.
+	if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() && !f.follows {
+		f.progress = newProgress()
 	}
 	// A transaction's marker may be the last thing in a partition.
 	opts := []kgo.Opt{kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"sync"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/tools/cli/display"
 )
 
 const (
@@ -31,6 +34,7 @@ type feed struct {
 	grows     bool        // It takes in partitions that are added.
 	remaining int64       // Records still to print.
 	member    *membership // Nil without a group.
+	progress  *progress   // Nil unless it saves a topic to a file.
 
 	// mu keeps a group's callbacks out while the feed is not polling.
 	mu         sync.Mutex
@@ -70,6 +74,9 @@ func (f *feed) run(ctx context.Context) error {
 	if f.member == nil && len(f.cursors) == 0 {
 		return nil
 	}
+	if f.progress != nil {
+		defer f.progress.end()
+	}
 	for {
 		if done, err := f.step(ctx, f.poll(ctx)); done || err != nil {
 			return err
@@ -84,6 +91,9 @@ func (f *feed) step(ctx context.Context, fetches kgo.Fetches) (done bool, err er
 	defer f.mu.Unlock()
 	if err := f.print(ctx, fetches); err != nil || f.remaining == 0 {
 		return true, err
+	}
+	if f.progress != nil {
+		f.progress.update(time.Now(), f.describeProgress)
 	}
 	if err := cmp.Or(context.Cause(ctx), f.cluster.gate.rejection()); err != nil {
 		return true, err
@@ -104,6 +114,14 @@ func (f *feed) step(ctx context.Context, fetches kgo.Fetches) (done bool, err er
 		return false, err
 	}
 	return f.member.complete(ctx)
+}
+
+func (f *feed) describeProgress() string {
+	var left int64
+	for _, c := range f.cursors {
+		left += c.end - c.next
+	}
+	return fmt.Sprintf("%s so far; up to %s to go", display.Size(f.printer.file.taken), counted(min(left, f.remaining), "record"))
 }
 
 func (f *feed) poll(ctx context.Context) kgo.Fetches {

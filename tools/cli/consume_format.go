@@ -7,20 +7,18 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"millrace/tools/cli/display"
+	"millrace/tools/cli/recordjson"
 )
-
-const timestampLayout = "2006-01-02T15:04:05.000Z07:00"
 
 var recordColumns = map[string]func(*kgo.Record) string{
 	"partition": func(r *kgo.Record) string { return decimal(r.Partition) },
 	"offset":    func(r *kgo.Record) string { return decimal(r.Offset) },
-	"timestamp": timestampOf,
+	"timestamp": recordjson.Timestamp,
 	"key":       func(r *kgo.Record) string { return string(r.Key) },
 	"headers":   headersOf,
 }
@@ -82,7 +80,7 @@ func (f *recordFormat) printer(out io.Writer, asJSON, terminal bool) *recordPrin
 
 func (p *recordPrinter) print(r *kgo.Record) {
 	if p.json != nil {
-		_ = p.json.Encode(newJSONRecord(r)) // Only writing can fail, and out remembers that.
+		_ = p.json.Encode(recordjson.From(r)) // Only writing can fail, and out remembers that.
 		return
 	}
 	line := p.out.AvailableBuffer()
@@ -108,50 +106,10 @@ func (p *recordPrinter) appendField(line, field []byte) []byte {
 
 func (p *recordPrinter) flush() error { return outputError(p.out.Flush()) }
 
-func timestampOf(r *kgo.Record) string { return r.Timestamp.UTC().Format(timestampLayout) }
-
 func headersOf(r *kgo.Record) string {
 	pairs := make([]string, len(r.Headers))
 	for i, h := range r.Headers {
 		pairs[i] = h.Key + "=" + string(h.Value)
 	}
 	return strings.Join(pairs, ",")
-}
-
-type jsonRecord struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"`
-	Timestamp string `json:"timestamp"`
-	jsonPair
-	Headers []jsonPair `json:"headers"`
-}
-
-// A jsonPair holds bytes that are not UTF-8 in base64, under a name of their own.
-type jsonPair struct {
-	Key         *string `json:"key"`
-	KeyBase64   []byte  `json:"key_base64,omitempty"`
-	Value       *string `json:"value"`
-	ValueBase64 []byte  `json:"value_base64,omitempty"`
-}
-
-func newJSONRecord(r *kgo.Record) jsonRecord {
-	headers := make([]jsonPair, len(r.Headers))
-	for i, h := range r.Headers {
-		headers[i] = newJSONPair([]byte(h.Key), h.Value)
-	}
-	return jsonRecord{r.Topic, r.Partition, r.Offset, timestampOf(r), newJSONPair(r.Key, r.Value), headers}
-}
-
-func newJSONPair(key, value []byte) (p jsonPair) {
-	p.Key, p.KeyBase64 = textOrBinary(key)
-	p.Value, p.ValueBase64 = textOrBinary(value)
-	return p
-}
-
-func textOrBinary(b []byte) (*string, []byte) {
-	if b == nil || !utf8.Valid(b) {
-		return nil, b
-	}
-	return new(string(b)), nil
 }

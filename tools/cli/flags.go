@@ -29,16 +29,19 @@ type shared struct {
 	json    choice[bool]
 	timeout timeout
 	dial    dial.Flags
+	quiet   bool // It neither warns nor asks for a password.
 	// security is loaded for the first connection, so that a password is asked for once.
 	security *dial.Security
 }
 
+// declare comes after the command has its members and their flags.
 func (s *shared) declare(cmd *cobra.Command) {
 	fallback := cmp.Or(os.Getenv("MILLRACE_BROKERS"), defaultBroker)
 	cmd.PersistentFlags().StringSliceVarP(&s.brokers, "brokers", "b", strings.Split(fallback, ","),
 		"`HOST:PORT,...` of any brokers of the cluster; also --bootstrap-server, or MILLRACE_BROKERS")
 	s.dial.Declare(cmd.PersistentFlags())
 	s.declareOutput(cmd)
+	s.offerNames(cmd)
 }
 
 func (s *shared) declareOutput(cmd *cobra.Command) {
@@ -59,9 +62,10 @@ func (s *shared) target(ctx context.Context) ([]string, *dial.Security, error) {
 	if err != nil || s.security != nil {
 		return seeds, s.security, err
 	}
+	s.dial.Unattended = s.quiet
 	if s.security, err = s.dial.Load(ctx, scheme); err != nil {
 		s.security = nil
-	} else if s.security.ExposesPassword() {
+	} else if s.security.ExposesPassword() && !s.quiet {
 		fmt.Fprintln(os.Stderr, "warning: --mechanism plain without TLS shows the password to the network")
 	}
 	return seeds, s.security, err
@@ -86,10 +90,12 @@ func (c *choice[T]) value() T       { return c.values[c.name] }
 func (c *choice[T]) String() string { return c.name }
 func (c *choice[T]) Type() string   { return "choice" }
 
+func (c *choice[T]) names() []string { return slices.Sorted(maps.Keys(c.values)) }
+
 func (c *choice[T]) Set(name string) error {
 	name = strings.ToLower(name)
 	if _, ok := c.values[name]; !ok {
-		return fmt.Errorf("choose one of %s", strings.Join(slices.Sorted(maps.Keys(c.values)), ", "))
+		return fmt.Errorf("choose one of %s", strings.Join(c.names(), ", "))
 	}
 	c.name = name
 	return nil

@@ -57,7 +57,12 @@ func (o groupOutcome) rows() table {
 }
 
 func groupSettingsCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "settings GROUP", Short: "Show a group's settings", Args: groupArguments}
+	cmd := &cobra.Command{
+		Use:     "settings GROUP",
+		Short:   "Show a group's settings",
+		Example: "  millrace group settings billing",
+		Args:    groupArguments,
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		described, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (describedSettings, error) {
 			return c.settingsOf(ctx, groupResource(args[0]))
@@ -96,20 +101,45 @@ func groupAlterCommand(s *shared) *cobra.Command {
 }
 
 func groupDeleteCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "delete GROUP...", Short: "Delete groups, or their offsets in one topic", Args: groupArguments}
+	cmd := &cobra.Command{
+		Use:     "delete GROUP...",
+		Short:   "Delete groups, or their offsets in one topic",
+		Example: "  millrace group delete billing\n  millrace group delete billing --topic orders --yes",
+		Args:    groupArguments,
+	}
 	topic := cmd.Flags().String("topic", "", "keep the group, and delete only its offsets in `TOPIC`")
+	declareYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if !cmd.Flags().Changed("topic") {
-			return changeEach(cmd, s, names, deleteGroup)
+		remove := deleteGroup
+		if cmd.Flags().Changed("topic") {
+			if err := checkTopicName(*topic); err != nil {
+				return err
+			}
+			remove = func(ctx context.Context, c *cluster, name string) (groupOutcome, error) {
+				return deleteOffsets(ctx, c, name, *topic)
+			}
 		}
-		if err := checkTopicName(*topic); err != nil {
+		loss := func(ctx context.Context, c *cluster, name string) (string, error) {
+			return c.groupLoss(ctx, name, *topic)
+		}
+		if err := confirmEach(cmd, s, names, loss); err != nil {
 			return err
 		}
-		return changeEach(cmd, s, names, func(ctx context.Context, c *cluster, name string) (groupOutcome, error) {
-			return deleteOffsets(ctx, c, name, *topic)
-		})
+		return changeEach(cmd, s, names, remove)
 	}
 	return cmd
+}
+
+// groupLoss is that of deleting a group's offsets in a topic or, without one, the group.
+func (c *cluster) groupLoss(ctx context.Context, name, topic string) (string, error) {
+	if _, err := c.lookUpGroup(ctx, name); err != nil {
+		return "", err
+	}
+	commits, err := c.commitsOf(ctx, name)
+	if topic != "" {
+		return fmt.Sprintf("this deletes %s of %v in topic %q, so its consumers lose their place there", counted(len(commits[topic]), "offset"), groupResource(name), topic), err
+	}
+	return fmt.Sprintf("this deletes %v and its %s in %s, so its consumers lose their place", groupResource(name), counted(len(commits.Sorted()), "offset"), counted(len(commits), "topic")), err
 }
 
 func deleteGroup(ctx context.Context, c *cluster, name string) (groupOutcome, error) {

@@ -16,7 +16,12 @@ type groupDescription struct {
 }
 
 func groupDescribeCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "describe GROUP", Short: "Show a group's members, assignments and lag", Args: groupArguments}
+	cmd := &cobra.Command{
+		Use:     "describe GROUP",
+		Short:   "Show a group's members, assignments and lag",
+		Example: "  millrace group describe billing\n  millrace group describe billing --output json",
+		Args:    groupArguments,
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (groupDescription, error) {
 			return c.describeGroup(ctx, args[0])

@@ -31,7 +31,13 @@ type groupSummary struct {
 
 func groupListCommand(s *shared) *cobra.Command {
 	var f groupFilter
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List groups", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List groups",
+		Example: "  millrace group list\n  millrace group list --topic orders --state stable",
+		Args:    cobra.NoArgs,
+	}
 	cmd.Flags().StringSliceVar(&f.states, "state", nil, "only groups in these `STATES`, such as stable or empty")
 	cmd.Flags().StringSliceVar(&f.protocols, "protocol", nil, "only groups with these `PROTOCOLS`: classic or consumer")
 	cmd.Flags().StringVar(&f.topic, "topic", "", "only groups with offsets or assignments in `TOPIC`")

@@ -57,6 +57,7 @@ func groupResetCommand(s *shared) *cobra.Command {
 	flags.Int32SliceVarP(&r.partitions, "partition", "p", nil, "reset only partitions `N,...` of each --topic")
 	flags.BoolVar(&r.create, "create", false, "create the group if it does not exist")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show the new offsets, and change nothing")
+	declareYes(cmd)
 	cmd.MarkFlagsMutuallyExclusive("to", "shift")
 	cmd.MarkFlagsMutuallyExclusive("all-topics", "topic")
 	cmd.MarkFlagsMutuallyExclusive("all-topics", "partition")
@@ -93,14 +94,36 @@ func (r *groupReset) run(cmd *cobra.Command, s *shared, group string) error {
 	if err := r.check(cmd); err != nil {
 		return err
 	}
-	moves, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) ([]move, error) {
-		moves, err := r.plan(ctx, c)
+	return s.connected(cmd, func(cmd *cobra.Command, c *cluster) error {
+		moves, err := await(cmd.Context(), c, r.plan)
 		if err != nil || r.dryRun {
-			return moves, err
+			return r.report(cmd, s, moves, err)
+		}
+		if err := r.confirm(cmd, s, moves); err != nil {
+			return err
 		}
 		// A second plan would shift again what a lost answer has shifted.
-		return persist(ctx, c, func() ([]move, error) { return r.apply(ctx, c, slices.Clone(moves)) })
+		made, err := await(cmd.Context(), c, func(ctx context.Context, c *cluster) ([]move, error) { return r.apply(ctx, c, slices.Clone(moves)) })
+		return r.report(cmd, s, made, err)
 	})
+}
+
+// confirm asks only if some commit would be overwritten.
+func (r *groupReset) confirm(cmd *cobra.Command, s *shared, moves []move) error {
+	var skipped, repeated int64
+	for _, m := range moves {
+		if m.Old != nil && m.New != nil {
+			skipped, repeated = skipped+max(0, *m.New-*m.Old), repeated+max(0, *m.Old-*m.New)
+		}
+	}
+	if skipped == 0 && repeated == 0 {
+		return nil
+	}
+	return s.confirmShown(cmd, moves, moveRows(moves), fmt.Sprintf("this overwrites the offsets of %v, which will skip up to %s and read up to %s again",
+		groupResource(r.group), counted(skipped, "record"), counted(repeated, "record")))
+}
+
+func (r *groupReset) report(cmd *cobra.Command, s *shared, moves []move, err error) error {
 	if len(moves) == 0 {
 		return err
 	}

@@ -54,7 +54,7 @@ func (t table) write(out io.Writer) error {
 }
 
 func newJSONEncoder(out io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(out)
+	encoder := json.NewEncoder(display.JSONWriter{To: out})
 	encoder.SetEscapeHTML(false)
 	return encoder
 }
@@ -72,6 +72,9 @@ func outputError(err error) error {
 
 // notef writes a line of progress to stderr.
 func notef(cmd *cobra.Command, format string, args ...any) {
+	if canRedraw() {
+		fmt.Fprint(cmd.ErrOrStderr(), eraseLine) // A progress may stand there.
+	}
 	fmt.Fprintln(cmd.ErrOrStderr(), display.Escape(fmt.Sprintf(format, args...)))
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"time"
@@ -37,6 +38,15 @@ type produceOptions struct {
 	acks        choice[kgo.Acks]
 }
 
+// A destination is what a topic asks of the records that go to it.
+type destination struct {
+	topic      string
+	partitions int32
+	batchBytes int // The size of its largest batch.
+	compacted  bool
+	byRecord   bool // Records choose their own partitions.
+}
+
 func produceCommand() *cobra.Command {
 	o := &produceOptions{
 		compression: choice[kgo.CompressionCodec]{"none", map[string]kgo.CompressionCodec{
@@ -51,10 +61,13 @@ func produceCommand() *cobra.Command {
 		Use:   "produce TOPIC",
 		Short: "Write each line of stdin as a record",
 		Long: "Write each line of stdin as a record.\n\n" +
-			"A record with a key goes to the partition that Kafka's Java client would choose.\nRecords without keys take turns.",
-		Example: "  millrace produce orders < orders.jsonl\n  echo 'alice:paid' | millrace produce orders --key-separator :",
-		Args:    topicArguments,
-		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+			"A record with a key goes to the partition that Kafka's Java client would choose.\nRecords without keys take turns.\n\n" +
+			"With --input json, a line also has its key, headers, timestamp and partition:\n" +
+			`  {"key":"alice","value":"paid","headers":[{"key":"source","value":"till"}]}`,
+		Example: "  millrace produce orders < orders.jsonl\n  echo 'alice:paid' | millrace produce orders --key-separator :\n" +
+			"  millrace consume orders --until end --output json | millrace produce orders-copy --input json",
+		Args: topicArguments,
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	o.format.declare(cmd)
 	o.placement.declare(cmd)
@@ -65,45 +78,46 @@ func produceCommand() *cobra.Command {
 }
 
 func (o *produceOptions) run(cmd *cobra.Command, topic string) error {
-	if err := cmp.Or(o.format.check(cmd), o.placement.check(cmd)); err != nil {
+	if err := cmp.Or(o.format.check(cmd), o.placement.check(cmd, o.format.json.value())); err != nil {
 		return err
 	}
-	batchBytes, err := ask(cmd.Context(), &o.shared, func(ctx context.Context, c *cluster) (int, error) {
+	to, err := ask(cmd.Context(), &o.shared, func(ctx context.Context, c *cluster) (destination, error) {
 		return o.prepare(ctx, c, topic)
 	})
 	if err != nil {
 		return err
 	}
-	c, err := o.connect(cmd.Context(), o.clientOptions(topic, batchBytes)...)
+	c, err := o.connect(cmd.Context(), o.clientOptions(topic, to.batchBytes)...)
 	if err != nil {
 		return err
 	}
+	progress := newProgress()
 	if isTerminal(os.Stdin) {
+		progress.out = io.Discard // It would cross what is typed.
 		notef(cmd, "type one record a line; end with Ctrl-D")
 	}
-	total, err := deliver(cmd.Context(), c, o.format.reader(os.Stdin, batchBytes))
+	total, err := deliver(cmd.Context(), c, o.format.reader(os.Stdin, to), progress)
 	return o.report(cmd, topic, total, err)
 }
 
-// prepare has the topic created if the broker allows it, checks the placement
-// against it, and returns the size of the largest batch that it takes.
-func (o *produceOptions) prepare(ctx context.Context, c *cluster, topic string) (int, error) {
-	count, err := c.ensureTopic(ctx, topic)
-	if err != nil {
-		return 0, err
+// prepare has the topic created if the broker allows it, and checks the flags against it.
+func (o *produceOptions) prepare(ctx context.Context, c *cluster, topic string) (to destination, err error) {
+	to = destination{topic: topic, batchBytes: defaultBatchBytes, byRecord: o.placement.byRecord}
+	if to.partitions, err = c.ensureTopic(ctx, topic); err != nil {
+		return to, err
 	}
-	if err := cmp.Or(c.refuseInternal(ctx, topic), o.placement.fits(topic, count)); err != nil {
-		return 0, err
+	if err := cmp.Or(c.refuseInternal(ctx, topic), o.placement.fits(topic, to.partitions)); err != nil {
+		return to, err
 	}
 	// A client may be allowed to write to a topic but not to read its settings.
 	described, _ := c.settingsOf(ctx, topicResource(topic))
-	if described.compacted() && !o.format.keyed() {
-		return 0, fmt.Errorf("topic %q is compacted, so every record needs a key; give it with --key or --key-separator", topic)
+	if to.compacted = described.compacted(); to.compacted && !o.format.keyed() && !o.format.json.value() {
+		return to, fmt.Errorf("topic %q is compacted, so every record needs a key; give it with --key or --key-separator", topic)
 	}
 	if limit, err := strconv.Atoi(described.value("max.message.bytes")); err == nil {
-		return min(max(limit, minBatchBytes), maxBatchBytes), nil
+		to.batchBytes = min(max(limit, minBatchBytes), maxBatchBytes)
 	}
-	return defaultBatchBytes, ctx.Err()
+	return to, ctx.Err()
 }
 
 func (c *cluster) ensureTopic(ctx context.Context, topic string) (int32, error) {
@@ -130,8 +144,10 @@ func (o *produceOptions) clientOptions(topic string, batchBytes int) []kgo.Opt {
 		kgo.ProducerLinger(linger),
 		kgo.ProducerBatchMaxBytes(int32(batchBytes)),
 		kgo.MaxBufferedBytes(max(maxBufferedBytes, batchBytes)),
-		kgo.RecordDeliveryTimeout(o.timeout.Duration),
 		kgo.StopProducerOnDataLossDetected(),
+	}
+	if !o.format.json.value() { // The client counts from a record's timestamp, so an old one would expire at once.
+		opts = append(opts, kgo.RecordDeliveryTimeout(o.timeout.Duration))
 	}
 	if o.acks.value() != kgo.AllISRAcks() {
 		return append(opts, kgo.DisableIdempotentWrite())
@@ -150,5 +166,10 @@ func (o *produceOptions) report(cmd *cobra.Command, topic string, total tally, f
 		summary += fmt.Sprintf("; %d more may be missing, the first from line %d", total.Failed, total.FirstFailedLine)
 	}
 	notef(cmd, "%s", summary)
+	if failure != nil && total.LastSentLine > 0 {
+		notef(cmd, "nothing after line %d was sent", total.LastSentLine)
+	} else if failure == nil {
+		total.LastSentLine = 0
+	}
 	return cmp.Or(failure, o.print(cmd, total, nil))
 }

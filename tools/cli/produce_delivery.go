@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/tools/cli/display"
 )
 
 // errSettled ends a delivery in which every record was acknowledged.
@@ -21,6 +23,7 @@ type tally struct {
 	Bytes           int64 `json:"bytes"` // Of keys and values.
 	Failed          int64 `json:"failed"`
 	FirstFailedLine int64 `json:"first_failed_line,omitempty"`
+	LastSentLine    int64 `json:"last_sent_line,omitempty"` // Shown only after a failure.
 }
 
 // A delivery carries records from the input to the brokers.
@@ -38,11 +41,12 @@ type delivery struct {
 
 // deliver produces records until the input ends or is bad, ctx is cancelled, or
 // one fails. Unless one fails, it waits for all that were read. It closes c.
-func deliver(ctx context.Context, c *cluster, input *recordReader) (tally, error) {
+func deliver(ctx context.Context, c *cluster, input *recordReader, progress *progress) (tally, error) {
 	sending, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
 	d := &delivery{cluster: c, abort: abort}
-	go d.watch(sending)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { d.watch(sending, progress) })
 	defer c.gate.onRejection(abort)()
 
 	// A read of stdin cannot be cancelled, so the reader may be left behind.
@@ -62,6 +66,7 @@ func deliver(ctx context.Context, c *cluster, input *recordReader) (tally, error
 		abort(errSettled)
 	}()
 	<-sending.Done()
+	watcher.Wait()
 	c.client.Close() // Fails whatever is still in flight.
 	d.unsettled.Wait()
 	if failure := context.Cause(sending); !errors.Is(failure, errSettled) {
@@ -79,7 +84,7 @@ func (d *delivery) send(ctx context.Context, input *recordReader) error {
 		if err != nil {
 			return err
 		}
-		if ctx.Err() != nil || !d.admit() {
+		if ctx.Err() != nil || !d.admit(input.line) {
 			return nil
 		}
 		line := input.line
@@ -87,11 +92,12 @@ func (d *delivery) send(ctx context.Context, input *recordReader) error {
 	}
 }
 
-func (d *delivery) admit() bool {
+func (d *delivery) admit(line int64) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.closed {
 		d.unsettled.Add(1)
+		d.tally.LastSentLine = line
 	}
 	return !d.closed
 }
@@ -128,12 +134,14 @@ func (d *delivery) explain(line int64, r *kgo.Record, err error) error {
 // watch aborts once records have waited for the timeout with none acknowledged.
 // The client's own timeout is looked at only between requests, which a frozen
 // broker can hold up for much longer.
-func (d *delivery) watch(ctx context.Context) {
+func (d *delivery) watch(ctx context.Context, progress *progress) {
+	defer progress.end()
 	progressed, acknowledged := time.Now(), int64(0)
 	for pause(ctx) {
 		d.mu.Lock()
-		now := d.tally.Records
+		now, bytes := d.tally.Records, d.tally.Bytes
 		d.mu.Unlock()
+		progress.update(time.Now(), func() string { return fmt.Sprintf("%s (%s) so far", counted(now, "record"), display.Size(bytes)) })
 		if now != acknowledged || d.cluster.client.BufferedProduceRecords() == 0 {
 			progressed, acknowledged = time.Now(), now
 		} else if time.Since(progressed) > d.cluster.timeout {

@@ -6,26 +6,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/tools/cli/textfile"
 )
 
 const (
 	// recordOverhead bounds what a batch of one record adds to its key and value.
-	recordOverhead = 100
+	recordOverhead = 85
 	// headerOverhead bounds what a header adds to its key and value.
 	headerOverhead = 10
+
+	raiseLimit = `raise the topic's max.message.bytes with "millrace topic alter"`
 )
 
-var (
-	utf8Mark   = []byte("\xef\xbb\xbf")
-	utf16Marks = []string{"\xff\xfe", "\xfe\xff"}
-)
+var utf8Mark = []byte("\ufeff")
 
 // A lineFormat says how a line becomes a record.
 type lineFormat struct {
+	json                   choice[bool]
 	keyFlag, separatorFlag string
 	tombstoneFlag          string
 	headerFlags            []string
@@ -37,6 +40,8 @@ type lineFormat struct {
 
 func (f *lineFormat) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	f.json = choice[bool]{"text", map[string]bool{"text": false, "json": true}}
+	flags.VarP(&f.json, "input", "i", "`FORMAT` of a line: text is a value; json is a whole record, as \"consume --output json\" prints it")
 	flags.StringVarP(&f.keyFlag, "key", "k", "", "give every record this `KEY`")
 	flags.StringVar(&f.separatorFlag, "key-separator", "", "the key is what stands before the first `TEXT` of a line; \\t is a tab")
 	flags.StringArrayVarP(&f.headerFlags, "header", "H", nil, "add the header `KEY=VALUE` to every record; repeatable")
@@ -47,6 +52,9 @@ func (f *lineFormat) declare(cmd *cobra.Command) {
 }
 
 func (f *lineFormat) check(cmd *cobra.Command) error {
+	if given := cmd.Flags().Changed; f.json.value() && (given("key-separator") || given("tombstone") || f.raw) {
+		return errors.New("JSON has every field, so it takes neither --key-separator nor --tombstone nor --raw")
+	}
 	if cmd.Flags().Changed("key") {
 		f.key = []byte(f.keyFlag)
 	}
@@ -84,6 +92,9 @@ func (f *lineFormat) record(key, value []byte) *kgo.Record {
 // skips reports whether a line makes no record. Where lines have keys, a blank one
 // cannot be meant as a record.
 func (f *lineFormat) skips(line []byte) bool {
+	if f.json.value() {
+		return len(bytes.TrimSpace(line)) == 0
+	}
 	if f.separator != nil {
 		return len(bytes.TrimSpace(line)) == 0 && !bytes.Contains(line, f.separator)
 	}
@@ -93,18 +104,29 @@ func (f *lineFormat) skips(line []byte) bool {
 // A recordReader makes records of lines.
 type recordReader struct {
 	format   *lineFormat
+	to       destination
 	input    *bufio.Reader
 	maxBytes int   // The longest line whose record fits a batch.
 	line     int64 // The number of the line last read, from 1.
 	ended    bool  // A terminal reports the end of its input only once.
 }
 
-func (f *lineFormat) reader(input io.Reader, batchBytes int) *recordReader {
-	maxBytes := batchBytes - recordOverhead - len(f.key)
-	for _, h := range f.headers {
-		maxBytes -= len(h.Key) + len(h.Value) + headerOverhead
+func (f *lineFormat) reader(input io.Reader, to destination) *recordReader {
+	maxBytes := to.batchBytes - recordOverhead - len(f.key) - headerBytes(f.headers)
+	if f.json.value() {
+		maxBytes = jsonGrowth*to.batchBytes + jsonSlack
 	}
-	return &recordReader{format: f, input: bufio.NewReaderSize(input, 64<<10), maxBytes: maxBytes}
+	if !f.raw {
+		input = textfile.NewReader(input)
+	}
+	return &recordReader{format: f, to: to, input: bufio.NewReaderSize(input, 64<<10), maxBytes: maxBytes}
+}
+
+func headerBytes(headers []kgo.RecordHeader) (size int) {
+	for _, h := range headers {
+		size += len(h.Key) + len(h.Value) + headerOverhead
+	}
+	return size
 }
 
 // next returns the next record, or io.EOF.
@@ -116,6 +138,13 @@ func (r *recordReader) next() (*kgo.Record, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if f.json.value() {
+		record, err := r.parseJSON(line)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", r.line, err)
+		}
+		return record, nil
 	}
 	if f.separator == nil {
 		return f.record(f.key, line), nil
@@ -130,12 +159,11 @@ func (r *recordReader) next() (*kgo.Record, error) {
 // readLine returns a copy of the next line, without its ending.
 func (r *recordReader) readLine() ([]byte, error) {
 	r.line++
-	line, err := r.readBounded(r.maxBytes + len(utf8Mark) + len("\r\n"))
+	line, err := r.readBounded(r.maxBytes + len("\r\n"))
 	if err != nil {
 		return nil, err
 	}
 	if r.line == 1 && !r.format.raw {
-		line = bytes.TrimPrefix(line, utf8Mark)
 		if err := checkFirstLine(line); err != nil {
 			return nil, err
 		}
@@ -148,8 +176,7 @@ func (r *recordReader) readLine() ([]byte, error) {
 		line = bytes.TrimSuffix(line, []byte("\r"))
 	}
 	if len(line) > r.maxBytes {
-		return nil, fmt.Errorf("line %d is longer than the %d bytes that fit a record; raise the topic's max.message.bytes with \"millrace topic alter\"",
-			r.line, max(0, r.maxBytes))
+		return nil, fmt.Errorf("line %d is longer than the %d bytes that fit a record; %s", r.line, max(0, r.maxBytes), raiseLimit)
 	}
 	return line, nil
 }
@@ -171,12 +198,13 @@ func (r *recordReader) readBounded(limit int) ([]byte, error) {
 	return line, nil
 }
 
+// wideText matches the start of ASCII text in which each character has zero bytes beside it.
+var wideText = regexp.MustCompile(`^\x00{0,3}([ -~]\x00{1,3}){4}`)
+
 // checkFirstLine refuses text that splitting at newlines would silently mangle.
 func checkFirstLine(line []byte) error {
-	for _, mark := range utf16Marks {
-		if bytes.HasPrefix(line, []byte(mark)) {
-			return errors.New(`the input is UTF-16; convert it with "iconv -f UTF-16 -t UTF-8", or keep its bytes with --raw`)
-		}
+	if wideText.Match(line) {
+		return errors.New("line 1 looks like UTF-32, or UTF-16 without its byte-order mark; save it as UTF-8, or keep its bytes with --raw")
 	}
 	if !bytes.HasSuffix(line, []byte("\n")) && bytes.Contains(bytes.TrimRight(line, "\r"), []byte("\r")) {
 		return errors.New(`the input's lines end in carriage returns alone; convert them with "tr '\r' '\n'", or send it as one record with --raw`)

@@ -11,7 +11,7 @@ import (
 
 func readValues(f lineFormat, input io.Reader, longest int) ([]string, error) {
 	var values []string
-	for r := f.reader(input, longest+recordOverhead); ; {
+	for r := f.reader(input, destination{batchBytes: longest + recordOverhead}); ; {
 		record, err := r.next()
 		if errors.Is(err, io.EOF) {
 			return values, nil
@@ -48,7 +48,9 @@ func TestLinesBecomeRecords(t *testing.T) {
 		"the longest line":  {input: "\ufeff" + long + "\r\nb", want: []string{long, "b"}},
 		"one byte more":     {input: "a\n" + long + "x\nb\n", want: []string{"a"}, wantErr: "line 2 is longer"},
 		"far too long":      {input: long + long + long, wantErr: "line 1 is longer"},
-		"UTF-16":            {input: "\xff\xfea\x00\n\x00", wantErr: "UTF-16"},
+		"UTF-16":            {input: "\xff\xfea\x00\r\x00\n\x00\xe9\x00", want: []string{"a", "é"}},
+		"UTF-16, no mark":   {input: "a\x00b\x00c\x00d\x00\n\x00", wantErr: "line 1 looks like"},
+		"UTF-32":            {input: "\xff\xfe\x00\x00a\x00\x00\x00b\x00\x00\x00c\x00\x00\x00d\x00\x00\x00", wantErr: "line 1 looks like"},
 		"carriage returns":  {input: "a\rb\r", wantErr: "carriage returns"},
 		"raw UTF-16's mark": {format: lineFormat{raw: true}, input: "\xff\xfe", want: []string{"\xff\xfe"}},
 	}

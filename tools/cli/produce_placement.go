@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/tools/cli/recordjson"
 )
 
 // A placement says which partition each record goes to.
@@ -16,6 +18,8 @@ type placement struct {
 	partitionFlag int32
 	weightsFlag   string
 	roundRobin    bool
+	repartition   bool
+	byRecord      bool // A record that names a partition goes there.
 	// shares, if there are any, decide alone. One named partition is one share.
 	shares []share
 }
@@ -32,10 +36,11 @@ func (p *placement) declare(cmd *cobra.Command) {
 	flags.Int32VarP(&p.partitionFlag, "partition", "p", 0, "write every record to partition `N`")
 	flags.BoolVar(&p.roundRobin, "round-robin", false, "let the partitions take turns even when records have keys")
 	flags.StringVar(&p.weightsFlag, "weights", "", "share the records out by `WEIGHTS`: 3,1 for the first partitions, or 0=3,5=1")
-	cmd.MarkFlagsMutuallyExclusive("partition", "round-robin", "weights")
+	flags.BoolVar(&p.repartition, "repartition", false, "with --input json, place records by their keys, not by their \"partition\"")
+	cmd.MarkFlagsMutuallyExclusive("partition", "round-robin", "weights", "repartition")
 }
 
-func (p *placement) check(cmd *cobra.Command) (err error) {
+func (p *placement) check(cmd *cobra.Command, recordsChoose bool) (err error) {
 	if cmd.Flags().Changed("partition") {
 		p.shares = []share{{partition: p.partitionFlag, weight: 1}}
 	}
@@ -44,6 +49,7 @@ func (p *placement) check(cmd *cobra.Command) (err error) {
 			return fmt.Errorf("--weights: %w", err)
 		}
 	}
+	p.byRecord = recordsChoose && len(p.shares) == 0 && !p.roundRobin && !p.repartition
 	return atLeast(cmd, "partition", int64(p.partitionFlag), 0)
 }
 
@@ -88,6 +94,8 @@ func (p *placement) partitioner() kgo.Partitioner {
 		turn := -1
 		return func(r *kgo.Record, count int) int {
 			switch {
+			case p.byRecord && r.Partition != recordjson.AnyPartition:
+				return int(r.Partition)
 			case len(p.shares) > 0:
 				return int(nextShare(p.shares))
 			case r.Key != nil && !p.roundRobin:

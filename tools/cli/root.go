@@ -67,12 +67,15 @@ func newRoot() *cobra.Command {
 	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
 		serve.Command(), topicCommand(), groupCommand(), txnCommand(), clusterCommand(),
 		userCommand(), aclCommand(), quotaCommand(), tenantCommand(),
-		produceCommand(), consumeCommand(), benchCommand(), versionCommand())
+		produceCommand(), consumeCommand(), benchCommand(), versionCommand(), completionCommand())
+	root.Example = "  millrace serve\n  millrace topic create orders --partitions 3\n" +
+		"  echo hello | millrace produce orders\n  millrace consume orders --from start"
 	root.Version = readVersion().String()
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetGlobalNormalizationFunc(resolveAlias)
+	offerWords(root)
 	return root
 }
 
@@ -109,6 +112,12 @@ func commandGroup(name, short string, members ...*cobra.Command) *cobra.Command 
 		return unknownCommand(cmd, args[0])
 	}
 	group.AddCommand(members...)
+	var examples []string
+	for _, member := range members {
+		first, _, _ := strings.Cut(member.Example, "\n")
+		examples = append(examples, first)
+	}
+	group.Example = strings.Join(examples, "\n")
 	return group
 }
 

@@ -53,7 +53,7 @@ func TestASignalsEchoIsNotASecondSignal(t *testing.T) {
 }
 
 func TestEveryClientCommandTakesTheSharedFlags(t *testing.T) {
-	local := []string{"millrace serve", "millrace version"}
+	local := []string{"millrace serve", "millrace version", "millrace completion"}
 	for queue := newRoot().Commands(); len(queue) > 0; queue = append(queue[1:], queue[0].Commands()...) {
 		cmd := queue[0]
 		if cmd.Flag("password") != nil {

@@ -39,12 +39,17 @@ func TestSecureScripts(t *testing.T) { runScripts(t, "testdata/secure", "") }
 
 func runScripts(t *testing.T, dir, brokers string) {
 	t.Parallel()
+	testdata, err := filepath.Abs("testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Setenv("TZ", "UTC")
+			env.Setenv("TESTDATA", testdata)
 			env.Values[processesKey{}] = &processes{env: env.Vars, byName: map[string]*process{}}
 			env.Values[transactorsKey{}] = map[string]*transactor{}
 			return nil
@@ -54,6 +59,7 @@ func runScripts(t *testing.T, dir, brokers string) {
 			"get": get, "write": write, "truncate": truncate, "occupy": occupy, "reserve": reserve,
 			"eventually": eventually, "unread": unread, "member": joinAsMember, "backdate": backdate, "commit": commit,
 			"nodes": reserveNodes, "node": startNode, "ready": awaitNodes, "invited": startInvited, "transact": transact, "advised": advised,
+			"records": writeRecords, "same": sameRecords,
 			"certificates": writeCertificates, "listener": findListener, "password": takePassword, "unescape": setUnescaped,
 			"serve": func(ts *testscript.TestScript, _ bool, args []string) {
 				if brokers == "" {

@@ -35,15 +35,15 @@ func tenantDeleteCommand(s *shared) *cobra.Command {
 		Args:    nameArguments("tenant", checkUserName),
 	}
 	cmd.Flags().BoolVar(&d.DeletesData, "delete-data", false, "also delete the topics and groups under its prefix")
-	yes := cmd.Flags().Bool("yes", false, "go ahead; without it, only say what would be deleted")
+	declareYes(cmd)
 	remove := func(cmd *cobra.Command, c *cluster) error {
 		if err := awaitDone(cmd.Context(), c, d.survey); err != nil {
 			return err
 		}
 		d.estate.noteBlindness(cmd, c)
-		if !*yes {
-			notef(cmd, "this deletes the login, %s, the quotas and the limits of %v, and %s", counted(len(d.estate.rulesOf(d.tenant)), "rule"), tenantResource(d.Tenant), d.fate("keeps", "deletes"))
-			return errUnconfirmed
+		loss := fmt.Sprintf("this deletes the login, %s, the quotas and the limits of %v, and %s", counted(len(d.estate.rulesOf(d.tenant)), "rule"), tenantResource(d.Tenant), d.fate("keeps", "deletes"))
+		if err := confirm(cmd, loss); err != nil {
+			return err
 		}
 		if err := d.run(cmd.Context(), c); err != nil {
 			return fmt.Errorf("%w\nthe deletion is unfinished; run the same command again", err)

@@ -125,7 +125,13 @@ func (u tenantUse) stored() string {
 }
 
 func tenantListCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List tenants, with their use against their limits", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List tenants, with their use against their limits",
+		Example: "  millrace tenant list",
+		Args:    cobra.NoArgs,
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		uses, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) ([]tenantUse, error) {
 			tenants, err := c.tenants(ctx)
@@ -150,7 +156,12 @@ func tenantListCommand(s *shared) *cobra.Command {
 }
 
 func tenantDescribeCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "describe NAME", Short: "Show a tenant's use, limits, topics, groups and rules", Args: nameArguments("tenant", checkUserName)}
+	cmd := &cobra.Command{
+		Use:     "describe NAME",
+		Short:   "Show a tenant's use, limits, topics, groups and rules",
+		Example: "  millrace tenant describe acme",
+		Args:    nameArguments("tenant", checkUserName),
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		uses, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) ([]tenantUse, error) {
 			t, err := c.tenant(ctx, args[0])

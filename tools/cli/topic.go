@@ -51,14 +51,20 @@ func (o outcome) rows() table {
 }
 
 func topicDeleteCommand(s *shared) *cobra.Command {
-	return &cobra.Command{
-		Use:   "delete TOPIC...",
-		Short: "Delete topics and all their records",
-		Args:  topicArguments,
+	cmd := &cobra.Command{
+		Use:     "delete TOPIC...",
+		Short:   "Delete topics and all their records",
+		Example: "  millrace topic delete orders\n  millrace topic delete scratch-1 scratch-2 --yes",
+		Args:    topicArguments,
 		RunE: func(cmd *cobra.Command, topics []string) error {
+			if err := confirmEach(cmd, s, topics, topicLoss); err != nil {
+				return err
+			}
 			return changeEach(cmd, s, topics, deleteTopic)
 		},
 	}
+	declareYes(cmd)
+	return cmd
 }
 
 func deleteTopic(ctx context.Context, c *cluster, topic string) (outcome, error) {
@@ -74,7 +80,13 @@ type topicSummary struct {
 }
 
 func topicListCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List topics", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List topics",
+		Example: "  millrace topic list\n  millrace topic list --internal --output json",
+		Args:    cobra.NoArgs,
+	}
 	internal := cmd.Flags().Bool("internal", false, "include the broker's own topics")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		topics, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (kadm.TopicDetails, error) {

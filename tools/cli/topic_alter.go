@@ -23,11 +23,17 @@ func topicAlterCommand(s *shared) *cobra.Command {
 			if err := cmp.Or(t.change.parse(), atLeast(cmd, "partitions", int64(t.partitions), 1)); err != nil {
 				return err
 			}
+			if t.risky() {
+				if err := confirmEach(cmd, s, topics, t.loss); err != nil {
+					return err
+				}
+			}
 			return changeEach(cmd, s, topics, t.alter)
 		},
 	}
 	cmd.Flags().Int32Var(&t.partitions, "partitions", 0, "grow to `N` partitions in all; keys then hash to other partitions")
 	t.change.declare(cmd)
+	declareYes(cmd)
 	cmd.MarkFlagsOneRequired("partitions", "config", "delete-config")
 	return cmd
 }

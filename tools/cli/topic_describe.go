@@ -38,7 +38,12 @@ var mainSettings = []string{"cleanup.policy", "compression.type", "max.message.b
 var compactionSettings = []string{"delete.retention.ms", "max.compaction.lag.ms", "min.cleanable.dirty.ratio", "min.compaction.lag.ms"}
 
 func topicDescribeCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "describe TOPIC", Short: "Show a topic's partitions, offsets and settings", Args: topicArguments}
+	cmd := &cobra.Command{
+		Use:     "describe TOPIC",
+		Short:   "Show a topic's partitions, offsets and settings",
+		Example: "  millrace topic describe orders\n  millrace topic describe orders --all",
+		Args:    topicArguments,
+	}
 	all := cmd.Flags().Bool("all", false, "show every setting in the table, also those at their defaults")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (topicDescription, error) {

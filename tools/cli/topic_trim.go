@@ -13,9 +13,11 @@ import (
 )
 
 type topicTrim struct {
+	*shared
 	topic      string
 	partitions []int32
 	before     position
+	spans      []span
 }
 
 type trimmedPartition struct {
@@ -26,7 +28,7 @@ type trimmedPartition struct {
 }
 
 func topicTrimCommand(s *shared) *cobra.Command {
-	var t topicTrim
+	t := &topicTrim{shared: s}
 	cmd := &cobra.Command{
 		Use:     "trim TOPIC --before POSITION",
 		Short:   "Delete a topic's oldest records",
@@ -35,6 +37,7 @@ func topicTrimCommand(s *shared) *cobra.Command {
 	}
 	before := cmd.Flags().String("before", "", "delete the records before this `POSITION`: an offset, -N, a time, an age, or end")
 	cmd.Flags().Int32SliceVar(&t.partitions, "partition", nil, "trim only partitions `N,...`")
+	declareYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if *before == "" {
 			return usageError(cmd, errors.New("say what to delete with --before"))
@@ -46,17 +49,37 @@ func topicTrimCommand(s *shared) *cobra.Command {
 			notef(cmd, "deleting records from before %s", t.before.time.Format(time.RFC3339))
 		}
 		t.topic = args[0]
-		trimmed, err := ask(cmd.Context(), s, t.trim)
-		if len(trimmed) == 0 {
-			return err
-		}
-		return cmp.Or(err, s.print(cmd, trimmed, trimmedRows(trimmed)))
+		return s.connected(cmd, t.run)
 	}
 	return cmd
 }
 
-// trim deletes nothing if the position lies past the end of any partition.
-func (t *topicTrim) trim(ctx context.Context, c *cluster) ([]trimmedPartition, error) {
+// run deletes what the user was shown, even if records come meanwhile.
+func (t *topicTrim) run(cmd *cobra.Command, c *cluster) (err error) {
+	if t.spans, err = await(cmd.Context(), c, t.plan); err != nil {
+		return err
+	}
+	var doomed holdings
+	for _, s := range t.spans {
+		if s.at > s.start {
+			doomed.partitions++
+			doomed.offsets += s.at - s.start
+		}
+	}
+	if doomed.offsets > 0 {
+		if err := confirm(cmd, fmt.Sprintf("this deletes the oldest records of topic %q for good: %v", t.topic, doomed)); err != nil {
+			return err
+		}
+	}
+	trimmed, err := await(cmd.Context(), c, t.trim)
+	if len(trimmed) == 0 {
+		return err
+	}
+	return cmp.Or(err, t.print(cmd, trimmed, trimmedRows(trimmed)))
+}
+
+// plan fails if the position lies past the end of any partition.
+func (t *topicTrim) plan(ctx context.Context, c *cluster) ([]span, error) {
 	spans, err := c.locate(ctx, t.topic, t.partitions, t.before)
 	if err != nil {
 		return nil, err
@@ -64,17 +87,23 @@ func (t *topicTrim) trim(ctx context.Context, c *cluster) ([]trimmedPartition, e
 	if err := c.refuseInternal(ctx, t.topic); err != nil {
 		return nil, err
 	}
-	var offsets kadm.Offsets
 	for _, s := range spans {
 		if s.at > s.end {
 			return nil, fmt.Errorf("partition %d ends at offset %d, before %d, so nothing was deleted; choose partitions with --partition", s.partition, s.end, s.at)
 		}
+	}
+	return spans, nil
+}
+
+func (t *topicTrim) trim(ctx context.Context, c *cluster) ([]trimmedPartition, error) {
+	var offsets kadm.Offsets
+	for _, s := range t.spans {
 		offsets.AddOffset(t.topic, s.partition, max(s.at, s.start), -1)
 	}
 	resps, sendErr := c.admin.DeleteRecords(ctx, offsets)
 	var trimmed []trimmedPartition
 	var failures []error
-	for _, s := range spans {
+	for _, s := range t.spans {
 		resp, answered := resps.Lookup(t.topic, s.partition)
 		if !answered {
 			resp.Err = cmp.Or(sendErr, errLeftOut)

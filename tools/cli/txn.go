@@ -44,7 +44,13 @@ type txnSummary struct {
 }
 
 func txnListCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List transactional ids", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List transactional ids",
+		Example: "  millrace txn list --state ongoing",
+		Args:    cobra.NoArgs,
+	}
 	states := cmd.Flags().StringSlice("state", nil, "only ids in these `STATES`, such as ongoing")
 	producers := cmd.Flags().Int64Slice("producer-id", nil, "only the ids of producers `N,...`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -80,7 +86,12 @@ type txnDescription struct {
 }
 
 func txnDescribeCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "describe ID", Short: "Show a transactional id's producer and its open transaction", Args: txnArguments}
+	cmd := &cobra.Command{
+		Use:     "describe ID",
+		Short:   "Show a transactional id's producer and its open transaction",
+		Example: "  millrace txn describe billing-1",
+		Args:    txnArguments,
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (txnDescription, error) {
 			return c.describeTransaction(ctx, args[0])

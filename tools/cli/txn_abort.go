@@ -15,7 +15,7 @@ import (
 
 type txnAbort struct {
 	*shared
-	yes, force bool
+	force bool
 
 	// These name a transaction in one partition.
 	topic       string
@@ -40,7 +40,7 @@ func txnAbortCommand(s *shared) *cobra.Command {
 	flags.Int64Var(&a.startOffset, "start-offset", 0, "the `OFFSET` from which it is open")
 	flags.Int64Var(&a.producerID, "producer-id", 0, "its producer `N`, if several are open from that offset")
 	flags.BoolVar(&a.force, "force", false, "fence an id that has no ongoing transaction, or abort in a partition one that its coordinator knows")
-	flags.BoolVar(&a.yes, "yes", false, "go ahead; without it, only say what would be aborted")
+	declareYes(cmd)
 	cmd.MarkFlagsRequiredTogether("topic", "partition", "start-offset")
 	return cmd
 }
@@ -83,9 +83,10 @@ func (a *txnAbort) byFencing(cmd *cobra.Command, c *cluster, id string) error {
 		return err
 	case d.State != txnOngoing && !a.force:
 		return fmt.Errorf("transactional id %.255q has no ongoing transaction: it is %s; --force fences its producer even so", id, d.State)
-	case !a.yes:
-		notef(cmd, "this fences producer %d, which then fails until it is restarted, and aborts whatever it has open", d.ProducerID)
-		return cmp.Or(a.print(cmd, d, d.rows()), errUnconfirmed)
+	}
+	loss := fmt.Sprintf("this fences producer %d, which then fails until it is restarted, and aborts whatever it has open", d.ProducerID)
+	if err := a.confirmShown(cmd, d, d.rows(), loss); err != nil {
+		return err
 	}
 	fenced, err := await(cmd.Context(), c, d.fence)
 	if err != nil {
@@ -120,9 +121,9 @@ func (a *txnAbort) inPartition(cmd *cobra.Command, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	if !a.yes {
-		notef(cmd, "this hides the transaction's records in %v from readers of committed records, for good", partitionKey{p.Topic, p.Partition})
-		return cmp.Or(a.print(cmd, p, producerRows([]producerState{p})), errUnconfirmed)
+	loss := fmt.Sprintf("this hides the transaction's records in %v from readers of committed records, for good", partitionKey{p.Topic, p.Partition})
+	if err := a.confirmShown(cmd, p, producerRows([]producerState{p}), loss); err != nil {
+		return err
 	}
 	aborted, err := await(cmd.Context(), c, p.abort)
 	if err != nil {

@@ -19,7 +19,12 @@ type hangingSearch struct {
 
 func txnHangingCommand(s *shared) *cobra.Command {
 	var h hangingSearch
-	cmd := &cobra.Command{Use: "hanging", Short: "Find open transactions that no coordinator is going to end", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "hanging",
+		Short:   "Find open transactions that no coordinator is going to end",
+		Example: "  millrace txn hanging\n  millrace txn hanging --topic orders",
+		Args:    cobra.NoArgs,
+	}
 	cmd.Flags().StringSliceVar(&h.topics, "topic", nil, "look only in these `TOPICS`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		for _, topic := range h.topics {

@@ -25,7 +25,12 @@ type producerState struct {
 func (p producerState) closed() bool { return p.StartOffset == nil }
 
 func txnProducersCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "producers TOPIC", Short: "Show the producers that a topic's partitions know", Args: topicArguments}
+	cmd := &cobra.Command{
+		Use:     "producers TOPIC",
+		Short:   "Show the producers that a topic's partitions know",
+		Example: "  millrace txn producers orders --partition 3",
+		Args:    topicArguments,
+	}
 	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only partitions `N,...`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		producers, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) ([]producerState, error) {

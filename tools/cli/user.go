@@ -140,7 +140,13 @@ type userSummary struct {
 }
 
 func userListCommand(s *shared) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the users that have a password", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the users that have a password",
+		Example: "  millrace user list",
+		Args:    cobra.NoArgs,
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		logins, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (map[string]login, error) { return c.logins(ctx) })
 		if err != nil {
@@ -167,14 +173,16 @@ func userDeleteCommand(s *shared) *cobra.Command {
 		Example: "  millrace user delete alice\n  millrace acl delete alice --yes",
 		Args:    nameArguments("user", checkUserName),
 	}
-	yes := cmd.Flags().Bool("yes", false, "go ahead even with the login that this command uses")
+	declareYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, users []string) error {
-		if self := slices.Index(users, s.dial.User()); self >= 0 {
-			if !*yes {
-				notef(cmd, "%q is the login that this command uses", users[self])
-				return errUnconfirmed
+		if _, _, err := s.target(cmd.Context()); err != nil {
+			return err
+		}
+		if self := slices.Index(users, s.security.User); self >= 0 {
+			if err := confirm(cmd, fmt.Sprintf("%q is the login that this command uses", users[self])); err != nil {
+				return err
 			}
-			users = append(slices.Delete(users, self, self+1), s.dial.User()) // The others need it.
+			users = append(slices.Delete(users, self, self+1), s.security.User) // The others need it.
 		}
 		found := map[string]login{} // So that a second try does not miss what the first deleted.
 		return changeEach(cmd, s, users, func(ctx context.Context, c *cluster, user string) (userOutcome, error) {

@@ -33,9 +33,10 @@ func (v versionInfo) String() string {
 func versionCommand() *cobra.Command {
 	var s shared
 	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  millrace version --output json",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			v := readVersion()
 			return s.print(cmd, v, table{{v.String()}})

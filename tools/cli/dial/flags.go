@@ -29,6 +29,8 @@ var mechanisms = map[string]func(user, pass string) sasl.Mechanism{
 
 // Flags say how to reach a listener. Each has a variable, which the flag overrides.
 type Flags struct {
+	Unattended bool // There is no prompt for a password.
+
 	set *pflag.FlagSet
 
 	tls                           toggle
@@ -66,9 +68,6 @@ func (t *toggle) Set(text string) error {
 	*t = toggle(text)
 	return nil
 }
-
-// User is who logs in; empty if nobody does.
-func (f *Flags) User() string { return f.user }
 
 func (f *Flags) given(names ...string) bool {
 	return f.set != nil && slices.ContainsFunc(names, f.set.Changed)
@@ -168,6 +167,9 @@ func (f *Flags) password(ctx context.Context) (pass, source string, err error) {
 	}
 	if pass, err = password.FromVariable("MILLRACE_PASSWORD"); pass != "" || err != nil {
 		return pass, "in MILLRACE_PASSWORD", err
+	}
+	if f.Unattended {
+		return "", "", password.ErrNoTerminal
 	}
 	pass, err = password.Prompt(ctx, "Password of "+display.Escape(f.user)+": ")
 	return pass, "that was typed", err

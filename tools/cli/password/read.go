@@ -11,8 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"millrace/tools/cli/textfile"
 )
 
 const maxBytes = 1024
@@ -54,7 +53,7 @@ func FromVariable(name string) (string, error) {
 // Read takes one line, without the byte-order mark, the line ends and the blank lines that
 // editors add. White space beside the password may or may not belong to it, so it is refused.
 func Read(from io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, utf.BOMOverride(transform.Nop)), 2*maxBytes))
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(from), 2*maxBytes))
 	if err != nil {
 		return "", err
 	}
