@@ -20,19 +20,20 @@ import (
 
 // A plan is everything that the options decide, checked.
 type plan struct {
-	node     broker.Config
-	http     netip.AddrPort
-	https    func() *tls.Config // Nil for plain HTTP.
-	keys     keyring
-	audit    auditPlan
-	pprof    bool
-	io       string
-	logLevel slog.Level
+	node      broker.Config
+	http      netip.AddrPort
+	httpHosts []string
+	https     func() *tls.Config // Nil for plain HTTP.
+	keys      keyring
+	audit     auditPlan
+	pprof     bool
+	io        string
+	logLevel  slog.Level
 }
 
 func newPlan(vs values, have machine.Resources) (*plan, error) {
 	var p plan
-	var errs [11]error
+	var errs [12]error
 	p.node.DataDirs, errs[0] = parseDataDirs(vs["data-dir"])
 	p.node.Listeners, errs[1] = parseListeners(vs["listen"], vs["advertise"])
 	p.http, errs[2] = parsePort(vs["http"][0], httpSchemes)
@@ -44,6 +45,7 @@ func newPlan(vs values, have machine.Resources) (*plan, error) {
 	p.logLevel, errs[8] = parseLogLevel(vs["log-level"][0])
 	p.audit, errs[9] = parseAudit(vs)
 	errs[10] = p.planSuperuser(vs)
+	p.httpHosts, errs[11] = parseHTTPHosts(vs["http-host"])
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
