@@ -70,7 +70,7 @@ func (p *Partition) Place(start, end int64) int64 {
 // Age completes a placed lag from the first unread record, whose offset is End if there is
 // none. The offsets before it were compacted away or are transactions' markers, and so are no lag.
 func (p *Partition) Age(offset int64, stamp, now time.Time) {
-	*p.Lag = *p.End - offset
+	p.Lag, p.LagSeconds = new(*p.End-offset), new(int64)
 	switch {
 	case *p.Lag == 0:
 	case stamp.UnixMilli() < 0: // The record has no timestamp.
