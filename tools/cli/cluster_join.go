@@ -46,7 +46,7 @@ func clusterJoinCommand(s *shared) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		in.secure(s.security)
+		in.secure(s.target.Security)
 		err = s.print(cmd, in, table{{display.Command(in.Command...)}})
 		notef(cmd, "%s; once it is ready, \"millrace cluster rebalance\" gives it partitions", in.advice)
 		return err

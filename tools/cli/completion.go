@@ -178,7 +178,7 @@ var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_@%+=:./-]*$`)
 
 // complete is silent about failures, since the shell would show them in the middle of a line.
 func (s *shared) complete(ctx context.Context, list lister, earlier, typed string, taken []string) (offers []string) {
-	s.quiet, s.timeout = true, timeout{completionWait}
+	s.dial.Unattended, s.timeout = true, timeout{completionWait}
 	listed := make(chan []string, 1)
 	go func() {
 		names, _ := ask(ctx, s, list)

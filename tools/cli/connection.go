@@ -33,6 +33,7 @@ type cluster struct {
 	client   *kgo.Client
 	admin    *kadm.Client
 	seeds    []string
+	clientID string
 	timeout  time.Duration
 	security *dial.Security
 	gate     gate
@@ -52,11 +53,12 @@ type cluster struct {
 }
 
 func (s *shared) connect(ctx context.Context, extra ...kgo.Opt) (*cluster, error) {
-	seeds, security, err := s.target(ctx)
+	err := s.resolve(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{seeds: seeds, security: security, timeout: s.timeout.Duration, direct: map[string]*kgo.Client{}, sources: seeds}
+	seeds, security := s.target.Seeds, s.target.Security
+	c := &cluster{seeds: seeds, clientID: s.target.ClientID, security: security, timeout: s.timeout.Duration, direct: map[string]*kgo.Client{}, sources: seeds}
 	c.gate.init(security)
 	if c.client, err = c.newClient(c.seeds, &c.gate.main, extra...); err != nil {
 		return nil, err
@@ -69,7 +71,7 @@ func (s *shared) connect(ctx context.Context, extra ...kgo.Opt) (*cluster, error
 func (c *cluster) newClient(seeds []string, watch *dial.Watch, extra ...kgo.Opt) (*kgo.Client, error) {
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(seeds...),
-		kgo.ClientID("millrace"),
+		kgo.ClientID(c.clientID),
 		kgo.MetadataMinAge(retryPause),
 		kgo.DisableClientMetrics(),
 		kgo.WithHooks(c, watch),

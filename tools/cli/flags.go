@@ -16,29 +16,22 @@ import (
 
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/dial"
+	"millrace/tools/cli/display"
 )
 
-const (
-	defaultBroker  = "127.0.0.1:9092"
-	defaultTimeout = 30 * time.Second
-)
+const defaultTimeout = 30 * time.Second
 
 // shared holds the flags that the client commands have in common.
 type shared struct {
-	brokers []string
 	json    choice[bool]
 	timeout timeout
 	dial    dial.Flags
-	quiet   bool // It neither warns nor asks for a password.
-	// security is loaded for the first connection, so that a password is asked for once.
-	security *dial.Security
+	// target is resolved for the first connection, so that a password is asked for once.
+	target *dial.Target
 }
 
 // declare comes after the command has its members and their flags.
 func (s *shared) declare(cmd *cobra.Command) {
-	fallback := cmp.Or(os.Getenv("MILLRACE_BROKERS"), defaultBroker)
-	cmd.PersistentFlags().StringSliceVarP(&s.brokers, "brokers", "b", strings.Split(fallback, ","),
-		"`HOST:PORT,...` of any brokers of the cluster; also --bootstrap-server, or MILLRACE_BROKERS")
 	s.dial.Declare(cmd.PersistentFlags())
 	s.declareOutput(cmd)
 	s.offerNames(cmd)
@@ -56,28 +49,30 @@ func (s *shared) declareWithTimeout(cmd *cobra.Command) {
 	cmd.PersistentFlags().Var(&s.timeout, "timeout", "`TIME` to wait for a broker that does not answer")
 }
 
-// target returns the brokers, and what they need to let a client in.
-func (s *shared) target(ctx context.Context) ([]string, *dial.Security, error) {
-	scheme, seeds, err := dial.ParseBrokers(s.brokers)
-	if err != nil || s.security != nil {
-		return seeds, s.security, err
+// resolve sets the target.
+func (s *shared) resolve(ctx context.Context) (err error) {
+	if s.target != nil {
+		return nil
 	}
-	s.dial.Unattended = s.quiet
-	if s.security, err = s.dial.Load(ctx, scheme); err != nil {
-		s.security = nil
-	} else if s.security.ExposesPassword() && !s.quiet {
-		fmt.Fprintln(os.Stderr, "warning: --mechanism plain without TLS shows the password to the network")
+	if s.target, err = s.dial.Resolve(ctx); err != nil || s.dial.Unattended {
+		return err
 	}
-	return seeds, s.security, err
+	for _, warning := range s.target.Warnings {
+		fmt.Fprintln(os.Stderr, "warning:", display.Escape(warning))
+	}
+	return nil
 }
 
 func (s *shared) wantsJSON() bool { return s.json.value() }
 
+// aliases are the names that Kafka's tools have for our flags.
+var aliases = map[string]string{
+	"bootstrap-server": "brokers", "broker-list": "brokers",
+	"consumer.config": "command-config", "producer.config": "command-config",
+}
+
 func resolveAlias(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-	if name == "bootstrap-server" {
-		return "brokers"
-	}
-	return pflag.NormalizedName(name)
+	return pflag.NormalizedName(cmp.Or(aliases[name], name))
 }
 
 // A choice is a flag that names one of a few values.

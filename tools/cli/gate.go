@@ -60,10 +60,14 @@ func denialHint(cmd *cobra.Command, err error) string {
 	if r, ok := errors.AsType[*refusal](err); ok && r.about.Type == kind {
 		about = r.about
 	}
+	given := func(flag string) string {
+		value, _ := cmd.Flags().GetString(flag)
+		return value
+	}
 	user := "USER" // A certificate may stand for it.
-	if name, _ := cmd.Flags().GetString("user"); name != "" {
+	if name := given("user"); name != "" {
 		user = acl.Argument(access.UserPrefix + name)
-	} else if cert, _ := cmd.Flags().GetString("tls-client-cert"); cert == "" {
+	} else if given("tls-client-cert") == "" && given("command-config") == "" {
 		user = acl.Argument(access.Anonymous)
 	}
 	words := append([]string{"millrace", "acl", "explain", user}, acl.Flag(about)...)

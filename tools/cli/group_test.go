@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/tools/cli/dial"
 )
 
 // connectToNewBroker returns a client of a broker that has the topic "t".
@@ -28,9 +30,9 @@ func connectToNewBroker(t *testing.T, partitions int32, opts ...kgo.Opt) (contex
 	must(t, broker.Start())
 	t.Cleanup(func() { _ = broker.Wait() }) // The context kills it.
 	s := shared{timeout: timeout{time.Minute}}
-	for lines := bufio.NewScanner(banner); s.brokers == nil && lines.Scan(); {
+	for lines := bufio.NewScanner(banner); s.target == nil && lines.Scan(); {
 		if address, ok := strings.CutPrefix(strings.TrimSpace(lines.Text()), "kafka:"); ok {
-			s.brokers = []string{address}
+			s.target = &dial.Target{Seeds: []string{strings.TrimSpace(address)}, ClientID: "millrace", Security: new(dial.Security)}
 		}
 	}
 	c, err := s.connect(ctx, opts...)

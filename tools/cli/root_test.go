@@ -59,7 +59,7 @@ func TestEveryClientCommandTakesTheSharedFlags(t *testing.T) {
 		if cmd.Flag("password") != nil {
 			t.Errorf("%s takes a password as an argument", cmd.CommandPath())
 		}
-		for _, name := range []string{"brokers", "output", "tls", "tls-ca", "tls-client-cert", "tls-client-key", "user", "mechanism", "password-file"} {
+		for _, name := range []string{"brokers", "command-config", "output", "tls", "tls-ca", "tls-client-cert", "tls-client-key", "user", "mechanism", "password-file"} {
 			if cmd.Flag(name) == nil && !slices.Contains(local, cmd.CommandPath()) {
 				t.Errorf("%s lacks --%s", cmd.CommandPath(), name)
 			}

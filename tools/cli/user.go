@@ -175,14 +175,14 @@ func userDeleteCommand(s *shared) *cobra.Command {
 	}
 	declareYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, users []string) error {
-		if _, _, err := s.target(cmd.Context()); err != nil {
+		if err := s.resolve(cmd.Context()); err != nil {
 			return err
 		}
-		if self := slices.Index(users, s.security.User); self >= 0 {
+		if self := slices.Index(users, s.target.Security.User); self >= 0 {
 			if err := confirm(cmd, fmt.Sprintf("%q is the login that this command uses", users[self])); err != nil {
 				return err
 			}
-			users = append(slices.Delete(users, self, self+1), s.security.User) // The others need it.
+			users = append(slices.Delete(users, self, self+1), s.target.Security.User) // The others need it.
 		}
 		found := map[string]login{} // So that a second try does not miss what the first deleted.
 		return changeEach(cmd, s, users, func(ctx context.Context, c *cluster, user string) (userOutcome, error) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -50,11 +51,15 @@ func (f file) same(other file) bool {
 	return bytes.Equal(f.text, other.text) && (f.err == nil) == (other.err == nil)
 }
 
-// tidy gives each block lines of its own, which nothing indents. Files are pasted from
+// runOn matches a block that is all on one line.
+var runOn = regexp.MustCompile(`(-----BEGIN [A-Z ]+-----)([^\n-]+)(-----END)`)
+
+// Tidy gives each block lines of its own, which nothing indents. Files are pasted from
 // YAML, and joined into chains with their byte order marks and without a last newline.
-func tidy(text []byte) (lines []byte) {
+// In a properties file they are all on one line.
+func Tidy(text []byte) (lines []byte) {
 	breaks := strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n", "-----BEGIN", "\n-----BEGIN")
-	for line := range strings.Lines(breaks.Replace(string(text))) {
+	for line := range strings.Lines(runOn.ReplaceAllString(breaks.Replace(string(text)), "$1\n$2\n$3")) {
 		lines = append(append(lines, strings.TrimSpace(line)...), '\n')
 	}
 	return lines
@@ -65,7 +70,7 @@ func (f file) blocks(kind string) (found []*pem.Block, err error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	text := tidy(f.text)
+	text := Tidy(f.text)
 	begun := bytes.Count(text, []byte("-----BEGIN"))
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if begun--; strings.HasSuffix(block.Type, kind) {
@@ -165,6 +170,16 @@ func ReadPair(certPath, keyPath string) (*tls.Certificate, error) {
 
 // ReadAuthorities reads one or more certificates once, so the file may be a pipe.
 func ReadAuthorities(path string) (*x509.CertPool, error) { return parsePool([]file{read(path)}) }
+
+// ParsePair is ReadPair for text that holds both the chain and the key. Errors call it name.
+func ParsePair(name string, text []byte) (*tls.Certificate, error) {
+	return parsePair([]file{{path: name, text: text}, {path: name, text: text}})
+}
+
+// ParseAuthorities is ReadAuthorities for text. Errors call it name.
+func ParseAuthorities(name string, text []byte) (*x509.CertPool, error) {
+	return parsePool([]file{{path: name, text: text}})
+}
 
 // Vouches reports whether clients that trust roots would take pair from a server that it names.
 func Vouches(roots *x509.CertPool, pair *tls.Certificate) bool {

@@ -1,6 +1,7 @@
-// Package dial holds the TLS and SASL flags of the client commands, and tells
+// Package dial holds the address, TLS and SASL flags of the client commands, and tells
 // why a broker turns a connection away.
 //
-// Flags load into a Security, which configures a client. A Watch then follows the
+// Flags, variables and a properties file resolve to a Target, whose Security
+// configures a client. A Watch then follows the
 // client's connections, and picks out the failures that no retry would mend.
 package dial

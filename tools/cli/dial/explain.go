@@ -37,6 +37,9 @@ func (s *Security) explainCertificate(address string, err error) error {
 		if s.ca != "" {
 			return fmt.Errorf("the certificate of %s is signed by an unknown authority, not by one in %s; name the right one with --tls-ca", address, s.ca)
 		}
+		if s.config != "" {
+			return fmt.Errorf("the certificate of %s is signed by an unknown authority; name the right one with ssl.truststore.location in %s, or with --tls-ca", address, s.config)
+		}
 		return fmt.Errorf("the certificate of %s is signed by an unknown authority; name that authority's certificate with --tls-ca", address)
 	}
 	if _, other := errors.AsType[x509.HostnameError](err); other {
@@ -54,7 +57,7 @@ func (s *Security) explainAlert(address string, alert error) error {
 	case s.TLS.GetClientCertificate == nil:
 		return fmt.Errorf("%s requires a client certificate; add --tls-client-cert and --tls-client-key", address)
 	default:
-		return fmt.Errorf("%s refused the certificate in --tls-client-cert (%w)", address, alert)
+		return fmt.Errorf("%s refused the certificate in %s (%w)", address, s.certificateSource, alert)
 	}
 }
 

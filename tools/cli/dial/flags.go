@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"millrace/tools/cli/certs"
+	"millrace/tools/cli/clientconfig"
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/password"
 )
@@ -29,18 +30,28 @@ var mechanisms = map[string]func(user, pass string) sasl.Mechanism{
 
 // Flags say how to reach a listener. Each has a variable, which the flag overrides.
 type Flags struct {
-	Unattended bool // There is no prompt for a password.
+	Unattended bool // Nobody is there to be warned, or asked for a password.
 
 	set *pflag.FlagSet
 
+	brokers                       []string
 	tls                           toggle
 	ca, cert, key, serverName     string
 	user, mechanism, passwordFile string
+
+	configPath     string
+	config         *clientconfig.Config // Nil without a file.
+	configPassword string               // Empty unless the file's password is the one to use.
 }
 
 // Declare adds the flags to a set.
 func (f *Flags) Declare(set *pflag.FlagSet) {
 	f.set = set
+	set.StringSliceVarP(&f.brokers, "brokers", "b", nil, "`HOST:PORT,...` of any brokers of the cluster; also --bootstrap-server, or MILLRACE_BROKERS (default "+defaultBroker+")")
+	if list := os.Getenv("MILLRACE_BROKERS"); list != "" {
+		f.brokers = strings.Split(list, ",")
+	}
+	f.declare(&f.configPath, configFlag, "", "read the brokers, TLS and the login from this Kafka client.properties `FILE`")
 	f.tls = toggle(os.Getenv("MILLRACE_TLS"))
 	set.VarPF(&f.tls, "tls", "", "connect with TLS, and trust this machine's authorities; also MILLRACE_TLS").NoOptDefVal = "true"
 	f.declare(&f.ca, "tls-ca", "", "connect with TLS, and trust only the authorities in this PEM `FILE`")
@@ -80,9 +91,15 @@ func (f *Flags) Load(ctx context.Context, scheme string) (*Security, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Security{User: f.user, ca: f.ca}
+	s := &Security{User: f.user, ca: f.ca, config: f.configPath, certificateSource: "--tls-client-cert"}
+	if f.cert == "" {
+		s.certificateSource = f.configPath
+	}
 	if encrypted {
-		if s.TLS, err = f.loadTLS(); err != nil {
+		if s.TLS, err = f.loadTLS(); err == nil && f.config != nil {
+			err = f.completeTLS(s.TLS)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -93,6 +110,8 @@ func (f *Flags) Load(ctx context.Context, scheme string) (*Security, error) {
 		s.SASL, s.passwordSource, err = f.loadLogin(ctx)
 	case strings.HasPrefix(scheme, "sasl_"):
 		err = fmt.Errorf("%s:// needs a login; add --user", scheme)
+	case f.wantsLogin() && scheme == "":
+		err = fmt.Errorf("security.protocol in %s needs a login; add sasl.jaas.config there, or --user", f.configPath)
 	case f.given("mechanism", "password-file"):
 		err = errors.New("--mechanism and --password-file need --user")
 	}
@@ -140,9 +159,13 @@ func (f *Flags) loadTLS() (_ *tls.Config, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("--tls-client-cert and --tls-client-key: %w", err)
 	}
+	show(config, pair)
+	return config, nil
+}
+
+func show(config *tls.Config, pair *tls.Certificate) {
 	// Left to itself, a client withholds a certificate whose issuer the broker does not list, and is then told that it has none.
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, nil }
-	return config, nil
 }
 
 func (f *Flags) loadLogin(ctx context.Context) (_ sasl.Mechanism, source string, _ error) {
@@ -159,6 +182,9 @@ func (f *Flags) loadLogin(ctx context.Context) (_ sasl.Mechanism, source string,
 
 // password also says where it was found, since a variable may still hold another user's.
 func (f *Flags) password(ctx context.Context) (pass, source string, err error) {
+	if f.configPassword != "" {
+		return f.configPassword, "in " + f.configPath, nil
+	}
 	if f.passwordFile != "" {
 		if pass, err = password.FromFile(f.passwordFile); err != nil {
 			err = fmt.Errorf("--password-file: %w", err)

@@ -11,10 +11,10 @@ import (
 	"millrace/netio/secure/testca"
 )
 
-// load reads a line as a shell would: variables first, then flags. It describes the outcome.
-func load(t *testing.T, line string) string {
+// parseLine reads a line as a shell would: variables first, then flags.
+func parseLine(t *testing.T, line string) (_ *Flags, scheme string) {
 	t.Helper()
-	for _, name := range []string{"TLS", "TLS_CA", "TLS_CLIENT_CERT", "TLS_CLIENT_KEY", "TLS_SERVER_NAME", "USER", "MECHANISM", "PASSWORD_FILE"} {
+	for _, name := range []string{"BROKERS", "COMMAND_CONFIG", "TLS", "TLS_CA", "TLS_CLIENT_CERT", "TLS_CLIENT_KEY", "TLS_SERVER_NAME", "USER", "MECHANISM", "PASSWORD_FILE"} {
 		t.Setenv("MILLRACE_"+name, "")
 	}
 	t.Setenv("MILLRACE_PASSWORD", "hunter2")
@@ -26,11 +26,18 @@ func load(t *testing.T, line string) string {
 	var f Flags
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.Declare(set)
-	scheme := set.String("scheme", "", "")
+	set.StringVar(&scheme, "scheme", "", "")
 	if err := set.Parse(words); err != nil {
 		t.Fatal(err)
 	}
-	s, err := f.Load(t.Context(), *scheme)
+	return &f, scheme
+}
+
+// load describes the outcome of a line.
+func load(t *testing.T, line string) string {
+	t.Helper()
+	f, scheme := parseLine(t, line)
+	s, err := f.Load(t.Context(), scheme)
 	if err != nil {
 		return err.Error()
 	}

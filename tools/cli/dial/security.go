@@ -1,6 +1,7 @@
 package dial
 
 import (
+	"cmp"
 	"crypto/tls"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,7 +16,7 @@ type Security struct {
 	SASL sasl.Mechanism // Nil for no login.
 	User string
 
-	ca, passwordSource string
+	ca, config, certificateSource, passwordSource string
 }
 
 // Principal is who the brokers take the client for. It is empty for a certificate
@@ -64,10 +65,10 @@ func (s *Security) TrustFlags() (words []string) {
 	switch {
 	case s.TLS == nil:
 		return nil
-	case s.ca == "":
+	case s.TLS.RootCAs == nil:
 		words = []string{"--tls"}
 	default:
-		words = []string{"--tls-ca", s.ca}
+		words = []string{"--tls-ca", cmp.Or(s.ca, "CA.pem")} // A store is no use to this flag.
 	}
 	if s.TLS.ServerName != "" {
 		words = append(words, "--tls-server-name", s.TLS.ServerName)
