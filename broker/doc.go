@@ -17,6 +17,9 @@
 // A request passes transport.go (TLS), login.go, admission.go (sizes and quotas) and,
 // in its handler, guard.go (ACLs). census.go counts what each tenant stores.
 //
+// visitor.go lets goroutines read the cluster as a principal, by connections that pass
+// the same checks (visit.go).
+//
 // Answers leave in request order. A connection may have many Produce requests in
 // flight, and any other request runs alone.
 //

@@ -147,7 +147,8 @@ func TestVisitorsOfACluster(t *testing.T) {
 	})
 	t.Run("hold up no node's stop", func(t *testing.T) {
 		self := c.members[2].Self()
-		for stopped, a := range map[int32]*adminConn{3: visit(t, self, 3), 2: visit(t, self, 1)} {
+		for _, step := range []struct{ visited, stopped int32 }{{3, 3}, {1, 2}} { // A tunnel's far end, and then its near one.
+			a, stopped := visit(t, self, step.visited), step.stopped
 			a.advertised()
 			c.stop(stopped)
 			if _, err := a.conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {

@@ -24,7 +24,7 @@ func Open() (near int, far *net.UnixConn, err error) {
 // Wrap takes over one end, even if it fails.
 func Wrap(fd int) (*net.UnixConn, error) {
 	file := os.NewFile(uintptr(fd), "socketpair")
-	defer file.Close()
+	defer func() { _ = file.Close() }() // The connection has a copy of the descriptor.
 	conn, err := net.FileConn(file)
 	if err != nil {
 		return nil, err

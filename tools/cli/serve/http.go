@@ -28,7 +28,7 @@ func parseHTTPHosts(vs []value) ([]string, error) {
 
 // site describes the HTTP port of node.
 func (p *plan) site(node *broker.Node) web.Config {
-	site := web.Config{Node: node, Profiling: p.pprof, Hosts: []string{hostOf(p.node.Peers.Advertise)}}
+	site := web.Config{Node: node, Profiling: p.pprof, Hosts: append([]string{hostOf(p.node.Peers.Advertise)}, p.httpHosts...)}
 	if name, err := os.Hostname(); err == nil {
 		site.Hosts = append(site.Hosts, name)
 	}
