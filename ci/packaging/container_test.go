@@ -92,8 +92,8 @@ func TestContainerServesOnTheRingUnderTheProfile(t *testing.T) {
 			millrace produce scratch </root/records
 			millrace consume scratch --from start --until end --group readers >/dev/null
 			millrace cluster status
-			curl --fail --silent 127.0.0.1:9640/{healthz,debug/pprof/profile?seconds=1} >/dev/null
-			millrace topic delete scratch`)
+			curl --fail --silent 127.0.0.1:9640/{,metrics,debug/pprof/profile?seconds=1} >/dev/null
+			millrace topic delete scratch --yes`)
 		m.stopContainer()
 	}
 }

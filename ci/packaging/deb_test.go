@@ -16,7 +16,7 @@ set:
 // secondDisk is the drop-in of docs/install.md. Its last line is the test's own: with
 // that, a call that the unit forbids cannot pass unnoticed.
 const secondDisk = `[Unit]
-RequiresMountsFor=/mnt/disk
+After=mnt-disk.mount
 [Service]
 ReadWritePaths=-/mnt/disk/millrace
 SystemCallErrorNumber=kill
