@@ -55,7 +55,7 @@ func (n *Node) NewSampler() *Sampler { return &Sampler{node: n} }
 // Sample waits a second at most for the loops and the disks, and less if ctx ends.
 func (s *Sampler) Sample(ctx context.Context) *stats.Snapshot {
 	n := s.node
-	snap := &stats.Snapshot{Node: n.cfg.NodeID, Ready: n.Ready() == nil, Serving: n.running(), Quorum: stats.Quorum{Leader: -1}}
+	snap := &stats.Snapshot{Node: n.cfg.NodeID, Ready: n.Ready() == nil, Serving: n.Serving(), Quorum: stats.Quorum{Leader: -1}}
 	if !snap.Serving {
 		return snap
 	}
@@ -72,14 +72,15 @@ func (s *Sampler) Sample(ctx context.Context) *stats.Snapshot {
 	if image := n.Image(); image != s.surveyed {
 		s.surveyed, s.cluster = image, stats.Survey(image, n.cfg.NodeID)
 	}
-	snap.Cluster = s.cluster
+	snap.Cluster, snap.ConnectionLimit = s.cluster, n.cfg.maxConnections()
 	if snap.Quorum.Leader = n.controller.Leader(); snap.Quorum.Leader == n.cfg.NodeID && s.quorum.last.Voters > 0 {
 		snap.Quorum = s.quorum.last
 	}
 	return snap
 }
 
-func (n *Node) running() bool {
+// Serving reports whether the node has started, and has not stopped.
+func (n *Node) Serving() bool {
 	select {
 	case <-n.Done():
 		return false

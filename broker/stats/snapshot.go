@@ -19,6 +19,7 @@ type Snapshot struct {
 	// Topics has the traffic of each topic that exists and has had some through this node.
 	Topics map[metadata.TopicID]Topic
 	Load
+	ConnectionLimit int
 
 	Loops   []Loop // The shards, and then the control loop.
 	Dirs    []Dir
