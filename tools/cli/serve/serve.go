@@ -19,6 +19,7 @@ import (
 	"millrace/coordinator/controller"
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/machine"
+	"millrace/tools/console"
 	"millrace/tools/web"
 )
 
@@ -111,11 +112,13 @@ func (p *plan) serve(ctx context.Context, httpConnections int, out io.Writer) er
 	if err != nil {
 		return cmp.Or(adviseOnBind(err, p.flagToBlame(err)), sys.Close())
 	}
-	site := p.site(node)
+	site, pages := p.site(node), console.New(node)
+	site.Console = pages
 	server := web.Serve(listener, web.Handler(site), httpConnections, p.node.Logger)
 	go notifySystemd(node, p.node.Logger)
 	p.supervise(ctx, node, listener.Addr(), sys.Name(), out)
 	_ = server.Close() // Readers have nothing to finish.
+	pages.Close()
 	return cmp.Or(p.outcome(node), sys.Close())
 }
 
