@@ -178,7 +178,7 @@ func (c *Config) shardOf(id engine.LogID) int { return replication.ShardOf(id, c
 func (c *Config) storage(now time.Time) engine.Config {
 	limits := c.Settings.Node()
 	return engine.Config{
-		NodeID: c.NodeID, Dirs: c.DataDirs, Shards: c.Shards, ShardOf: c.shardOf,
+		NodeID: c.NodeID, Dirs: c.DataDirs, Shards: c.Shards, ShardOf: c.shardOf, Internal: metadata.Internal,
 		JournalBytes: limits.JournalBytes, BypassBytes: limits.BypassBytes, CommitSpacing: limits.CommitSpacing, BufferBytes: c.commitBuffer(),
 		CheckpointBytes: limits.CheckpointBytes, CheckpointInterval: limits.CheckpointInterval,
 		ReserveBytes: limits.ReserveBytes, MaxOpenFiles: c.segmentFiles(),

@@ -74,6 +74,7 @@ func encodeLedger(l *ledger) []byte {
 	encodeEpochs(&w, l.epochs)
 	encodeProducers(&w, &l.producers)
 	w.Int64(int64(l.producers.final))
+	encodeScrubCursor(&w, &l.scrubbed)
 	return w
 }
 
@@ -89,6 +90,7 @@ func decodeLedger(r *format.Reader) ledger {
 	}
 	l.epochs, l.producers = decodeEpochs(r), decodeProducers(r)
 	l.producers.final = Offset(r.Int64())
+	l.scrubbed = decodeScrubCursor(r)
 	return l
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// While a store has committed within busyWindow, each step of compaction is followed by
+	// While a store has committed within busyWindow, each step of background work is followed by
 	// a rest of busyRest times its own length, up to maxRest.
 	busyWindow = time.Second
 	busyRest   = 3
@@ -135,8 +135,12 @@ func (c *compactor) stepped(err error, pause time.Duration) {
 
 // pause is the rest that follows a step.
 func (c *compactor) pause(moved int, took time.Duration) time.Duration {
-	s := c.store
-	pause := time.Duration(float64(moved)/s.cfg.CompactionRate*float64(time.Second)) - took
+	return c.store.pause(time.Duration(float64(moved)/c.store.cfg.CompactionRate*float64(time.Second)), took)
+}
+
+// pause is the rest that follows a step of background work, whose bytes are worth some time at its rate.
+func (s *Store) pause(worth, took time.Duration) time.Duration {
+	pause := worth - took
 	if s.loop.Elapsed()-s.commits.lastRound < busyWindow {
 		pause = max(pause, min(busyRest*took, maxRest))
 	}

@@ -12,6 +12,8 @@ type Config struct {
 	Shards int
 	// ShardOf says which shard a log belongs to in this run.
 	ShardOf func(LogID) int
+	// Internal says whether a topic is the broker's own. It may be nil.
+	Internal func(topic string) bool
 
 	// JournalBytes is the size of each journal; zero fits it to the filesystem.
 	JournalBytes int64

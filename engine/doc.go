@@ -12,7 +12,7 @@
 // To follow a batch, read log.go, writer.go and group_commit.go, which make it
 // durable; then tail.go, writeback.go and checkpoint.go, which bring it home to its
 // segment; then recovery.go.
-// To follow a fetch, read read.go and seek.go. Compaction starts at compactor.go.
+// To follow a fetch, read read.go and seek.go. Compaction starts at compactor.go, and scrubbing at scrubber.go.
 // Transactions start at transactions.go, and what their readers need at read_committed.go.
 // What only a follower needs is in truncation.go, gaps.go and adoption.go.
 package engine

@@ -34,6 +34,12 @@ func appendIndexUpdates(updates []indexUpdate, l *ledger, dir string) []indexUpd
 
 // apply runs in a job. It may fail: an index is rebuilt when it is missed.
 func (u indexUpdate) apply(d *Dir) {
+	if u.finish {
+		d.warnOfIndex(u.trim(d.fs))
+	}
+	if d.reserve.lent.Load() { // That space is for checkpoints and metadata.
+		return
+	}
 	if u.finish || len(u.entries) > 0 {
 		d.warnOfIndex(u.write(d.fs))
 	}
@@ -47,16 +53,16 @@ func (d *Dir) warnOfIndex(err error) {
 }
 
 func (u indexUpdate) write(fsys netio.FS) error {
-	err := withFile(fsys, u.stem+indexSuffix, netio.Create, func(f netio.File) error {
+	return withFile(fsys, u.stem+indexSuffix, netio.Create, func(f netio.File) error {
 		if err := index.Write(f, u.first, u.entries); err != nil || !u.finish {
 			return err
 		}
 		return f.Sync()
 	})
-	if err != nil || !u.finish {
-		return err
-	}
-	// This frees the space that was allocated past the last batch.
+}
+
+// trim frees the space that was allocated past the last batch.
+func (u indexUpdate) trim(fsys netio.FS) error {
 	return withFile(fsys, u.stem+segmentSuffix, 0, func(f netio.File) error {
 		if size, err := f.Size(); err != nil || size != int64(u.size) {
 			return err

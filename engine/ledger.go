@@ -38,6 +38,7 @@ type ledger struct {
 	epochs      epochHistory
 	producers   producerTable
 	abortsEnd   Offset // No abort marker is at or above it.
+	scrubbed    scrubCursor
 }
 
 // active is the newest segment, or nil.

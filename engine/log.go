@@ -39,6 +39,7 @@ type Log struct {
 	recorded   recordedState
 	removal    removal
 	compaction compactionState
+	scrubbing  scrubState
 	truncation *truncation // Nil unless one is under way.
 	// truncations counts those that the ledger has undergone in this run.
 	truncations int
@@ -131,7 +132,7 @@ func (l *Log) MarkDamaged(cause error) {
 	if l.err != nil {
 		return
 	}
-	l.err = fmt.Errorf("%s is offline: %w. Its files in %s are untouched; restore them and restart, or delete the topic", l, cause, l.dir)
+	l.err = fmt.Errorf("%s is offline: %w. Its files in %s are untouched. Unless another replica repairs it, restore them and restart, or delete the topic; \"millrace inspect\" shows what can be saved", l, cause, l.dir)
 	l.store.cfg.Logger.Error("partition offline", "err", l.err)
 }
 

@@ -28,6 +28,7 @@ type preparer struct {
 	// refusal is from the last job, for whoever waited on it, and holds only for a moment.
 	refusal   error
 	refusedAt time.Duration
+	lacked    int64 // The bytes for which a full disk refused the last batch, or zero.
 	// leftover is the segment that a failed job may have left an empty file for.
 	leftover *segment
 
@@ -58,7 +59,7 @@ func (p *preparer) room(size int) (bool, error) {
 	p.refusal = nil
 	switch {
 	case writable && s.file != nil && s.size+Position(size) <= s.allocated:
-		s.file.used = true
+		s.file.used, p.lacked = true, 0
 		return true, nil
 	case refusal != nil && l.store.loop.Elapsed()-p.refusedAt < refusalLife:
 		return false, refusal
@@ -129,7 +130,7 @@ func (p *preparer) work() { p.err = p.prepare(p.log.store.dir) }
 
 func (p *preparer) prepare(d *Dir) (err error) {
 	if p.need > p.from {
-		granted, err := d.grant(int64(p.need-p.from), int64(p.want-p.from))
+		granted, err := d.grant(int64(p.need-p.from), int64(p.want-p.from), p.log.internal())
 		if err != nil {
 			return err
 		}
@@ -207,6 +208,9 @@ func (p *preparer) succeeded() {
 	}
 	if p.want > p.from {
 		p.seg.allocated, p.step = p.want, min(2*p.step, maxStep)
+		if !p.log.internal() {
+			p.log.store.dir.noteFull(nil)
+		}
 	}
 }
 
@@ -217,5 +221,10 @@ func (p *preparer) failed() {
 	if !p.log.absorb("preparing a segment", p.err) && p.awaited {
 		p.refusal = fmt.Errorf("%s cannot grow: %w", p.log, p.err)
 		p.refusedAt = p.log.store.loop.Elapsed()
+	}
+	if isFull(p.err) && p.awaited {
+		p.lacked = max(1, int64(p.need-p.from))
+		p.log.store.dir.noteFull(p.err)
+		p.log.store.space.begin()
 	}
 }

@@ -79,6 +79,8 @@ type Records struct {
 	Next   Offset // The offset after the last record.
 	// Aborted is the aborted transactions that overlap the batches, sorted by First. It is the caller's.
 	Aborted []Aborted
+	// Blemished says that there are no batches because the first is known to be damaged.
+	Blemished bool
 }
 
 // Release lets go of both parts, and empties r. It may be called on any loop.
@@ -148,7 +150,11 @@ func (l *Log) readSegment(c *Cursor, req Request) (Records, bool) {
 		c.seg, c.ahead = nil, nil
 	}
 	known := [...][]index.Entry{s.recent, s.unsaved, c.ahead}
+	bad, beforeBad, blemished := l.blemishIn(s)
 	first, ok := holding(known[:], req.From)
+	if blemished && bad < s.size && (req.From == beforeBad || ok && first.Start == bad) {
+		return Records{Next: req.From, Blemished: true}, true
+	}
 	if !ok || s.file == nil {
 		return Records{}, false
 	}
@@ -162,6 +168,9 @@ func (l *Log) readSegment(c *Cursor, req Request) (Records, bool) {
 		end, next = s.file.written, written
 	} else if stop := lastWithin(known[:], limit, min(written, req.Below)); stop.Start > end {
 		end, next = stop.Start, stop.Base
+	}
+	if blemished && first.Start < bad && bad < end {
+		end, next = bad, beforeBad
 	}
 	s.file.hold()
 	s.lent = max(s.lent, end)

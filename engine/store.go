@@ -25,6 +25,8 @@ type Store struct {
 	writeback    writeback
 	checkpointer checkpointer
 	compactor    compactor
+	scrubber     scrubber
+	space        spaceWatch
 	files        fileCache
 	syncs        syncMeter
 	jobs         int // In flight.
@@ -47,6 +49,8 @@ func (s *Store) Start(loop *netio.Loop) {
 	s.failure.Run = s.failed
 	s.running.Store(loop)
 	s.commits.fill.next()
+	s.space.init(s)
+	s.scrubber.start(s)
 }
 
 // Logs yields the store's logs, offline ones included.
@@ -72,6 +76,8 @@ func (s *Store) Create(id LogID, topic string) *Log {
 func (s *Store) Close(done func()) {
 	s.onClosed = done
 	s.compactor.interrupt()
+	s.scrubber.stop()
+	s.loop.StopTimer(&s.space.timer)
 	s.checkpointer.last()
 	s.closeIfReady()
 }

@@ -19,6 +19,8 @@ const (
 	Reclaim
 	// Compact rewrites files that nobody is waiting for.
 	Compact
+	// Scrub checks files that nobody is reading.
+	Scrub
 	// Greet is the handshakes of connections that came in, which anyone can cause. It has
 	// one worker, so that strangers can keep no more processors busy than there are loops.
 	Greet

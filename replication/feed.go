@@ -63,6 +63,8 @@ func (f *feed) received(frame peer.Frame) {
 		}
 	case fetchFrame:
 		err = f.fetched(r, (len(frame.Body)-fetchSize)/reportSize)
+	case auditFrame, soundFrame:
+		err = f.links.takeSubject(f.conn, frame.Kind, r)
 	default:
 		err = errBadFrame
 	}
@@ -102,7 +104,7 @@ func (f *feed) follow(request *follow) error {
 	}
 	f.streams[request.stream] = newStream(f, r.leader, p, request)
 	now := p.report
-	now.durableEnd, now.primedAt = request.at.Offset, unprimed
+	now.durableEnd, now.primedAt, now.full = request.at.Offset, unprimed, request.full
 	r.leader.reported(p, now)
 	return nil
 }

@@ -79,7 +79,9 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 		out.Records, found = r.log.Read(c, engine.Request{
 			From: from, Below: end, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, Scratch: f.Scratch, Committed: f.ReadCommitted,
 		})
-		out.MustSeek = !found
+		if out.MustSeek = !found; out.Records.Blemished {
+			return Refused(kerr.KafkaStorageError)
+		}
 	}
 	out.More = out.Records.Next < end
 	return out

@@ -114,6 +114,7 @@ func (f *follower) beginStream() {
 	f.received, f.primedAt, f.told = EpochOffset{r.log.LatestEpoch(), r.log.End()}, unprimed, report{durableEnd: -1, primedAt: unprimed}
 	f.stream = f.source.begin(f, follow{
 		id: r.assignment.ID, leaderEpoch: f.epoch, brokerEpoch: r.manager.links.peers[r.self.Node].Epoch, since: f.since, at: f.received,
+		full: r.log.Full(),
 	})
 }
 
@@ -212,7 +213,7 @@ func (f *follower) tellLeader() {
 	if start := min(f.marks.start, r.highWatermark); start > log.Start() {
 		log.Trim(start)
 	}
-	now := report{log.DurableEnd(), log.RecordedStart(), log.Compacted(), f.told.primedAt}
+	now := report{log.DurableEnd(), log.RecordedStart(), log.Compacted(), f.told.primedAt, log.Full()}
 	if f.primedAt == unprimed || log.Recorded() {
 		now.primedAt = f.primedAt
 	}

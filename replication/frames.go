@@ -22,6 +22,10 @@ const (
 	stateFrame   // One part, with what a stream's batches cannot tell.
 	cutFrame     // Ends a stream whose follower must truncate first.
 	endFrame     // Ends one for any other reason.
+
+	// From either.
+	auditFrame // Asks whether a log is undamaged.
+	soundFrame // Says that it is.
 )
 
 const (
@@ -31,7 +35,7 @@ const (
 	maxFollowerFrame = 64 << 10
 
 	partHeaderSize = 40
-	reportSize     = 36
+	reportSize     = 37
 )
 
 var errBadFrame = errors.New("a frame is malformed")
@@ -52,6 +56,7 @@ type follow struct {
 	brokerEpoch int64
 	since       int32
 	at          EpochOffset // Its log's last epoch and end.
+	full        bool        // As in a report.
 }
 
 func (f *follow) encode(w *format.Writer) {
@@ -62,10 +67,11 @@ func (f *follow) encode(w *format.Writer) {
 	w.Int64(f.brokerEpoch)
 	w.Int32(f.since)
 	cut{f.at}.encode(w)
+	w.Bool(f.full)
 }
 
 func readFollow(r *format.Reader) follow {
-	return follow{readStreamID(r), engine.LogID{Topic: r.UUID(), Partition: r.Int32()}, batch.Epoch(r.Int32()), r.Int64(), r.Int32(), readCut(r).EpochOffset}
+	return follow{readStreamID(r), engine.LogID{Topic: r.UUID(), Partition: r.Int32()}, batch.Epoch(r.Int32()), r.Int64(), r.Int32(), readCut(r).EpochOffset, r.Bool()}
 }
 
 // A cut says where an epoch ends in the leader's log. With NoEpoch, it tells the
@@ -101,6 +107,7 @@ const fetchSize = 20
 type report struct {
 	durableEnd, recordedStart, compacted engine.Offset
 	primedAt                             engine.Offset // Of the last state frame that it has stored, or unprimed.
+	full                                 bool          // Its disk has no room for more.
 }
 
 const unprimed = -1
@@ -111,10 +118,11 @@ func (p *report) encode(w *format.Writer, stream streamID) {
 	w.Int64(int64(p.recordedStart))
 	w.Int64(int64(p.compacted))
 	w.Int64(int64(p.primedAt))
+	w.Bool(p.full)
 }
 
 func readReport(r *format.Reader) (streamID, report) {
-	return readStreamID(r), report{readOffset(r), readOffset(r), readOffset(r), readOffset(r)}
+	return readStreamID(r), report{readOffset(r), readOffset(r), readOffset(r), readOffset(r), r.Bool()}
 }
 
 // marks are the offsets that a follower takes from its leader.

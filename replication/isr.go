@@ -14,6 +14,10 @@ const strandedTicks = 5
 // nearTicks is how far behind a follower may be for the high watermark to wait for it to join.
 const nearTicks = 3
 
+// fullTicks is how long a leader refuses batches for want of space before it hands over, if the
+// others can commit without it. That outlasts the time that its store takes to notice new room.
+const fullTicks = 10
+
 // pace is how well a follower keeps up.
 type pace struct {
 	target  engine.Offset // What there was to have when it last had all.
@@ -41,6 +45,9 @@ func (l *leader) tick() {
 		return
 	}
 	r.manager.upkeep.keepTicking()
+	if l.full++; !r.log.Full() {
+		l.full = 0
+	}
 	wasClosing := false
 	for _, f := range l.followers {
 		wasClosing = wasClosing || f.closing
@@ -99,7 +106,7 @@ func (l *leader) admissible(f *progress) bool {
 		return false
 	}
 	p := r.manager.links.peers[f.Node]
-	return !p.Fenced && p.Epoch == s.brokerEpoch && (s.feed.disks.fit() || r.BelowMinInSync())
+	return !p.Fenced && p.Epoch == s.brokerEpoch && (s.feed.disks.fit() && !f.full || r.BelowMinInSync())
 }
 
 // considerISR proposes the ISR that there should be, if it is not the one that there is.
@@ -124,12 +131,19 @@ func (l *leader) considerISR() {
 			}
 		case l.late(f):
 			leaving = append(leaving, l.evict(f, "it is behind or silent"))
+		case f.full && spare > 0:
+			leaving, spare = append(leaving, l.evict(f, "its disk is full")), spare-1
 		case f.stream == nil:
 		case f.stream.feed.disks.theirsSlow.holds && spare > 0:
 			leaving, spare = append(leaving, l.evict(f, "its syncs are slow")), spare-1
 		case f.stream.feed.disks.oursSlow.holds || l.tooLong(f.starved):
 			resign = true
 		}
+	}
+	if resign {
+		l.giveUp("slow")
+	} else if resign = l.full >= fullTicks && spare > 0; resign {
+		l.giveUp("full")
 	}
 	if changed || resign || len(leaving) > 0 {
 		l.propose(leaving, resign)
@@ -141,6 +155,10 @@ func (l *leader) evict(f *progress, why string) *progress {
 	return f
 }
 
+func (l *leader) giveUp(disk string) {
+	l.replica.manager.links.complain("giving up leadership, since this node's disk is "+disk, "partition", l.replica.log.String())
+}
+
 func (l *leader) propose(leaving []*progress, resign bool) {
 	r, m := l.replica, l.replica.manager
 	change := ISRChange{ID: r.assignment.ID, LeaderEpoch: l.epoch, PartitionEpoch: r.assignment.PartitionEpoch, Resign: resign}
@@ -148,9 +166,6 @@ func (l *leader) propose(leaving []*progress, resign bool) {
 		if f := l.follower(member.Node); f == nil || f.joining || f.InSync && !slices.Contains(leaving, f) {
 			change.ISR = append(change.ISR, InSync{member.Node, m.links.peers[member.Node].Epoch, member.Since})
 		}
-	}
-	if resign {
-		m.links.complain("giving up leadership, since this node's disk is slow", "partition", r.log.String())
 	}
 	l.proposal = proposal{ISRChange: change, outstanding: true}
 	m.cfg.Controller.AlterISR(change)

@@ -16,6 +16,7 @@ type leader struct {
 	epochStart engine.Offset
 	followers  []*progress
 	proposal   proposal
+	full       int // Ticks in a row for which the log has had no room.
 
 	enlistments map[int64]*enlistment // By producer id.
 }

@@ -20,6 +20,8 @@ func (s *source) received(frame peer.Frame) {
 		err = s.takeParts(frame)
 	case cutFrame, endFrame:
 		err = s.takeEnd(frame)
+	case auditFrame, soundFrame:
+		err = s.links.takeSubject(s.conn, frame.Kind, format.NewReader(frame.Body))
 	default:
 		err = errBadFrame
 	}

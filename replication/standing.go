@@ -20,6 +20,7 @@ type standing struct {
 	// A damaged log has waited so many ticks under the leader of that epoch.
 	waitedForLeader int
 	epoch           batch.Epoch
+	audit           audit
 }
 
 // keepStanding does what the log and the assignment, as they are now, call for.
@@ -27,6 +28,7 @@ func (r *Replica) keepStanding() {
 	if r.fate == assigned && !r.self.recorded() && !r.manager.closed {
 		r.prepareLog()
 	}
+	r.keepAudit()
 	state := r.stateToReport()
 	if last := &r.standing.reported; state == 0 {
 		last.State = 0
@@ -64,7 +66,7 @@ func (r *Replica) stateToReport() State {
 	case !r.hasLog():
 		return Forget
 	case r.log.Damaged() || r.log.Err() == nil: // A log on a failed disk waits for a restart instead.
-		if r.trustsLeader() {
+		if r.trustsLeader() && !r.awaitsAudit() {
 			return Forget
 		}
 	}
@@ -103,6 +105,7 @@ func (r *Replica) report(state State) {
 }
 
 func (r *Replica) tickStanding() {
+	r.tickAudit()
 	s := &r.standing
 	if !r.self.Lost {
 		s.waitedForLeader = 0

@@ -1,0 +1,134 @@
+package replication
+
+import (
+	"millrace/engine"
+	"millrace/engine/batch"
+	"millrace/engine/format"
+	"millrace/replication/peer"
+)
+
+// A damaged log may still hold the only good copy of its other records, since nobody reads
+// old data and the rest may have rotted too. So it is given up only on another replica's audit:
+//
+//   - One with a blemish goes on working, and asks its leader, or its followers if it leads.
+//     On an answer it takes itself offline, and so is lost.
+//   - A lost one asks its leader before it asks to be forgotten.
+//
+// Only a replica that is in sync answers, once its disk has given back the whole log
+// undamaged. Anything else is silence, and the question is repeated.
+type audit struct {
+	source *source // Kept connected while a lost replica asks.
+	waited int     // Ticks since the last question.
+	passed bool    // A lost replica's leader has answered, in epoch.
+	epoch  batch.Epoch
+}
+
+// A subject is the body of an auditFrame, and of the soundFrame that answers it.
+type subject struct {
+	id    engine.LogID
+	epoch batch.Epoch
+}
+
+func (k *links) sendSubject(conn *peer.Conn, kind byte, s subject) {
+	w := k.message()
+	w.UUID(s.id.Topic)
+	w.Int32(s.id.Partition)
+	w.Int32(int32(s.epoch))
+	conn.Send(kind, *w)
+}
+
+func (k *links) takeSubject(conn *peer.Conn, kind byte, body *format.Reader) error {
+	s := subject{engine.LogID{Topic: body.UUID(), Partition: body.Int32()}, batch.Epoch(body.Int32())}
+	if body.Finish() != nil {
+		return errBadFrame
+	}
+	switch r := k.manager.Replica(s.id); {
+	case r == nil || r.assignment.LeaderEpoch != s.epoch:
+	case kind == soundFrame:
+		r.vouchedFor()
+	case r.intact() && r.self.InSync && conn.Queued() < maxBacklog && r.log.Audit():
+		k.sendSubject(conn, soundFrame, s)
+	}
+	return nil
+}
+
+func (r *Replica) vouchedFor() {
+	switch a := &r.standing.audit; {
+	case r.replaceable():
+		r.manager.cfg.Logger.Warn("another replica is whole, so this damaged one will be copied anew", "partition", r.log.String())
+		r.log.MarkDamaged(r.log.Blemish())
+	case r.awaitsAudit():
+		a.passed, a.epoch = true, r.assignment.LeaderEpoch
+	}
+	r.update()
+}
+
+// replaceable reports whether the log has a blemish, and now is a good time to be without it.
+// It is not while another node is down and the minimum needs this one: writes would stop.
+func (r *Replica) replaceable() bool {
+	a := &r.assignment
+	if !r.intact() || r.log.Blemish() == nil || len(a.Replicas) == 1 {
+		return false
+	}
+	for _, m := range a.Replicas {
+		if r.manager.links.peers[m.Node].Fenced && r.self.InSync && a.inSync() == a.MinInSync {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitsAudit reports whether a lost log must stay for want of its leader's word.
+func (r *Replica) awaitsAudit() bool {
+	a := &r.standing.audit
+	vouched := a.passed && a.epoch == r.assignment.LeaderEpoch
+	return r.self.Lost && r.self.recorded() && r.hasLog() && r.log.Damaged() && r.anotherLeads() && !vouched
+}
+
+// keepAudit holds a link to the leader for as long as a lost replica needs one.
+func (r *Replica) keepAudit() {
+	a, k := &r.standing.audit, &r.manager.links
+	if !r.self.Lost {
+		a.passed = false
+	}
+	var wanted *source
+	if r.awaitsAudit() && !r.manager.resigned {
+		wanted = k.source(r.leaderShard())
+		wanted.followers++
+	}
+	if a.source != nil {
+		a.source.followers--
+	}
+	a.source = wanted
+}
+
+func (r *Replica) tickAudit() {
+	a := &r.standing.audit
+	if a.source == nil && !r.replaceable() {
+		return
+	}
+	r.manager.upkeep.keepTicking()
+	if a.waited++; a.waited < repeatTicks {
+		return
+	}
+	switch a.waited = 0; {
+	case a.source != nil && a.source.conn == nil:
+		a.source.retryLater()
+	case a.source != nil:
+		r.askForAudit(a.source.conn)
+	case r.follower != nil:
+		r.askForAudit(r.follower.source.conn)
+	case r.leader != nil:
+		for _, f := range r.leader.followers {
+			if f.InSync && f.stream != nil {
+				r.askForAudit(f.stream.feed.conn)
+			}
+		}
+	}
+}
+
+func (r *Replica) askForAudit(conn *peer.Conn) {
+	if conn != nil && conn.Queued() < maxBacklog {
+		r.manager.links.sendSubject(conn, auditFrame, subject{r.assignment.ID, r.assignment.LeaderEpoch})
+	}
+}
