@@ -62,7 +62,7 @@ func (r *recovery) journalSize() (int64, error) {
 		// Rounded, because some filesystems' totals drift as they fill.
 		size = min(maxAutomaticJournal, int64(netio.Capacity(int(total/32)/r.cfg.Shards)))
 	}
-	return max(journal.MinSize, size&^(netio.BlockSize-1)), nil
+	return r.fitJournals(max(journal.MinSize, size&^(netio.BlockSize-1)))
 }
 
 // openJournal reuses a journal file that fits, or makes one. It also returns how much

@@ -31,6 +31,7 @@ type reserve struct {
 	// replaced by writing a second copy.
 	checkpoints atomic.Int64
 	full        atomic.Bool // Batches are being refused; kept only to log the changes.
+	cramped     bool        // The start could not make journals of their full size.
 }
 
 // allowance is how far the broker's own topics may go into the margin. So groups go on

@@ -72,7 +72,7 @@ func (s *Storage) open(sys netio.System, cfg *Config) error {
 		if d.id = d.identity.self; d.id == node.dirs[0] {
 			s.metadataHome = d
 		}
-		if err := d.withRoom(func() error { return recoverDir(sys, cfg, d, s.fresh) }); err != nil {
+		if err := recoverEvenIfFull(sys, cfg, d, s.fresh); err != nil {
 			return fmt.Errorf("cannot open data directory %s: %w", d.path, err)
 		}
 	}
