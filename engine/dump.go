@@ -83,21 +83,31 @@ func (f LoneFile) Identity() (DirIdentity, error) {
 
 // A Checkpoint is the contents of a checkpoint file.
 type Checkpoint struct {
+	CheckpointHead
+	Logs []CheckpointedLog
+}
+
+// A CheckpointHead says whose a checkpoint is, and where its journal's replay starts.
+type CheckpointHead struct {
 	Shard, Shards int
 	Replay        journal.Cursor
 	Clean         bool
-	Logs          []CheckpointedLog
 }
 
-// A CheckpointedLog is a ledger. docs/storage-format.md explains the fields.
+// A CheckpointedLog is a ledger.
 type CheckpointedLog struct {
-	Topic                                      string
-	ID                                         LogID
+	CheckpointedBounds
+	Segments  []CheckpointedSegment
+	Epochs    []CheckpointedEpoch
+	Producers []CheckpointedProducer
+}
+
+// CheckpointedBounds are a ledger's own fields, which docs/storage-format.md explains.
+type CheckpointedBounds struct {
+	Name string
+	LogID
 	Deleted                                    bool
 	Start, End, Promised, Committed, Compacted Offset
-	Segments                                   []CheckpointedSegment
-	Epochs                                     []CheckpointedEpoch
-	Producers                                  []CheckpointedProducer
 }
 
 // A CheckpointedSegment holds the offsets in [Base, Next).
@@ -127,7 +137,7 @@ type CheckpointedProducer struct {
 // Checkpoint reads a checkpoint file.
 func (f LoneFile) Checkpoint() (Checkpoint, error) {
 	h, ledgers, err := loadCheckpoint(f.view, f.path)
-	c := Checkpoint{Shard: h.shard, Shards: h.shards, Replay: h.tail, Clean: h.clean}
+	c := Checkpoint{CheckpointHead: CheckpointHead{h.shard, h.shards, h.tail, h.clean}}
 	for i := range ledgers {
 		c.Logs = append(c.Logs, ledgers[i].exported())
 	}
@@ -135,7 +145,7 @@ func (f LoneFile) Checkpoint() (Checkpoint, error) {
 }
 
 func (l *ledger) exported() CheckpointedLog {
-	c := CheckpointedLog{Topic: l.topic, ID: l.id, Deleted: l.deleted, Start: l.start, End: l.end, Promised: l.promised, Committed: l.committed, Compacted: l.compacted}
+	c := CheckpointedLog{CheckpointedBounds: CheckpointedBounds{l.topic, l.id, l.deleted, l.start, l.end, l.promised, l.committed, l.compacted}}
 	for _, s := range l.segments {
 		c.Segments = append(c.Segments, CheckpointedSegment{s.name().String(), s.base, s.next, s.size, s.maxTimestamp, s.saved, s.aborts.count, s.sealed, s.gaps, s.surplus})
 	}

@@ -143,7 +143,7 @@ func unrecoverable(err error) error {
 	if errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	return fmt.Errorf("%w. Without it there is no telling which records were acknowledged, so nothing was deleted. Restore the directory from a backup", err)
+	return fmt.Errorf("%w. Without it there is no telling which records were acknowledged, so nothing was deleted. Restore the directory from a backup, or see what \"millrace inspect salvage\" can save", err)
 }
 
 // replayFiles keeps a bounded number of segments open during replay.

@@ -188,3 +188,8 @@ func (w *salvagedLog) settleProducers() {
 		}
 	}
 }
+
+// SaveEmpty lists a log that holds nothing.
+func (s *Salvage) SaveEmpty(id LogID, topic string) {
+	s.ledgers = append(s.ledgers, encodeLedger(&ledger{id: id, topic: topic, horizon: batch.NoHorizon}))
+}

@@ -238,7 +238,10 @@ func (s *sweep) finish(cause string) error {
 }
 
 func (s *sweep) reportTorn(from, to Position) error {
-	cause := fmt.Sprintf("an unfinished write follows offset %d, and a start cuts it", s.scan.next-1)
+	cause := fmt.Sprintf("the write from offset %d on is unfinished, and a start cuts it", s.scan.next)
+	if s.log.Unlisted {
+		cause = fmt.Sprintf("no sound batch is left from offset %d on; only a checkpoint can tell whether one was durable", s.scan.next)
+	}
 	return s.report(Finding{Severity: Torn, Path: s.x.path, Cause: cause, Position: from, Bytes: to - from})
 }
 

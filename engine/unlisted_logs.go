@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"millrace/engine/batch"
 	"millrace/engine/journal"
 )
 
@@ -117,7 +118,7 @@ func (in *Inspection) pieceTogether(v view, id LogID, topic string) (*InspectedL
 }
 
 func newUnlistedLog(v view, dir string) *InspectedLog {
-	r := &logRecovery{ledger: ledger{horizon: -1}, home: v.Dir, dir: dir, replayable: map[int32]string{}}
+	r := &logRecovery{ledger: ledger{horizon: batch.NoHorizon}, home: v.Dir, dir: dir, replayable: map[int32]string{}}
 	return &InspectedLog{Unlisted: true, EndInDoubt: true, recovery: r, anchors: map[int32][]place{}}
 }
 

@@ -125,9 +125,16 @@ func parseLog(data []byte) (*contents, error) {
 	if err := c.parseMarks(data); err != nil {
 		return nil, err
 	}
+	if err := c.parseFrames(data); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *contents) parseFrames(data []byte) error {
 	for payload := c.nextPayload(data); payload != nil; payload = c.nextPayload(data) {
 		if err := c.replay(payload); err != nil {
-			return nil, fmt.Errorf("the frame at byte %d %w", c.end, err)
+			return fmt.Errorf("the frame at byte %d %w", c.end, err)
 		}
 		c.end += int64(frameHeaderSize + len(payload))
 		if c.snapshotEnd == 0 {
@@ -135,9 +142,9 @@ func parseLog(data []byte) (*contents, error) {
 		}
 	}
 	if c.end < c.marked {
-		return nil, fmt.Errorf("no valid frame at byte %d, though %d bytes were durable", c.end, c.marked)
+		return fmt.Errorf("no valid frame at byte %d, though %d bytes were durable", c.end, c.marked)
 	}
-	return c, nil
+	return nil
 }
 
 func (c *contents) parseHeader(data []byte) error {

@@ -14,7 +14,7 @@ import (
 
 // RestoreAdvice ends the error for a log that is damaged or gone.
 const RestoreAdvice = "No topic's files were touched. On a member of a cluster, move that file aside and start with --join. " +
-	"On a lone node, restore it from a backup, or move the data directories aside to start empty"
+	`On a lone node, restore it from a backup, or have "millrace inspect salvage --metadata rebuild" make a new one from the topics' files`
 
 // Unreadable adds advice to an error about what a log holds.
 func Unreadable(err error) error {

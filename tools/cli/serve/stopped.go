@@ -3,7 +3,6 @@ package serve
 import (
 	"cmp"
 	"errors"
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -11,7 +10,6 @@ import (
 	"millrace/broker"
 	"millrace/coordinator/controller"
 	"millrace/netio/portable"
-	"millrace/tools/cli/machine"
 )
 
 // DeclareStopped gives cmd the flags that name a stopped node's files.
@@ -40,16 +38,6 @@ func stoppedNode(cmd *cobra.Command) (broker.Config, error) {
 	if vs["data-dir"][0].isDefault() {
 		return broker.Config{}, errors.New("name the stopped node's directories with --data-dir DIR")
 	}
-	have, err := machine.Measure()
-	if err != nil {
-		return broker.Config{}, err
-	}
-	var p plan
-	var errs [4]error
-	p.node.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	p.node.DataDirs, errs[0] = parseDataDirs(vs["data-dir"])
-	p.node.Settings, errs[1] = parseSettings(vs["set"])
-	p.node.MaxFiles, errs[2] = machine.RaiseFileLimit()
-	errs[3] = p.size(vs, have)
-	return p.node, cmp.Or(errs[:]...)
+	local, err := readLocal(cmd, vs)
+	return local.Node, err
 }
