@@ -77,6 +77,7 @@ func (p *plan) banner(bound []netip.AddrPort, peer netip.AddrPort, http net.Addr
 	for _, key := range given.Names() {
 		b.line("set", key+" = "+display.Setting(key, given[key]))
 	}
+	b.line("console", p.httpURL(http)+"/")
 	p.suggest(&b, bound, mode)
 	return b.String()
 }

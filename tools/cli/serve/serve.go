@@ -76,7 +76,7 @@ func run(cmd *cobra.Command) error {
 	}
 	defer flush()
 	go p.keys.watch(cmd.Context(), p.node.Logger)
-	return p.serve(cmd.Context(), httpConnections(files), cmd.OutOrStdout())
+	return p.serve(cmd.Context(), cmd.Root().Version, httpConnections(files), cmd.OutOrStdout())
 }
 
 // warn logs what is allowed but is probably a mistake.
@@ -98,7 +98,7 @@ func (p *plan) warn(have machine.Resources, environment []string) {
 }
 
 // serve binds the HTTP port first, so that a busy one leaves the disks untouched.
-func (p *plan) serve(ctx context.Context, httpConnections int, out io.Writer) error {
+func (p *plan) serve(ctx context.Context, version string, httpConnections int, out io.Writer) error {
 	listener, err := web.Listen(p.http, p.https)
 	if err != nil {
 		return adviseOnBind(err, "--http")
@@ -113,7 +113,7 @@ func (p *plan) serve(ctx context.Context, httpConnections int, out io.Writer) er
 		return cmp.Or(adviseOnBind(err, p.flagToBlame(err)), sys.Close())
 	}
 	site, pages := p.site(node), console.New(node)
-	site.Console = pages
+	site.Console, site.Metrics = pages, p.metrics(node, version, sys.Name())
 	server := web.Serve(listener, web.Handler(site), httpConnections, p.node.Logger)
 	go notifySystemd(node, p.node.Logger)
 	p.supervise(ctx, node, listener.Addr(), sys.Name(), out)
