@@ -43,21 +43,6 @@ func percentile(times []time.Duration, p float64) float64 {
 	return float64(slices.Sorted(slices.Values(times))[max(rank, 1)-1]) / float64(time.Microsecond)
 }
 
-// medians has the median of each figure.
-func medians(all []results.Metrics) results.Metrics {
-	values := map[results.Metric][]float64{}
-	for _, m := range all {
-		for name, value := range m {
-			values[name] = append(values[name], value)
-		}
-	}
-	middle := results.Metrics{}
-	for name, v := range values {
-		middle[name] = median(v)
-	}
-	return middle
-}
-
 // median sorts values, which must not be empty.
 func median(values []float64) float64 {
 	slices.Sort(values)

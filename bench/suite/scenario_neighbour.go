@@ -11,6 +11,7 @@ import (
 
 	"millrace/bench/flood"
 	"millrace/bench/load"
+	"millrace/bench/machine"
 	"millrace/bench/results"
 )
 
@@ -62,7 +63,24 @@ func neighbour(client flood.Client) measurement {
 		if err != nil {
 			return err
 		}
-		return n.measure(ctx)
+		return n.measureUndisturbed(ctx)
+	}
+}
+
+// measureUndisturbed takes a sample again if the machine gave memory back to its host
+// meanwhile. That stalls the disk for longer than any flood does.
+func (n *neighbours) measureUndisturbed(ctx context.Context) error {
+	for retakes := 0; ; retakes++ {
+		reports := machine.FreePageReports()
+		n.Timeline = nil
+		err := n.measure(ctx)
+		n.Metrics[results.Retakes] = float64(retakes)
+		if err != nil || retakes == maxRetakes || machine.FreePageReports() == reports {
+			return err
+		}
+		if err := machine.AwaitFreePageReports(ctx); err != nil {
+			return err
+		}
 	}
 }
 
