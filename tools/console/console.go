@@ -72,7 +72,12 @@ func route[T any](c *Console, name string, answer func(context.Context, *viewer,
 		defer c.viewers.release(v)
 		ctx, cancel := context.WithTimeout(r.Context(), answerTime)
 		defer cancel()
-		if body, err := answer(ctx, v, r.URL.Query()); err != nil {
+		body, err := answer(ctx, v, r.URL.Query())
+		if statusOf(err) == http.StatusNotFound { // It may have been made a moment ago.
+			v.forget()
+			body, err = answer(ctx, v, r.URL.Query())
+		}
+		if err != nil {
 			writeError(w, err)
 		} else {
 			writeJSON(w, http.StatusOK, body)
@@ -94,12 +99,15 @@ func forbidden(operation, resource string) error {
 	return refuse(http.StatusForbidden, "you need the %s permission on %s", operation, resource)
 }
 
-func writeError(w http.ResponseWriter, err error) {
-	status := http.StatusServiceUnavailable
+func statusOf(err error) int {
 	if r, ok := errors.AsType[refusal](err); ok {
-		status = r.status
+		return r.status
 	}
-	writeJSON(w, status, map[string]string{"error": briefly(err)})
+	return http.StatusServiceUnavailable
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	writeJSON(w, statusOf(err), map[string]string{"error": briefly(err)})
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {

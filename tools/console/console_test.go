@@ -170,6 +170,16 @@ func TestUserSeesOnlyWhatTheRulesAllow(t *testing.T) {
 	r.wantRefusal("records?topic=mine", http.StatusForbidden, "Read permission")
 }
 
+func TestNewTopicIsFoundDespiteOlderAnswers(t *testing.T) {
+	r := start(t, false)
+	r.console.viewers.fresh = time.Hour
+	r.wantRefusal("topic?topic=t", http.StatusNotFound, "no topic")
+	r.create(3, "t")
+	if page := get[topicPage](r, "topic?topic=t"); page.Partitions != 3 {
+		t.Errorf("got %+v", page)
+	}
+}
+
 func TestPagesShareOneAnswer(t *testing.T) {
 	loads := 0
 	m := memo[int]{fresh: time.Hour, load: func(int) (int, error) { loads++; return loads, nil }}

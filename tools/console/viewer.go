@@ -62,6 +62,13 @@ func newViewer(visitor broker.Visitor, fresh time.Duration) (*viewer, error) {
 // first keeps a page's polls from filling the audit log with denials.
 func (v *viewer) operator() bool { return v.visitor.May(kmsg.ACLOperationDescribe, access.Cluster) }
 
+// forget drops the answers that say which topics and groups there are.
+func (v *viewer) forget() {
+	v.layout.forget()
+	v.extents.forget()
+	v.roster.forget()
+}
+
 // A memo shares one answer among the requests that come while it is fresh or on its way.
 type memo[T any] struct {
 	fresh time.Duration
@@ -86,6 +93,12 @@ func (m *memo[T]) get() (T, error) {
 		m.at = time.Now()
 	}
 	return m.value, m.err
+}
+
+func (m *memo[T]) forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.at = time.Time{}
 }
 
 // ask sends a request to one node, and waits no longer than patience. It is not tied
