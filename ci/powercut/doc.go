@@ -1,4 +1,4 @@
 // Package powercut runs the binary on a real ext4 or XFS filesystem of its own,
-// and cuts that filesystem's power or fills it. "make powercut" runs it, as root;
+// and cuts that filesystem's power. "make powercut" runs it, as root;
 // read powercut_test.go first.
 package powercut
