@@ -32,7 +32,7 @@ var lossMeanings = []struct {
 	{metadata.Complete, "every committed record is here, unless the other nodes went on after this one stopped or was cut off"},
 	{metadata.Behind, "this replica was out of sync, so the newest acknowledged records may be lost"},
 	{metadata.NoCopy, `offline until "millrace cluster elect --unclean" starts it empty, or its topic is deleted`},
-	{metadata.Damaged, `offline, but its files in logs/ may hold good records; copy them aside first, since "millrace cluster elect --unclean" deletes them and starts it empty`},
+	{metadata.Damaged, `offline, but its files in logs/ may hold good records; save them first with "millrace inspect salvage", since "millrace cluster elect --unclean" deletes them and starts it empty`},
 }
 
 func clusterRecoverCommand(s *shared) *cobra.Command {

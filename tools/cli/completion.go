@@ -50,6 +50,7 @@ func family(cmd *cobra.Command) []*cobra.Command {
 
 // flagWords holds the values of flags that are not a choice, by the end of their command's path and their name.
 var flagWords = map[string][]string{
+	"--output":           {"json", "table"},
 	"--mechanism":        {"scram-sha-512", "scram-sha-256", "plain"},
 	"--mechanisms":       {"scram-sha-512", "scram-sha-256"},
 	"--from":             {"start", "end"},
@@ -65,6 +66,7 @@ var flagWords = map[string][]string{
 	"group list --state":    groupStates,
 	"group list --protocol": groupProtocols,
 	"txn list --state":      txnStates,
+	"salvage --metadata":    {"rebuild", "rejoin"},
 	"bench --driver":        {"franz", "lean"},
 	"bench --acks":          {"all", "1", "0"},
 	"bench --compression":   {"none", "gzip", "snappy", "lz4", "zstd"},
@@ -73,12 +75,12 @@ var flagWords = map[string][]string{
 	"bench --check":         {"content", "crc", "offsets"},
 }
 
-var pathPlaceholder = regexp.MustCompile(`FILE|DIR|PATH|SEGMENT`)
+var pathPlaceholder = regexp.MustCompile(`FILE|DIR|PATH`)
 
 // offerWords completes all that needs no broker. Files are offered only where help asks for one.
 func offerWords(root *cobra.Command) {
 	for _, cmd := range family(root) {
-		if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil && !pathPlaceholder.MatchString(cmd.Use) {
+		if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil && !pathPlaceholder.MatchString(strings.Split(cmd.Use, " --")[0]) {
 			cmd.ValidArgsFunction = cobra.NoFileCompletions
 		}
 		offer := func(f *pflag.Flag) {

@@ -62,7 +62,7 @@ func confirmOr(cmd *cobra.Command, preview table, loss []string, unattended func
 }
 
 func prompt(ctx context.Context, tty io.Writer, preview table, loss []string) error {
-	if err := preview.write(tty); err != nil {
+	if err := preview.Write(tty); err != nil {
 		return err
 	}
 	for _, line := range loss {

@@ -73,7 +73,7 @@ func (f *recordFormat) printer(out io.Writer, asJSON, terminal bool) *recordPrin
 	p.out = bufio.NewWriterSize(&p.file, 64<<10)
 	p.lines.to = p.out
 	if asJSON {
-		p.json = newJSONEncoder(&p.lines)
+		p.json = display.NewJSONEncoder(&p.lines)
 	}
 	return p
 }

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	exampleCall = regexp.MustCompile(`(?:^|\s)millrace((?: +(?:"[^"]*"|'[^']*'|[^\s|<>;#"']+))*)`)
+	exampleCall = regexp.MustCompile(`(?:^|\s)(?:-u \w+ )?millrace((?: +(?:"[^"]*"|'[^']*'|[^\s|<>;#"']+))*)`)
 	exampleWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
 )
 

@@ -1,15 +1,11 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"syscall"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -23,40 +19,14 @@ const maxNameRunes = 255
 // errOutputClosed ends a command quietly: its reader has all that it wants.
 var errOutputClosed = errors.New("the output was closed")
 
-// A table is rows of cells, not yet escaped. An empty row starts a new block,
-// whose columns are aligned afresh.
-type table [][]string
+type table = display.Table
 
 // print writes a command's result in the format that was asked for.
 func (s *shared) print(cmd *cobra.Command, document any, rows table) error {
 	if s.wantsJSON() {
-		return outputError(newJSONEncoder(cmd.OutOrStdout()).Encode(document))
+		return outputError(display.NewJSONEncoder(cmd.OutOrStdout()).Encode(document))
 	}
-	return outputError(rows.write(cmd.OutOrStdout()))
-}
-
-func (t table) write(out io.Writer) error {
-	var text bytes.Buffer
-	for _, row := range t {
-		for i, cell := range row {
-			if i > 0 {
-				text.WriteByte('\t')
-			}
-			text.WriteString(display.Escape(cell))
-		}
-		text.WriteByte('\n')
-	}
-	aligned := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if _, err := text.WriteTo(aligned); err != nil {
-		return err
-	}
-	return aligned.Flush()
-}
-
-func newJSONEncoder(out io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(display.JSONWriter{To: out})
-	encoder.SetEscapeHTML(false)
-	return encoder
+	return outputError(rows.Write(cmd.OutOrStdout()))
 }
 
 func outputError(err error) error {

@@ -207,7 +207,7 @@ func checkFirstLine(line []byte) error {
 		return errors.New("line 1 looks like UTF-32, or UTF-16 without its byte-order mark; save it as UTF-8, or keep its bytes with --raw")
 	}
 	if !bytes.HasSuffix(line, []byte("\n")) && bytes.Contains(bytes.TrimRight(line, "\r"), []byte("\r")) {
-		return errors.New(`the input's lines end in carriage returns alone; convert them with "tr '\r' '\n'", or send it as one record with --raw`)
+		return errors.New(`the input's lines end in carriage returns alone; convert them with "tr '\r' '\n'", or send text as one record with --raw`)
 	}
 	return nil
 }

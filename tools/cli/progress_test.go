@@ -15,10 +15,10 @@ func TestProgressSuitsWhatItIsWrittenTo(t *testing.T) {
 		var began time.Time
 		p := progress{out: &out, redraws: terminal, next: began.Add(progressDelay)}
 		for _, step := range []struct {
-			second time.Duration
+			second int
 			text   string
 		}{{1, "too soon"}, {2, "a"}, {3, "b"}, {20, "c"}, {40, "c"}} {
-			p.update(began.Add(step.second*time.Second), func() string { return step.text })
+			p.update(began.Add(time.Duration(step.second)*time.Second), func() string { return step.text })
 		}
 		if p.end(); out.String() != want {
 			t.Errorf("terminal %v: got %q, want %q", terminal, out.String(), want)

@@ -18,6 +18,8 @@ import (
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/serve"
+	"millrace/tools/doctor"
+	"millrace/tools/inspect"
 )
 
 // signalEcho is how soon a repeated signal still counts as the first: timeout(1)
@@ -67,7 +69,8 @@ func newRoot() *cobra.Command {
 	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
 		serve.Command(), topicCommand(), groupCommand(), txnCommand(), clusterCommand(),
 		userCommand(), aclCommand(), quotaCommand(), tenantCommand(),
-		produceCommand(), consumeCommand(), benchCommand(), versionCommand(), completionCommand())
+		produceCommand(), consumeCommand(), benchCommand(), inspect.Command(), doctor.Command(),
+		versionCommand(), completionCommand())
 	root.Example = "  millrace serve\n  millrace topic create orders --partitions 3\n" +
 		"  echo hello | millrace produce orders\n  millrace consume orders --from start"
 	root.Version = readVersion().String()

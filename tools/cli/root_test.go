@@ -53,14 +53,15 @@ func TestASignalsEchoIsNotASecondSignal(t *testing.T) {
 }
 
 func TestEveryClientCommandTakesTheSharedFlags(t *testing.T) {
-	local := []string{"millrace serve", "millrace version", "millrace completion"}
+	local := []string{"millrace serve", "millrace version", "millrace completion", "millrace doctor", "millrace inspect"}
 	for queue := newRoot().Commands(); len(queue) > 0; queue = append(queue[1:], queue[0].Commands()...) {
 		cmd := queue[0]
 		if cmd.Flag("password") != nil {
 			t.Errorf("%s takes a password as an argument", cmd.CommandPath())
 		}
+		isLocal := slices.ContainsFunc(local, func(path string) bool { return strings.HasPrefix(cmd.CommandPath(), path) })
 		for _, name := range []string{"brokers", "command-config", "output", "tls", "tls-ca", "tls-client-cert", "tls-client-key", "user", "mechanism", "password-file"} {
-			if cmd.Flag(name) == nil && !slices.Contains(local, cmd.CommandPath()) {
+			if cmd.Flag(name) == nil && !isLocal {
 				t.Errorf("%s lacks --%s", cmd.CommandPath(), name)
 			}
 		}

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"bytes"
 	"flag"
 	"io"
 	"net"
@@ -56,7 +57,7 @@ func runScripts(t *testing.T, dir, brokers string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": start, "await": await, "send": send, "signal": sendSignal, "hangup": hangUp, "exits": exits,
-			"get": get, "write": write, "truncate": truncate, "occupy": occupy, "reserve": reserve,
+			"get": get, "write": write, "truncate": truncate, "scribble": scribble, "occupy": occupy, "reserve": reserve,
 			"eventually": eventually, "unread": unread, "member": joinAsMember, "backdate": backdate, "commit": commit,
 			"nodes": reserveNodes, "node": startNode, "ready": awaitNodes, "invited": startInvited, "transact": transact, "advised": advised,
 			"records": writeRecords, "same": sameRecords,
@@ -122,13 +123,32 @@ func write(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
 }
 
-// truncate PATTERN empties the one file that matches.
-func truncate(ts *testscript.TestScript, _ bool, args []string) {
-	paths, err := filepath.Glob(ts.MkAbs(args[0]))
+func onlyMatch(ts *testscript.TestScript, pattern string) string {
+	paths, err := filepath.Glob(ts.MkAbs(pattern))
 	if len(paths) != 1 {
 		ts.Fatalf("matched %q: %v", paths, err)
 	}
-	ts.Check(os.Truncate(paths[0], 0))
+	return paths[0]
+}
+
+// truncate PATTERN empties the one file that matches.
+func truncate(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.Truncate(onlyMatch(ts, args[0]), 0))
+}
+
+// scribble PATTERN TEXT [N] overwrites the last TEXT, or the N-th last, in the one file that matches.
+func scribble(ts *testscript.TestScript, _ bool, args []string) {
+	path, text := onlyMatch(ts, args[0]), []byte(args[1])
+	content, err := os.ReadFile(path)
+	ts.Check(err)
+	at := len(content)
+	for range number(ts, append(args, "1")[2]) {
+		if at = bytes.LastIndex(content[:at], text); at < 0 {
+			ts.Fatalf("%s has too few of %q", path, text)
+		}
+	}
+	copy(content[at:], bytes.Repeat([]byte("?"), len(text)))
+	ts.Check(os.WriteFile(path, content, 0o600))
 }
 
 // occupy VARIABLE holds a port on which nothing ever answers.

@@ -107,7 +107,7 @@ func (c *Config) value(key string) string { return c.settings[key].value }
 func (c *Config) choice(key string, choices []string) (string, error) {
 	value := strings.ToLower(c.value(key))
 	if value != "" && !slices.Contains(choices, value) {
-		return "", c.settings[key].errorf("the supported values are %s", strings.ToUpper(strings.Join(choices, ", ")))
+		return "", c.settings[key].errorf("the supported values are %s, without quotes", strings.ToUpper(strings.Join(choices, ", ")))
 	}
 	return value, nil
 }

@@ -47,8 +47,9 @@ func readSettings(path string) (all []setting, _ error) {
 		return nil, err
 	}
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
-	for first, end := 0, 0; first < len(lines); first = end {
-		end = first + 1
+	for end := 0; end < len(lines); {
+		first := end
+		end++
 		start := strings.TrimLeft(lines[first], " \t\f\ufeff")
 		if start == "" || start[0] == '#' || start[0] == '!' {
 			continue

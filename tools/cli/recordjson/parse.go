@@ -165,8 +165,8 @@ func parseTimestamp(raw json.RawMessage) (time.Time, error) {
 	}
 	millis, err := strconv.ParseInt(string(raw), 10, 64)
 	if err != nil {
-		var t time.Time
-		if t.UnmarshalJSON(raw) != nil {
+		t, ok := parseTime(string(raw))
+		if !ok {
 			return t, fmt.Errorf(`"timestamp" is a time with its zone, such as "2026-01-31T09:00:00Z", or milliseconds since 1970, not %.60s`, raw)
 		}
 		millis = t.UnixMilli()
@@ -175,6 +175,17 @@ func parseTimestamp(raw json.RawMessage) (time.Time, error) {
 		return time.Time{}, fmt.Errorf(`"timestamp" %.60s is not between the years 1678 and 2262; a number counts milliseconds`, raw)
 	}
 	return time.UnixMilli(millis), nil
+}
+
+// parseTime also takes a space for the T, and a zone without its colon or its minutes, as databases write them.
+func parseTime(quoted string) (time.Time, bool) {
+	text := strings.Replace(strings.ToUpper(strings.Trim(quoted, `"`)), " ", "T", 1)
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if t, err := time.Parse("2006-01-02T15:04:05"+zone, text); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func parseHeaders(raw json.RawMessage) (headers []kgo.RecordHeader, _ error) {

@@ -37,6 +37,7 @@ func TestLinesWrittenByHandAreRead(t *testing.T) {
 	for line, want := range map[string]kgo.Record{
 		` { "value" : "\ud83d\uDE00\\ud800" } `:                       {Value: []byte(`😀\ud800`)},
 		`{"key":7,"value":[1.0, "x"],"headers":null}`:                 {Key: []byte("7"), Value: []byte(`[1.0, "x"]`)},
+		`{"value":null,"timestamp":"1970-01-01 02:00:03+0200"}`:       {Timestamp: time.UnixMilli(3000)},
 		`{"value_base64":"","timestamp":1500}`:                        {Value: []byte{}, Timestamp: time.UnixMilli(1500)},
 		`{"value":null,"timestamp":"1970-01-01T01:00:01.0019+01:00"}`: {Timestamp: time.UnixMilli(1001)},
 	} {
