@@ -88,11 +88,12 @@ func TestContainerServesOnTheRingUnderTheProfile(t *testing.T) {
 	for _, backend := range []string{"uring", "portable"} {
 		m.runContainer(im, fatal, "--io", backend, "--cpus", "0", "--pprof", "--audit-log", im.volume+"/audit.log")
 		m.wantRecords()
+		m.wantConsole()
 		m.run(`millrace topic create scratch --partitions 4 --config segment.bytes=1MiB
 			millrace produce scratch </root/records
 			millrace consume scratch --from start --until end --group readers >/dev/null
 			millrace cluster status
-			curl --fail --silent 127.0.0.1:9640/{,metrics,debug/pprof/profile?seconds=1} >/dev/null
+			curl --fail --silent '127.0.0.1:9640/debug/pprof/profile?seconds=1' >/dev/null
 			millrace topic delete scratch --yes`)
 		m.stopContainer()
 	}

@@ -35,6 +35,7 @@ func (m *machine) service(property string) string {
 func (m *machine) wantServing(version string) {
 	m.t.Helper()
 	m.wantRecords()
+	m.wantConsole()
 	pid := m.service("MainPID")
 	m.wantConfinedOnTheRing(pid, m.run("id -u millrace"))
 	m.want("/proc/"+pid+"/exe --version | cut -d ' ' -f 2", version)

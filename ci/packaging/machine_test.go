@@ -125,6 +125,12 @@ func (m *machine) wantRecords() {
 	m.run("millrace consume orders --from start --until end | cmp - /root/records")
 }
 
+func (m *machine) wantConsole() {
+	m.t.Helper()
+	m.run(`curl --fail --silent --show-error 127.0.0.1:9640/api/topics | grep orders
+		curl --fail --silent --show-error 127.0.0.1:9640/metrics | grep '^millrace_ready 1'`)
+}
+
 // wantConfinedOnTheRing checks a process from outside, by what the kernel says of it.
 func (m *machine) wantConfinedOnTheRing(pid, uid string) {
 	m.t.Helper()

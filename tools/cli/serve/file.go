@@ -8,11 +8,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/display"
+	"millrace/tools/cli/textfile"
 )
 
 const maxFileBytes = 1 << 20
@@ -24,6 +26,9 @@ func readFile(path value) (values, error) {
 	text, err := readBounded(path, maxFileBytes, "configuration file")
 	if err != nil {
 		return nil, err
+	}
+	if text, err = io.ReadAll(textfile.NewReader(bytes.NewReader(text))); err != nil {
+		return nil, path.errorf("%w", err)
 	}
 	return configFile(path.text).parse(text)
 }
@@ -57,7 +62,7 @@ func (f configFile) parse(text []byte) (values, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return vs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML: %s%s", f, strings.TrimPrefix(err.Error(), "yaml: "), invisibleCause(text))
+			return nil, fmt.Errorf("%s is not valid YAML: %s%s", f, locate(err, text), invisibleCause(text))
 		}
 		root := document.Content[0]
 		switch {
@@ -72,6 +77,17 @@ func (f configFile) parse(text []byte) (values, error) {
 	}
 }
 
+// locate words the parser's error with its line, which the parser leaves out if it is the first.
+func locate(err error, text []byte) string {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	first, _, _ := bytes.Cut(text, []byte("\n"))
+	alone := yaml.Unmarshal(first, new(yaml.Node))
+	if alone != nil && alone.Error() == err.Error() && !strings.HasPrefix(message, "line ") {
+		return "line 1: " + message
+	}
+	return message
+}
+
 // invisibleCause points at what breaks YAML but looks right in an editor.
 func invisibleCause(text []byte) string {
 	for i, line := range strings.Split(string(text), "\n") {
@@ -80,6 +96,9 @@ func invisibleCause(text []byte) string {
 		}
 		if strings.ContainsRune(line, '\u00a0') {
 			return fmt.Sprintf("; line %d has a no-break space, so use a plain one", i+1)
+		}
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return fmt.Sprintf("; line %d is not UTF-8, so save the file as that", i+1)
 		}
 	}
 	return ""
