@@ -27,8 +27,8 @@ declare -A package=(
 	[python3]=python3-venv
 	[runc]=runc
 	[setpriv]=util-linux
-	[strace]
-	[systemd-analyze]=systemd=strace
+	[strace]=strace
+	[systemd-analyze]=systemd
 	[unshare]=util-linux
 )
 
