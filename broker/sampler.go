@@ -178,7 +178,7 @@ func (s *shard) sampleHoldings() []stats.Holdings {
 	stores := s.node.storage.Stores(s.index)
 	all := make([]stats.Holdings, len(stores))
 	for i, store := range stores {
-		all[i] = stats.Holdings{Replicas: store.Len(), Commits: store.CommitStats()}
+		all[i] = stats.Holdings{Replicas: store.Len(), Full: store.Full(), Commits: store.CommitStats(), Scrub: store.Scrubbed()}
 		for l := range store.Logs() {
 			all[i].LogBytes += l.Size()
 		}

@@ -71,14 +71,24 @@ type Dir struct {
 type Holdings struct {
 	Replicas int
 	LogBytes int64
+	Full     bool // Some log is being refused space.
 	Commits  engine.CommitStats
+	Scrub    engine.ScrubReport
 }
 
 // Add counts all that other has.
 func (h *Holdings) Add(other *Holdings) {
 	h.Replicas += other.Replicas
 	h.LogBytes += other.LogBytes
+	h.Full = h.Full || other.Full
 	h.Commits.Add(&other.Commits)
+
+	s, more := &h.Scrub, &other.Scrub
+	s.Bytes, s.Passes, s.Found = s.Bytes+more.Bytes, s.Passes+more.Passes, s.Found+more.Found
+	s.Rebuilt, s.Blemished = s.Rebuilt+more.Rebuilt, s.Blemished+more.Blemished
+	if s.Oldest.IsZero() || !more.Oldest.IsZero() && more.Oldest.Before(s.Oldest) {
+		s.Oldest = more.Oldest
+	}
 }
 
 // Quorum is the state of the metadata log. Only its leader knows more than Leader.

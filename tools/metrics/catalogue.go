@@ -86,7 +86,18 @@ var catalogue = []section{
 		byDir(gauge, "disk_free_bytes", "Space that is left there.", func(d *stats.Dir) int64 { return d.Free }),
 		byDir(gauge, "disk_log_bytes", "Bytes of records in the directory.", func(d *stats.Dir) int64 { return d.LogBytes }),
 		byDir(gauge, "disk_replicas", "Logs in the directory.", func(d *stats.Dir) int { return d.Replicas }),
+		byDir(gauge, "disk_full", "1 while writes are refused for lack of space.", func(d *stats.Dir) float64 { return oneIf(d.Full) }),
 		byDir(gauge, "disk_failed", "1 once the directory is offline.", func(d *stats.Dir) float64 { return oneIf(d.Failed) }),
+		byDir(counter, "scrub_verified_bytes_total", "Bytes that the scrubber has read and checked.", func(d *stats.Dir) int64 { return d.Scrub.Bytes }),
+		byDir(counter, "scrub_passes_total", "Times that it has reached the end of a log.", func(d *stats.Dir) int64 { return d.Scrub.Passes }),
+		byDir(counter, "scrub_damage_found_total", "Times that it has found damage.", func(d *stats.Dir) int64 { return d.Scrub.Found }),
+		byDir(counter, "scrub_indexes_rebuilt_total", "Index files that it has made anew.", func(d *stats.Dir) int64 { return d.Scrub.Rebuilt }),
+		byDir(gauge, "scrub_damaged_logs", "Logs with damage that is not repaired.", func(d *stats.Dir) int { return d.Scrub.Blemished }),
+		eachDir(gauge, "scrub_oldest_timestamp_seconds", "All data in the directory has been written or checked since then.", func(d *stats.Dir, out series, path string) {
+			if !d.Scrub.Oldest.IsZero() {
+				out.put(float64(d.Scrub.Oldest.Unix()), path)
+			}
+		}),
 	}},
 	{"Clients and memory", aServingNode, []family{
 		single(gauge, "connections", "Open connections of clients.", func(s *scrape) int { return s.Connections }),
