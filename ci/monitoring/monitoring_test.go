@@ -95,7 +95,9 @@ func startLoad(t *testing.T, c *node.Cluster, client *kgo.Client) (stop func() i
 	for partition := range int32(6) {
 		commits.AddOffset("orders", partition, 1, -1)
 	}
-	c.Eventually("a commit", func(ctx context.Context) error { return kadm.NewClient(client).CommitAllOffsets(ctx, "billing", commits) })
+	c.Eventually("a commit", func(ctx context.Context) error {
+		return kadm.NewClient(client).CommitAllOffsets(ctx, "billing", commits)
+	})
 
 	ctx, cancel := context.WithCancel(t.Context())
 	sent, running := 0, new(sync.WaitGroup)

@@ -57,7 +57,9 @@ func (s series) putLatency(l *tally.Latency, labels ...string) {
 	s.putHistogram(&l.Micros, 1<<5, 1<<25, 1e6, labels...)
 }
 
-type number interface{ ~int | ~int32 | ~int64 | ~uint64 | ~float64 }
+type number interface {
+	~int | ~int32 | ~int64 | ~uint64 | ~float64
+}
 
 // single is a family of one series.
 func single[N number](k kind, name, help string, read func(*scrape) N) family {

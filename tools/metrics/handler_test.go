@@ -2,11 +2,15 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -125,6 +129,34 @@ func TestNamesGoOnlyToThoseWhoMayDescribeThem(t *testing.T) {
 	if seen := stranger.containing(`topic="`); len(seen) > 0 {
 		t.Errorf("a stranger sees %v", seen)
 	}
+}
+
+func TestDamageShowsUnderItsOwnDirectory(t *testing.T) {
+	dirs := []string{t.TempDir(), t.TempDir()}
+	r := startRig(t, func(cfg *broker.Config) {
+		cfg.DataDirs, cfg.Settings = slices.Clone(dirs), small(t, map[string]string{"log.scrubber.interval.ms": "100", "journal.bypass.bytes": "64KiB"})
+	}, kgo.ProducerBatchCompression(kgo.NoCompression()))
+	r.fill("orders", 0)
+	r.must(r.client.ProduceSync(r.ctx, &kgo.Record{Topic: "orders", Value: make([]byte, 100_000)}).FirstErr())
+	segments := func(dir string) []string {
+		paths, err := filepath.Glob(dir + "/*/*/*.log")
+		r.must(err)
+		return paths
+	}
+	if len(segments(dirs[0])) == 0 {
+		slices.Reverse(dirs)
+	}
+	f, err := os.OpenFile(segments(dirs[0])[0], os.O_WRONLY, 0)
+	r.must(err)
+	_, err = f.WriteAt([]byte{1}, 50_000)
+	r.must(errors.Join(err, f.Close()))
+
+	in := func(name, dir string) string { return fmt.Sprintf("%s{dir=%q}", name, dir) }
+	r.want(r.await(in("scrub_damaged_logs", dirs[0]), 1), reading{
+		in("scrub_damage_found_total", dirs[0]): 1, in("disk_failed", dirs[0]): 0, in("disk_full", dirs[0]): 0,
+		in("journal_bypassed_bytes_total", dirs[0]): 100_072, in("disk_replicas", dirs[0]): 1,
+		in("scrub_damaged_logs", dirs[1]): 0, in("disk_replicas", dirs[1]): 0,
+	})
 }
 
 // A jammedLog holds up whoever complains of a connection, as a full pipe would.

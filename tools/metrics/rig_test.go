@@ -3,6 +3,7 @@ package metrics
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -36,12 +37,8 @@ func startRig(t *testing.T, adjust func(*broker.Config), opts ...kgo.Opt) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	r := &rig{T: t, ctx: ctx}
-	static, err := settings.ParseStatic(map[string]string{
-		"journal.bytes": "4MiB", "disk.reserve.bytes": "1MiB", "offsets.topic.num.partitions": "2",
-	})
-	r.must(err)
 	cfg := broker.Config{
-		NodeID: 7, DataDirs: []string{t.TempDir()}, Shards: 2, Memory: 256 << 20, MaxFiles: 1024, Settings: static,
+		NodeID: 7, DataDirs: []string{t.TempDir()}, Shards: 2, Memory: 256 << 20, MaxFiles: 1024, Settings: small(t, nil),
 		Listeners: []broker.Listener{{Addr: netip.MustParseAddrPort("127.0.0.1:0")}}, Logger: slog.New(slog.DiscardHandler),
 	}
 	if adjust != nil {
@@ -52,6 +49,17 @@ func startRig(t *testing.T, adjust func(*broker.Config), opts ...kgo.Opt) *rig {
 	r.client = r.connect(opts...)
 	r.admin = kadm.NewClient(r.client)
 	return r
+}
+
+// small is the settings of a small node, and more.
+func small(t *testing.T, more map[string]string) settings.Static {
+	values := map[string]string{"journal.bytes": "4MiB", "disk.reserve.bytes": "1MiB", "offsets.topic.num.partitions": "2"}
+	maps.Copy(values, more)
+	static, err := settings.ParseStatic(values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return static
 }
 
 func (r *rig) start(cfg broker.Config) {
