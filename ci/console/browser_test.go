@@ -136,6 +136,13 @@ func (b *browser) click(selector, text string) {
 	b.do(chromedp.Click(chromedp.JSPath(fmt.Sprintf("[...document.querySelectorAll(%q)].find((e) => e.textContent.includes(%q))", selector, text))))
 }
 
+// hover moves the mouse to an element's left third.
+func (b *browser) hover(selector string) {
+	b.t.Helper()
+	box := run(b, chromedp.Evaluate[map[string]float64](fmt.Sprintf("document.querySelector(%q).getBoundingClientRect().toJSON()", selector)))
+	b.do(chromedp.MouseEvent(chromedp.MouseMoved, box["x"]+box["width"]/3, box["y"]+box["height"]/2))
+}
+
 func (b *browser) typeIn(selector, keys string) {
 	b.t.Helper()
 	b.do(chromedp.SendKeys(chromedp.CSS(selector), keys))

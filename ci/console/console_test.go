@@ -2,6 +2,8 @@ package console
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -118,6 +120,10 @@ func watchesLagFall(t *testing.T, b *browser, n *node.Node, client *kgo.Client) 
 	b.find("td", "biller")
 	b.do(chromedp.Focus(chromedp.CSS("time-chart")), chromedp.KeyEvent(kb.ArrowLeft))
 	b.see(".tip b", "0")
+	b.do(chromedp.Blur(chromedp.CSS("time-chart")))
+	b.see(".tip")
+	b.hover("time-chart")
+	b.find(".tip", "Records")
 }
 
 func showsMarkupAsText(t *testing.T, b *browser, n *node.Node, client *kgo.Client) {
@@ -134,6 +140,9 @@ func showsMarkupAsText(t *testing.T, b *browser, n *node.Node, client *kgo.Clien
 	b.see(".detail pre", markup, "<b>key</b>")
 	b.see(".detail dt, .detail dd", "<i>", "</dd>")
 	b.see("main img, main script, main b, main i")
+	b.click("button.line", "hex")
+	b.find("pre.hex", "ff 00")
+	b.photograph("markup")
 
 	for _, group := range []string{"../x", "a/b?c#d %2F+", markup} {
 		commit(t, client, group, "pages", 1)
@@ -204,10 +213,10 @@ func TestFrozenNodeIsNamedAndHangsNoPage(t *testing.T) {
 	b.see("tr:first-child td:last-child", "1 offline")
 	b.photograph("troubled-topics")
 	b.visit("topics/safe")
-	b.find("td", "3 out of sync")
+	b.find("td", "Node 3, out of sync")
 	b.photograph("troubled-topic")
 	b.visit("topics/fragile/records")
-	b.find(".notice", "could not be read: LEADER_NOT_AVAILABLE")
+	b.find(".notice", "could not be read: it has no leader")
 	b.find(keys, "key-")
 	b.photograph("troubled-records")
 	b.visit("nodes")
@@ -217,4 +226,15 @@ func TestFrozenNodeIsNamedAndHangsNoPage(t *testing.T) {
 	first.Kill()
 	b.find("#trouble", "does not answer")
 	b.photograph("troubled-console")
+}
+
+func TestFailedDiskStandsOut(t *testing.T) {
+	second := filepath.Join(t.TempDir(), "second")
+	n := node.Start(t, node.Config{DataDir: t.TempDir(), Args: append([]string{"--data-dir", second}, small...)})
+	node.Check(t, os.Rename(second, second+".gone"))
+	b := open(t, n)
+	b.visit("")
+	b.click(".health a", "A disk of node 1 has failed")
+	b.find(".node.bad tr", second+"Failed")
+	b.photograph("troubled-disk")
 }

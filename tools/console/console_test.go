@@ -1,8 +1,10 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -54,7 +56,7 @@ func TestFindingsComeGravestFirst(t *testing.T) {
 	}
 	if want := []string{
 		"This node knows of no controller", "1 partition has no leader", "A disk of node 1 has failed", "Node 2 is down", "Node 3 does not answer",
-		"A disk of node 1 is nearly full", "2 partitions are short of replicas",
+		"A disk of node 1 is nearly full", "2 partitions are under-replicated",
 	}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
@@ -87,7 +89,7 @@ func TestLagOfGroupsWithAwkwardNames(t *testing.T) {
 	r.create(2, "t")
 	hourAgo := time.Now().Add(-time.Hour)
 	r.produce(&kgo.Record{Topic: "t"}, &kgo.Record{Topic: "t", Timestamp: hourAgo}, &kgo.Record{Topic: "t"}, &kgo.Record{Topic: "t", Partition: 1})
-	names := []string{"..", "../x", "a+b c&d=%2F#?", "a/b", "\u202eright", "<b>"}
+	names := []string{"..", "../x", "a+b c&d=%2F#?", "a/b", "\u202eright", "<b>", "not \xff UTF-8"}
 	for _, name := range names {
 		r.commit(name, "t", 1, 1)
 	}
@@ -97,7 +99,7 @@ func TestLagOfGroupsWithAwkwardNames(t *testing.T) {
 	}
 	for _, row := range rows {
 		page := get[groupPage](r, "group?group="+row.Link)
-		if !slices.Contains(names, row.Name) || page.Name != row.Name || *row.Lag != 2 || *page.Lag != 2 || *page.Seconds/3600 != 1 || *page.Table.Rows[1].Lag != 0 {
+		if !slices.Contains(names, strings.ReplaceAll(row.Name, "\ufffd", "\xff")) || page.Name != row.Name || *row.Lag != 2 || *page.Lag != 2 || *page.Seconds/3600 != 1 || *page.Table.Rows[1].Lag != 0 {
 			t.Errorf("%q: got %+v", row.Name, page)
 		}
 	}
@@ -177,6 +179,33 @@ func TestNewTopicIsFoundDespiteOlderAnswers(t *testing.T) {
 	r.create(3, "t")
 	if page := get[topicPage](r, "topic?topic=t"); page.Partitions != 3 {
 		t.Errorf("got %+v", page)
+	}
+}
+
+func TestIdlestViewerMakesRoom(t *testing.T) {
+	r := start(t, false)
+	acquire := func(host int) (*viewer, error) {
+		visitor, err := r.node.Anonymous(netip.AddrFrom4([4]byte{127, 0, 0, byte(1 + host)}))
+		must(t, err)
+		return r.console.viewers.acquire(visitor)
+	}
+	var seated []*viewer
+	for host := range maxViewers {
+		v, err := acquire(host)
+		must(t, err)
+		seated = append(seated, v)
+	}
+	if _, err := acquire(maxViewers); !errors.Is(err, errCrowded) {
+		t.Fatalf("with every viewer at work, one more got %v", err)
+	}
+	r.console.viewers.release(seated[3])
+	_, err := acquire(maxViewers)
+	must(t, err)
+	if again, _ := acquire(0); again != seated[0] {
+		t.Error("a visitor got a second viewer")
+	}
+	if _, err := seated[3].layout.get(); !errors.Is(err, kgo.ErrClientClosed) {
+		t.Errorf("the viewer that made room got %v", err)
 	}
 }
 

@@ -2,15 +2,17 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"slices"
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
+
+var errNoLeader = errors.New("it has no leader")
 
 // A layout is the cluster's nodes, and the topics that the visitor may describe.
 type layout struct {
@@ -96,6 +98,7 @@ func (v *viewer) callRoll(l *layout) {
 	}) {
 		if r.err != nil {
 			l.node(r.node).State = nodeSilent
+			v.client.ForceMetadataRefresh() // It may have a new address.
 		}
 	}
 }
@@ -105,7 +108,7 @@ func (l *layout) add(described kmsg.MetadataResponseTopic) {
 	for _, p := range described.Partitions {
 		var unreachable error
 		if leader := l.node(p.Leader); leader == nil {
-			unreachable = kerr.LeaderNotAvailable
+			unreachable = errNoLeader
 		} else if leader.State != nodeUp {
 			unreachable = fmt.Errorf("node %d does not answer", p.Leader)
 		}

@@ -38,7 +38,7 @@ func (v *viewer) listOffsets(partitions []*partition, timestamp int64, isolation
 		if p.unreachable == nil {
 			led[p.Leader] = append(led[p.Leader], p)
 		}
-		found[p.place()] = listed{err: cmp.Or(p.unreachable, error(kerr.LeaderNotAvailable))}
+		found[p.place()] = listed{err: cmp.Or(p.unreachable, errNoLeader)}
 	}
 	for _, r := range askEach(nodesOf(led), func(node int32) (*kmsg.ListOffsetsResponse, error) {
 		return ask[*kmsg.ListOffsetsResponse](v, node, listOffsetsRequest(led[node], timestamp, isolation))

@@ -77,7 +77,7 @@ func examine(nodes []nodeRow, topics []topicRow) []finding {
 		findings = append(findings, n.findings()...)
 	}
 	if behind > 0 {
-		findings = append(findings, finding{false, english.Plural(behind, "partition is", "partitions are") + " short of replicas",
+		findings = append(findings, finding{false, english.Plural(behind, "partition is", "partitions are") + " under-replicated",
 			"Fewer copies are in sync than there should be. Replicas catch up by themselves once their node and disk are back.", "topics?sort=-health"})
 	}
 	slices.SortStableFunc(findings, func(a, b finding) int { return cmp.Compare(b.weight(), a.weight()) })

@@ -49,6 +49,7 @@ func (c cursor) String() string {
 // A rig is a node, its console, a Kafka client and a browser's cookies.
 type rig struct {
 	*testing.T
+	node    *broker.Node
 	console *Console
 	options []kgo.Opt
 	client  *kgo.Client
@@ -76,7 +77,7 @@ func start(t *testing.T, secured bool) *rig {
 		r.options = append(r.options, kgo.SASL(plain.Auth{User: "admin", Pass: password}.AsMechanism()))
 	}
 	node := run(t, cfg)
-	r.console = newConsole(node, 0)
+	r.node, r.console = node, newConsole(node, 0)
 	t.Cleanup(r.console.Close)
 	server := httptest.NewServer(web.Handler(web.Config{Node: node, Console: r.console}))
 	t.Cleanup(server.Close)

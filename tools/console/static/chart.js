@@ -135,10 +135,11 @@ customElements.define('time-chart', class extends HTMLElement {
 });
 
 function shape(run, { x, y }) {
+  if (run.length === 1) return h('circle', { cx: x(run[0].time), cy: y(run[0].high), r: 3 });
   const edge = (side) => run.map((band) => `${x(band.time)},${y(band[side])}`);
   return [
     h('path.area', { d: `M${edge('high').join('L')}L${edge('low').reverse().join('L')}Z` }),
-    h('path.line', { d: `M${edge('high').join('L')}h0` }),
+    h('path.line', { d: `M${edge('high').join('L')}` }),
   ];
 }
 

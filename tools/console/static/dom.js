@@ -5,6 +5,9 @@ const svgTags = new Set(['svg', 'g', 'path', 'rect', 'line', 'circle', 'text']);
 // Characters that would be unseen, or would reorder the text around them.
 const unseen = /([\0-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff])/;
 
+// Past this many, they are spelt out without an element each.
+const maxMarks = 1000;
+
 const spell = (c) => 'U+' + c.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0');
 
 // plain is text for places that cannot hold elements, such as a title.
@@ -31,7 +34,9 @@ export function h(selector, ...children) {
 function append(el, child) {
   if (child == null || child === false) return;
   if (child instanceof Node) return el.append(child);
-  String(child).split(unseen).forEach((part, i) => part && el.append(i % 2 ? h('span.unseen', spell(part)) : part));
+  const parts = String(child).split(unseen);
+  if (parts.length > maxMarks) return el.append(plain(child));
+  parts.forEach((part, i) => part && el.append(i % 2 ? h('span.unseen', spell(part)) : part));
 }
 
 // patch gives parent these children by changing only what differs, which keeps the

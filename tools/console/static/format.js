@@ -22,6 +22,7 @@ export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.
 export const offset = known(String);
 
 export const age = known((seconds) => {
+  if (seconds < 1) return '< 1 s';
   const [size, unit] = [[86400, 'd'], [3600, 'h'], [60, 'min']].find(([size]) => seconds >= 2 * size) ?? [1, 's'];
   return `${Math.floor(seconds / size)} ${unit}`;
 });

@@ -13,7 +13,7 @@ const nameOf = (group) => group.name || '(no name)';
 
 function lagMeter(rows) {
   const top = Math.max(...rows.map((row) => row.lag));
-  return { title: '', cell: (row) => meter([row.lag / top, 'warn']) };
+  return { title: '', cell: (row) => meter([row.lag / top, 'accent']) };
 }
 
 export function groups(view) {
@@ -42,12 +42,12 @@ export function group(view) {
   view.poll(async () => {
     const g = await view.get(`group?group=${view.name}&${query({ page: view.params.page })}`);
     view.draw(nameOf(g),
-      heading(nameOf(g), { parent: 'Groups', beside: stateBadge(g) }),
+      heading(nameOf(g), { parent: 'Groups', beside: [stateBadge(g), h('span.tag', `${g.protocol} protocol`), g.assignor && h('span.tag', { title: 'The assignor' }, g.assignor)] }),
       h('div.columns',
         tiles(
           ['Lag', h('span', { id: 'lag' }, totalLag(g)), g.lag === 1 ? 'record' : 'records'],
           ['Oldest unread record', age(g.seconds), g.seconds != null && 'old'],
-          ['Members', count(g.members), [g.protocol, g.assignor].filter(Boolean).join(', ')],
+          ['Members', count(g.members)],
           ['Coordinator', `Node ${g.coordinator}`]),
         chart('Lag', { points: remember(lags, { lag: g.lag }), format: compact, series: [{ name: 'Records', value: (p) => p.lag }] })),
       card('Partitions', null, g.table.total ? partitionTable(g.table.rows) : empty('Nothing to measure', 'It has no commits or assignments in topics that you may see.'), pager(g.table, view)),
@@ -61,7 +61,7 @@ function partitionTable(rows) {
   return table([
     { title: 'Topic', kind: 'half', cell: (p) => topicLink(p.topic) },
     { title: 'Partition', kind: 'number', cell: (p) => p.partition },
-    { title: 'Client', kind: 'half', cell: (p) => [h('bdi', p.client), p.note && h('span.muted', { title: p.note }, p.client && ' · ', p.note)] },
+    { title: 'Client', kind: 'half', cell: (p) => [h('bdi', p.client || '–'), p.note && h('span.muted', { title: p.note }, ' · ', p.note)] },
     { title: 'Committed', kind: 'number', cell: (p) => offset(p.committed) },
     { title: 'End', kind: 'number', cell: (p) => offset(p.end) },
     { title: 'Oldest unread', kind: 'number', cell: (p) => age(p.lag ? p.seconds : null) },

@@ -32,7 +32,7 @@ function health({ findings, nodes, cluster, operator }) {
     h('div',
       h('h1', title),
       findings.length
-        ? h('ul', findings.map((f) => h('li', h('a', { href: '#/' + f.page }, f.text), ' ', h('span.muted', f.advice))))
+        ? h('ul', findings.map((f) => h('li', { class: f.grave ? 'bad' : 'warn' }, h('a', { href: '#/' + f.page }, f.text), ' ', h('span.muted', f.advice))))
         : h('p.muted', `${nodes.length === 1 ? 'Its one node is' : `All ${nodes.length} nodes are`} up, and every partition ${operator ? '' : 'that you may see '}has a leader and all of its replicas in sync.`)),
     h('code.muted', { title: 'The cluster’s id' }, cluster));
 }

@@ -14,9 +14,10 @@ const starts = { newest: 'Newest first', oldest: 'Oldest first', offset: 'From a
 export function records(view) {
   const browser = new Browser(view);
   view.poll(async () => {
-    const first = !browser.topic;
+    const before = browser.topic;
     browser.topic = await view.get(`topic?topic=${view.name}`);
-    if (first) browser.restart();
+    const firstRecordsCame = before?.records === 0 && browser.topic.records > 0 && !view.params.live;
+    if (!before || firstRecordsCame) browser.restart();
     else browser.draw();
   });
 }
@@ -187,14 +188,14 @@ class Browser {
   }
 
   progress() {
-    const { rows, search, covered, remaining, skipped, busy, details, tailing, rest } = this.reading;
+    const { rows, notes, search, covered, remaining, skipped, busy, details, tailing, rest } = this.reading;
     if (tailing) {
       const state = !this.view.params.live ? 'Stopped.' : details.size ? 'Paused while a record is open.' : 'Following the end.';
       return h('footer', h('span.muted', state, skipped > 0 && ` ${plural(skipped, 'offset')} came too fast to ${search ? 'search' : 'show'}.`));
     }
     if (!rest || covered + remaining === 0) return null;
     const verb = search ? 'Searched' : 'Read';
-    const reach = remaining ? `${verb} ${count(covered)} of ${plural(covered + remaining, 'offset')}.` : `${verb} all ${plural(covered, 'offset')}.`;
+    const reach = remaining ? `${verb} ${count(covered)} of ${plural(covered + remaining, 'offset')}.` : `${verb}${notes.length ? '' : ' all'} ${plural(covered, 'offset')}.`;
     return h('footer',
       h('span.muted', { role: 'status' }, `${rows.length === maxRows ? 'Showing the last' : 'Showing'} ${plural(rows.length, 'record')}. ${reach}`),
       remaining > 0 && h('button', { type: 'button', 'aria-busy': String(busy), onclick: () => busy || this.more() }, search ? 'Keep searching' : 'Show more'));

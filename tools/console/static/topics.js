@@ -10,7 +10,7 @@ export const noTopics = () => empty('No topics yet', 'Topics that you may see ap
 
 function healthBadge({ offline, underReplicated }) {
   if (offline) return badge('bad', `${count(offline)} offline`);
-  return underReplicated ? badge('warn', `${count(underReplicated)} short of replicas`) : badge('good', 'In sync');
+  return underReplicated ? badge('warn', `${count(underReplicated)} under-replicated`) : badge('good', 'In sync');
 }
 
 export function topics(view) {
@@ -53,7 +53,7 @@ export function partitions(view) {
     const columns = [
       { title: 'Partition', cell: (p) => h('a', { href: topicHref(topic.name, `/records?partition=${p.partition}`), title: 'Browse its records' }, p.partition) },
       { title: 'Leader', cell: (p) => (p.leader < 0 ? badge('bad', 'None') : `Node ${p.leader}`) },
-      { title: 'Replicas', kind: 'wide', cell: (p) => [replicas(p), p.error && h('span.muted', p.error)] },
+      { title: 'Replicas', kind: 'wide', cell: (p) => [replicas(p), p.leader >= 0 && p.error && h('span.muted', p.error)] },
       { title: 'Start offset', kind: 'number', cell: (p) => offset(p.start) },
       { title: 'End offset', kind: 'number', cell: (p) => offset(p.end) },
       { title: 'Size', kind: 'number', cell: (p) => bytes(p.size) },
@@ -69,8 +69,8 @@ export function partitions(view) {
 
 function replicas({ replicas, inSync = [] }) {
   return replicas.map((id) => (inSync.includes(id)
-    ? h('span.replica', { title: `Node ${id} is in sync` }, id)
-    : h('span.replica.behind', `${id} out of sync`)));
+    ? h('span.replica', { title: 'In sync' }, `Node ${id}`)
+    : h('span.replica.behind', `Node ${id}, out of sync`)));
 }
 
 export function settings(view) {
