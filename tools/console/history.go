@@ -114,7 +114,6 @@ func latencyBetween(earlier, later *stats.ProduceLatency) *latency {
 
 type chartsPage struct {
 	Node   int32   `json:"node"`
-	Now    int64   `json:"now"`
 	Points []point `json:"points"`
 }
 
@@ -123,5 +122,5 @@ func (c *Console) charts(_ context.Context, v *viewer, _ url.Values) (*chartsPag
 		return nil, forbidden("Describe", "the cluster")
 	}
 	t := c.history.now()
-	return &chartsPage{t.latest.Node, t.at.UnixMilli(), t.points}, nil
+	return &chartsPage{t.latest.Node, t.points}, nil
 }

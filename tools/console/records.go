@@ -133,17 +133,7 @@ func (b *browse) plan(v *viewer, search *search) (*scan, cursor) {
 	for i, p := range b.partitions {
 		start, end, err := between(starts, ends, p.place())
 		found := times[p.place()]
-		low, high := start, end
-		switch {
-		case s.backward:
-			low, high = b.after.at(i, start), min(end, b.cursor.at(i, end))
-		case b.from == "offset":
-			low = b.cursor.at(i, b.number)
-		case b.from == "time" && found.offset < 0:
-			low = b.cursor.at(i, end)
-		default:
-			low = b.cursor.at(i, found.offset)
-		}
+		low, high := b.bounds(i, end, found.offset)
 		reached[i] = end
 		src := s.add(p, max(start, low), high)
 		if src.err = cmp.Or(err, found.err); src.err != nil {
@@ -151,6 +141,22 @@ func (b *browse) plan(v *viewer, search *search) (*scan, cursor) {
 		}
 	}
 	return s, reached
+}
+
+// bounds is the range to read of the i'th partition, which may reach below its start.
+// atTime is where the query's time lies in it, or negative if that is past the end.
+func (b *browse) bounds(i int, end, atTime int64) (low, high int64) {
+	switch b.from {
+	case "newest":
+		return b.after.at(i, 0), min(end, b.cursor.at(i, end))
+	case "offset":
+		low = b.number
+	case "time":
+		if low = atTime; low < 0 {
+			low = end
+		}
+	}
+	return b.cursor.at(i, low), end
 }
 
 func (c *Console) records(ctx context.Context, v *viewer, q url.Values) (*recordsPage, error) {

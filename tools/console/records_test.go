@@ -73,7 +73,7 @@ func TestPagesHoldEveryRecordOnceAndInOrder(t *testing.T) {
 			must(t, client.ProduceSync(t.Context(), records...).FirstErr())
 		}
 	}
-	// A page that runs out of time merges only what it has read, so the order is checked by partition.
+	// A page that runs out of time merges only what it has read, so the order is checked in one partition.
 	for query, want := range map[string][]string{
 		"": all, "&from=oldest": all, "&from=time&time=1300": all[300:], "&from=time&time=9000": nil,
 		"&search=odd+ONE": odd, "&search=odd&from=oldest": odd, "&search=absent": nil,
