@@ -1,22 +1,22 @@
 package broker
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/coordinator/access"
+	"millrace/coordinator/metadata"
 	"millrace/engine"
-	"millrace/replication"
 )
 
-// handleAlterReplicaLogDirs moves nothing: it agrees if a replica is where it is wanted.
-// The file that kafka-reassign-partitions offers for undoing a move asks no more.
+// handleAlterReplicaLogDirs begins moves between the node's directories, and does not wait
+// for them (KIP-113). Asking for the directory that a replica is in calls its move off.
 func handleAlterReplicaLogDirs(c *call, req *kmsg.AlterReplicaLogDirsRequest) {
 	resp := kmsg.NewPtrAlterReplicaLogDirsResponse()
 	s, denied := c.scatter(resp), c.deny(kmsg.ACLOperationAlter, access.Cluster)
-	s.noReplica = kerr.ReplicaNotAvailable // The tool waits on this for a reassignment to bring one.
 	for _, d := range req.Dirs {
 		dir := c.node.dirAt(d.Dir)
 		for _, t := range d.Topics {
@@ -29,7 +29,7 @@ func handleAlterReplicaLogDirs(c *call, req *kmsg.AlterReplicaLogDirsRequest) {
 				case dir == nil:
 					out.ErrorCode = kerr.LogDirNotFound.Code
 				default:
-					s.visit(t.Topic, p, &out.ErrorCode, checkIsIn(dir))
+					s.visitShard(t.Topic, p, &out.ErrorCode, relocateTo(dir))
 				}
 			}
 			resp.Topics = append(resp.Topics, topic)
@@ -40,21 +40,21 @@ func handleAlterReplicaLogDirs(c *call, req *kmsg.AlterReplicaLogDirsRequest) {
 
 // dirAt returns the data directory that DescribeLogDirs shows with a path, or nil.
 func (n *Node) dirAt(path string) *engine.Dir {
-	if i := slices.Index(n.dirPaths, path); i >= 0 {
+	if i := slices.Index(n.dirPaths, filepath.Clean(path)); i >= 0 {
 		return n.storage.Dirs()[i]
 	}
 	return nil
 }
 
-func checkIsIn(dir *engine.Dir) replicaStep {
-	return func(r *replication.Replica, done func(*kerr.Error)) {
-		switch {
-		case dir.Err() != nil:
-			done(kerr.KafkaStorageError)
-		case r.Usage().Dir != dir:
-			done(kerr.PolicyViolation)
+func relocateTo(dir *engine.Dir) shardStep {
+	return func(s *shard, id engine.LogID, done func(*kerr.Error)) {
+		switch r := s.replicas.Replica(id); {
+		case s.topics.partition(id) == nil:
+			done(kerr.UnknownTopicOrPartition)
+		case s.topics.image.Format() < metadata.SecureFormat && r != nil && r.Usage().Dir != dir:
+			done(kerr.UnsupportedVersion) // An older binary could not read the record.
 		default:
-			done(nil)
+			done(s.replicas.Relocate(id, dir))
 		}
 	}
 }

@@ -112,7 +112,7 @@ func (a *adminConn) wantFormat(when string, offered, active int16) {
 	}
 }
 
-func TestAReplicaIsAgreedToBeOnlyWhereItIs(t *testing.T) {
+func TestAReplicaMayBeAskedIntoAnyOfTheNodesDirectories(t *testing.T) {
 	cfg := nodeConfig(t, nil)
 	cfg.DataDirs = append(cfg.DataDirs, t.TempDir())
 	addr, _ := runNode(t, newSystem(t), cfg)
@@ -126,7 +126,7 @@ func TestAReplicaIsAgreedToBeOnlyWhereItIs(t *testing.T) {
 	if len(dirs[1].Topics) != 0 || dirs[0].Topics[0].Partitions[0].Size == 0 || dirs[0].UsableBytes <= 0 {
 		t.Errorf("got %+v", dirs)
 	}
-	for path, want := range map[string]*kerr.Error{dirs[0].Dir: nil, dirs[1].Dir: kerr.PolicyViolation, "/elsewhere": kerr.LogDirNotFound} {
+	for path, want := range map[string]*kerr.Error{dirs[0].Dir: nil, dirs[1].Dir + "/": nil, "/elsewhere": kerr.LogDirNotFound} {
 		a.wantCode(path, a.moveToDir("t", path), want)
 	}
 }

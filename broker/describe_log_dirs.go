@@ -26,6 +26,7 @@ type dirSurvey struct {
 type replicaUsage struct {
 	namedPartition
 	replication.Usage
+	future bool // It is the copy that a move is making.
 }
 
 func handleDescribeLogDirs(c *call, req *kmsg.DescribeLogDirsRequest) {
@@ -45,8 +46,13 @@ func (d *dirSurvey) visit() {
 	s := shards[d.visited]
 	s.refresh()
 	for r := range s.replicas.Replicas() {
-		if index := r.ID().Partition; d.wanted.has(r.Topic(), index) {
-			d.replicas = append(d.replicas, replicaUsage{namedPartition{r.Topic(), index}, r.Usage()})
+		name := namedPartition{r.Topic(), r.ID().Partition}
+		if !d.wanted.has(name.topic, name.index) {
+			continue
+		}
+		d.replicas = append(d.replicas, replicaUsage{name, r.Usage(), false})
+		if future, moving := r.Future(); moving {
+			d.replicas = append(d.replicas, replicaUsage{name, future, true})
 		}
 	}
 	if d.visited++; d.visited < len(shards) {
@@ -87,7 +93,7 @@ func (d *dirSurvey) describe(dir *engine.Dir, path string) kmsg.DescribeLogDirsR
 			out.Topics = append(out.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: r.topic})
 		}
 		t := &out.Topics[len(out.Topics)-1]
-		t.Partitions = append(t.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: r.index, Size: r.Bytes, OffsetLag: r.Lag})
+		t.Partitions = append(t.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: r.index, Size: r.Bytes, OffsetLag: r.Lag, IsFuture: r.future})
 	}
 	return out
 }

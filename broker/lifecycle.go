@@ -79,7 +79,9 @@ func (n *Node) registration() metadata.Broker {
 		Shards: int32(len(n.shards)), Formats: n.cfg.formats(),
 	}
 	for _, d := range n.storage.Dirs() {
-		self.Dirs = append(self.Dirs, d.ID())
+		if d.Err() == nil { // The replicas in any other are lost as soon as this is applied.
+			self.Dirs = append(self.Dirs, d.ID())
+		}
 	}
 	return self
 }
@@ -187,7 +189,7 @@ func (l *lifecycle) closeStorage() {
 		l.finish()
 		return
 	}
-	l.err = errors.Join(l.err, storage.Err())
+	l.err = errors.Join(l.err, storage.Failures())
 	work := storage.Close
 	if !l.serving.Load() {
 		work = storage.Abandon

@@ -32,11 +32,20 @@ var replicaStates = map[replication.State]metadata.ReplicaState{
 }
 
 func (r *reports) Report(report replication.Report) {
+	if report.State == replication.Moved {
+		r.add(&metadata.MoveReplica{
+			Node: r.shard.node.cfg.NodeID, BrokerEpoch: report.BrokerEpoch, Topic: report.ID.Topic, Partition: report.ID.Partition,
+			PartitionEpoch: report.PartitionEpoch, Dir: report.Dir,
+		})
+		return
+	}
 	r.add(&metadata.ReportReplica{
 		Node: r.shard.node.cfg.NodeID, BrokerEpoch: report.BrokerEpoch, Topic: report.ID.Topic, Partition: report.ID.Partition,
 		Since: report.Since, State: replicaStates[report.State], Dir: report.Dir,
 	})
 }
+
+func (r *reports) Reachable() bool { return r.shard.node.controller.Leader() >= 0 }
 
 func (r *reports) add(record metadata.Record) {
 	r.records = append(r.records, record)

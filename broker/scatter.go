@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/wire"
+	"millrace/engine"
 	"millrace/netio"
 	"millrace/replication"
 )
@@ -17,8 +18,6 @@ type scatter struct {
 	call    *call
 	resp    kmsg.Response
 	pending int
-	// noReplica is the error for a partition that only other nodes hold.
-	noReplica *kerr.Error
 	// gathered, unless nil, runs on the call's loop just before the response leaves.
 	gathered func()
 }
@@ -27,12 +26,25 @@ type scatter struct {
 // the response, and touches no other, and then calls done.
 type replicaStep func(r *replication.Replica, done func(*kerr.Error))
 
+// A shardStep is a replicaStep for a partition that may have no replica here.
+type shardStep func(s *shard, id engine.LogID, done func(*kerr.Error))
+
 func (c *call) scatter(resp kmsg.Response) *scatter {
-	return &scatter{call: c, resp: resp, pending: 1, noReplica: kerr.NotLeaderForPartition}
+	return &scatter{call: c, resp: resp, pending: 1}
 }
 
 // visit runs step on a partition's replica, and stores the outcome in code.
 func (s *scatter) visit(topic string, partition int32, code *int16, step replicaStep) {
+	s.visitShard(topic, partition, code, func(owner *shard, id engine.LogID, done func(*kerr.Error)) {
+		if r, err := owner.replica(id, false); err == nil {
+			step(r, done)
+		} else {
+			done(err)
+		}
+	})
+}
+
+func (s *scatter) visitShard(topic string, partition int32, code *int16, step shardStep) {
 	home := s.call.conn.shard
 	id := home.topics.logID(wire.Topic{Name: []byte(topic)}, partition)
 	owner := home.node.shards[home.node.shardOf(id)]
@@ -46,14 +58,7 @@ func (s *scatter) visit(topic string, partition int32, code *int16, step replica
 		if owner.startWatch(s.call.conn) {
 			defer owner.stopWatch()
 		}
-		switch r, err := owner.replica(id, false); err {
-		case nil:
-			step(r, done)
-		case kerr.NotLeaderForPartition:
-			done(s.noReplica)
-		default:
-			done(err)
-		}
+		step(owner, id, done)
 	}})
 }
 

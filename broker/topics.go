@@ -35,8 +35,9 @@ func (s *shard) refresh() {
 	}
 	defaultsChanged := first || v.image.BrokerSettingsVersion() != image.BrokerSettingsVersion()
 	if v.image = image; defaultsChanged {
-		rate := image.Layers(nil, s.node.cfg.NodeID, s.node.cfg.Settings).CatchUpRate()
-		s.replicas.SetCatchUpRate(max(1, rate/int64(len(s.node.shards))))
+		layers := image.Layers(nil, s.node.cfg.NodeID, s.node.cfg.Settings)
+		s.replicas.SetCatchUpRate(max(1, layers.CatchUpRate()/int64(len(s.node.shards))))
+		s.replicas.SetMoveRate(layers.MoveRate())
 	}
 	s.followTopics(defaultsChanged)
 }

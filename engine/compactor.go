@@ -76,7 +76,7 @@ func (c *compactor) begin() {
 }
 
 func (c *compactor) wanted(l *Log) bool {
-	return l.Policy.Compaction.Enabled && l.Err() == nil && !l.Truncating() && !c.store.closing()
+	return l.Policy.Compaction.Enabled && l.Err() == nil && !l.Truncating() && !l.hold.moving() && !c.store.closing()
 }
 
 // interrupt cuts a rest short if the pass is no longer wanted.

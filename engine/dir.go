@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"path/filepath"
 	"sync/atomic"
 
+	"millrace/engine/format"
 	"millrace/netio"
 )
 
@@ -17,7 +20,13 @@ type Dir struct {
 	lock     netio.File
 	id       [16]byte // Of the identity, which a job may be rewriting.
 	identity identity
+	storage  *Storage
 	stores   []*Store // By shard.
+	// unusable is why it could not be opened. Then it has no stores.
+	unusable error
+
+	prospects prospects
+	measuring bool // For the first shard's loop.
 
 	failure atomic.Pointer[error]
 	reserve reserve
@@ -30,7 +39,12 @@ func (d *Dir) ID() [16]byte { return d.id }
 func (d *Dir) Path() string { return d.path }
 
 // Space is the free and total bytes of the directory's filesystem. It belongs in a job.
-func (d *Dir) Space() (free, total int64, err error) { return d.fs.Space(d.path) }
+func (d *Dir) Space() (free, total int64, err error) {
+	if d.unusable != nil { // What is at its path may be another filesystem.
+		return 0, 0, d.Err()
+	}
+	return d.fs.Space(d.path)
+}
 
 // Err is the failure that took the directory offline, or nil.
 func (d *Dir) Err() error {
@@ -53,6 +67,19 @@ func (d *Dir) fail(doing string, cause error) {
 			loop.Post(&s.failure)
 		}
 	}
+}
+
+// leaveOffline is fail for a directory that a start cannot open.
+func (d *Dir) leaveOffline(cause error) {
+	d.unusable = cause
+	d.failure.Store(new(fmt.Errorf("data directory %s is offline: %w", d.path, cause)))
+	d.logger.Error("starting without a disk; restart once it is back, or run \"millrace disk replace\" or \"millrace disk retire\"", "err", d.Err())
+}
+
+// isDiskFault reports whether the error of opening a directory lies with its disk or its
+// files, rather than with how the node was started.
+func isDiskFault(err error) bool {
+	return !isShortage(err) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errLocked) && !errors.Is(err, format.ErrNewer)
 }
 
 func (d *Dir) join(names ...string) string { return filepath.Join(d.path, filepath.Join(names...)) }

@@ -14,17 +14,21 @@ import (
 
 const identityMagic format.Magic = "MILLRACE"
 
-// An identity says whose a data directory is. Each one lists all of its node's
-// directories, so that any one can tell when another is missing.
+var errLocked = errors.New("locked by another process, or given twice")
+
+// An identity says whose a data directory is.
 type identity struct {
 	cluster [16]byte
 	node    int32
-	dirs    [][16]byte // The first holds the metadata.
 	self    [16]byte
 	// started is set once the node has been ready for clients. Until then nothing
 	// can have been acknowledged, so whatever is missing may be made.
 	started bool
+	roster
 }
+
+// hasRun reports whether the node has been ready for clients, if not yet with this directory.
+func (id identity) hasRun() bool { return id.started || id.revision > 0 }
 
 func (id identity) encode() []byte {
 	w := format.Writer(identityMagic.Header())
@@ -32,9 +36,11 @@ func (id identity) encode() []byte {
 	w.Int32(id.node)
 	w.UUID(id.self)
 	w.Bool(id.started)
-	w.Count(len(id.dirs))
-	for _, dir := range id.dirs {
-		w.UUID(dir)
+	w.Int32(id.revision)
+	w.Count(len(id.members))
+	for _, m := range id.members {
+		w.UUID(m.id)
+		w.Text(m.path)
 	}
 	return format.Seal(w)
 }
@@ -44,14 +50,14 @@ func decodeIdentity(file []byte) (identity, error) {
 	if err != nil {
 		return identity{}, err
 	}
-	id := identity{cluster: r.UUID(), node: r.Int32(), self: r.UUID(), started: r.Bool()}
+	id := identity{cluster: r.UUID(), node: r.Int32(), self: r.UUID(), started: r.Bool(), roster: roster{revision: r.Int32()}}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
-		id.dirs = append(id.dirs, r.UUID())
+		id.members = append(id.members, member{r.UUID(), r.Text()})
 	}
 	return id, r.Finish()
 }
 
-func (d *Dir) formatted() bool { return len(d.identity.dirs) > 0 }
+func (d *Dir) formatted() bool { return len(d.identity.members) > 0 }
 
 // identify locks a formatted directory and reads its identity. It leaves any
 // other as it found it, since that may be the mount point of a missing disk.
@@ -94,7 +100,7 @@ func (d *Dir) takeLock() (err error) {
 		return fmt.Errorf("cannot use data directory: %w", err)
 	}
 	if err = d.lock.Lock(); errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("data directory %s is locked by another process, or given twice. Stop that process, or pick another --data-dir", d.path)
+		return fmt.Errorf("data directory %s is %w. Stop that process, or pick another --data-dir", d.path, errLocked)
 	}
 	return err
 }

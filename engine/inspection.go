@@ -47,7 +47,11 @@ type DirIdentity struct {
 }
 
 func (id identity) exported() DirIdentity {
-	return DirIdentity{encodeUUID(id.cluster), id.node, id.self, id.dirs, id.started}
+	var dirs [][16]byte
+	for _, m := range id.members {
+		dirs = append(dirs, m.id)
+	}
+	return DirIdentity{encodeUUID(id.cluster), id.node, id.self, dirs, id.started}
 }
 
 // Inspect reads a directory's identity and checkpoints.

@@ -40,6 +40,7 @@ type Log struct {
 	removal    removal
 	compaction compactionState
 	scrubbing  scrubState
+	hold       hold
 	truncation *truncation // Nil unless one is under way.
 	// truncations counts those that the ledger has undergone in this run.
 	truncations int
@@ -103,7 +104,9 @@ func (l *Log) Committed() Offset { return max(l.start, l.committed, l.producers.
 
 // Recorded reports whether a checkpoint lists the log, and holds what AdoptProducers
 // last changed. If not, OnChange will follow.
-func (l *Log) Recorded() bool { return l.recorded.listed && l.recorded.met == l.recorded.demands }
+func (l *Log) Recorded() bool {
+	return l.recorded.listed && l.recorded.met == l.recorded.demands && !l.hold.pinned
+}
 
 // MaxTimestamp is the greatest timestamp in the log's segments, or -1.
 func (l *Log) MaxTimestamp() int64 {
@@ -152,6 +155,9 @@ func (l *Log) Room(size int) (bool, error) {
 	if err := l.Err(); err != nil || l.Truncating() {
 		return false, err
 	}
+	if l.hold.paused {
+		return false, l.hold.refusal
+	}
 	return l.preparer.room(size)
 }
 
@@ -195,6 +201,7 @@ func (l *Log) changed() {
 	if l.truncation != nil {
 		l.truncation.advance()
 	}
+	l.hold.changed()
 	l.OnChange()
 	l.removeIfReady()
 }

@@ -55,7 +55,12 @@ func (l *Log) Trim(start Offset) {
 }
 
 // RecordedStart is the Start that the log would have after a power cut.
-func (l *Log) RecordedStart() Offset { return l.recorded.start }
+func (l *Log) RecordedStart() Offset {
+	if l.hold.pinned {
+		return min(l.recorded.start, l.hold.start)
+	}
+	return l.recorded.start
+}
 
 // removeSegments deletes segments that a checkpoint has synced and left out.
 // Recovery deletes any that a crash or a shortage leaves behind.

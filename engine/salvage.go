@@ -123,7 +123,7 @@ func (in *Inspection) AssumeIdentity(clusterID string, node int32, dir [16]byte)
 	if !ok {
 		return fmt.Errorf("%q is not a cluster id", clusterID)
 	}
-	in.identity = identity{cluster: cluster, node: node, dirs: [][16]byte{dir}, self: dir, started: true}
+	in.identity = identity{cluster: cluster, node: node, self: dir, started: true, roster: roster{members: []member{{id: dir}}}}
 	in.Identity = in.identity.exported()
 	return nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,17 +16,16 @@ type Storage struct {
 	dirs         []*Dir
 	metadataHome *Dir
 	fresh        bool
+
+	placement placement
+	moves     movePace
 }
 
-// Open locks the data directories, formats them if the node is new, and recovers
-// every log. It blocks, and belongs in a job.
+// Open locks the data directories, formats them if the node is new, and recovers every
+// log. A directory that is missing or fails is left offline, unless it holds the metadata.
+// Open blocks, and belongs in a job.
 func Open(sys netio.System, cfg Config) (*Storage, error) {
-	s := &Storage{}
-	for _, path := range cfg.Dirs {
-		d := &Dir{path: path, fs: sys.FS(), logger: cfg.Logger}
-		d.reserve.bytes = cfg.ReserveBytes
-		s.dirs = append(s.dirs, d)
-	}
+	s := newStorage(sys, &cfg)
 	if err := s.open(sys, &cfg); err != nil {
 		s.Abandon()
 		return nil, err
@@ -33,94 +33,140 @@ func Open(sys netio.System, cfg Config) (*Storage, error) {
 	return s, nil
 }
 
+func newStorage(sys netio.System, cfg *Config) *Storage {
+	s := &Storage{}
+	for _, path := range cfg.Dirs {
+		d := &Dir{path: path, fs: sys.FS(), logger: cfg.Logger, storage: s}
+		d.reserve.bytes = cfg.ReserveBytes
+		s.dirs = append(s.dirs, d)
+	}
+	return s
+}
+
 // Owner is the id of the node that has run in the data directories. It changes nothing
 // in them, and takes no lock. It blocks, and belongs in a job.
-func Owner(sys netio.System, dirs []string) (node int32, err error) {
+func Owner(sys netio.System, dirs []string) (node int32, unread error) {
 	for _, path := range dirs {
 		id, err := readIdentity(sys.FS(), path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return 0, err
-		}
-		if id.started {
+		if id.hasRun() {
 			return id.node, nil
 		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			unread = cmp.Or(unread, err)
+		}
 	}
-	return 0, fmt.Errorf("no node has run in %s. Name its directories with --data-dir", strings.Join(dirs, ", "))
+	return 0, cmp.Or(unread, errNoOwner(dirs))
+}
+
+func errNoOwner(dirs []string) error {
+	return fmt.Errorf("no node has run in %s. Name its directories with --data-dir", strings.Join(dirs, ", "))
 }
 
 func (s *Storage) open(sys netio.System, cfg *Config) error {
-	for _, d := range s.dirs {
-		if err := d.identify(); err != nil {
-			return err
-		}
+	if err := s.identify(); err != nil {
+		return err
 	}
-	s.fresh = !slices.ContainsFunc(s.dirs, func(d *Dir) bool { return d.identity.started })
-	node := s.nodeIdentity(sys, cfg.NodeID)
-	unclaimed, err := s.checkIdentities(node, cfg.NodeID)
+	node := s.newestIdentity()
+	if node.members == nil {
+		node = s.newIdentity(sys, cfg.NodeID)
+	}
+	unseen, err := s.checkMembers(node, cfg.NodeID)
+	if err == nil {
+		err = s.standIn(unseen)
+	}
+	if err == nil {
+		err = s.settleBlanks(node)
+	}
 	if err != nil {
 		return err
 	}
+	return s.recover(sys, cfg, s.asFound(node.roster))
+}
+
+// identify reads what the directories say of themselves. A node is new only if none could say otherwise.
+func (s *Storage) identify() error {
+	var unusable error
 	for _, d := range s.dirs {
-		if !d.formatted() {
-			node.self, unclaimed = unclaimed[0], unclaimed[1:]
+		if d.unusable = d.identify(); d.unusable != nil && !isDiskFault(d.unusable) {
+			return d.unusable
+		}
+		unusable = cmp.Or(unusable, d.unusable)
+	}
+	if s.fresh = !slices.ContainsFunc(s.dirs, func(d *Dir) bool { return d.identity.hasRun() }); s.fresh {
+		return unusable
+	}
+	return nil
+}
+
+func (s *Storage) newIdentity(sys netio.System, node int32) identity {
+	id := identity{node: node}
+	sys.Random(id.cluster[:])
+	id.cluster[0] &= 0x7f // Its text must not start with a dash, or tools take it for a flag.
+	for _, d := range s.dirs {
+		m := member{path: absolute(d.path)}
+		sys.Random(m.id[:])
+		id.members = append(id.members, m)
+	}
+	return id
+}
+
+var errBlank = errors.New("it is missing or empty, though the node has used it. Mount its disk")
+
+// settleBlanks formats the directories that show no identity if the node is new. Otherwise it
+// leaves them as they are, because an unmounted disk looks just like a new one.
+func (s *Storage) settleBlanks(node identity) error {
+	s.metadataHome = s.dirs[slices.IndexFunc(s.dirs, func(d *Dir) bool { return d.id == node.members[0].id })]
+	if home := s.metadataHome; !s.fresh && !home.formatted() {
+		return fmt.Errorf("cannot start without data directory %s, which holds the node's metadata: %w. If that disk is gone for good, see \"millrace disk retire --help\"",
+			home.path, cmp.Or(home.unusable, errBlank))
+	}
+	for _, d := range s.dirs {
+		switch node.self = d.id; {
+		case d.formatted():
+		case !s.fresh:
+			d.leaveOffline(cmp.Or(d.unusable, errBlank))
+		default:
 			if err := d.format(node); err != nil {
 				return err
 			}
 		}
 	}
-	for _, d := range s.dirs {
-		if d.id = d.identity.self; d.id == node.dirs[0] {
-			s.metadataHome = d
+	return nil
+}
+
+func (s *Storage) recover(sys netio.System, cfg *Config, r roster) error {
+	for _, d := range s.working() {
+		err := d.enrol(r)
+		if err == nil {
+			err = recoverEvenIfFull(sys, cfg, d, !d.identity.started)
 		}
-		if err := recoverEvenIfFull(sys, cfg, d, s.fresh); err != nil {
+		switch {
+		case err == nil:
+			d.measureSpace()
+		case s.fresh || d == s.metadataHome || !isDiskFault(err):
 			return fmt.Errorf("cannot open data directory %s: %w", d.path, err)
+		default:
+			d.leaveOffline(err)
 		}
 	}
 	return nil
 }
 
-// nodeIdentity is what the formatted directories say, or a new identity if there are none.
-func (s *Storage) nodeIdentity(sys netio.System, node int32) identity {
-	if i := slices.IndexFunc(s.dirs, (*Dir).formatted); i >= 0 {
-		return s.dirs[i].identity
-	}
-	id := identity{node: node, dirs: make([][16]byte, len(s.dirs))}
-	sys.Random(id.cluster[:])
-	id.cluster[0] &= 0x7f // Its text must not start with a dash, or tools take it for a flag.
-	for i := range id.dirs {
-		sys.Random(id.dirs[i][:])
-	}
-	return id
+// working returns the directories that have not failed.
+func (s *Storage) working() []*Dir {
+	return slices.DeleteFunc(s.Dirs(), func(d *Dir) bool { return d.Err() != nil })
 }
 
-// checkIdentities returns the ids that are left for the directories to be formatted.
-func (s *Storage) checkIdentities(node identity, nodeID int32) ([][16]byte, error) {
-	unclaimed := slices.Clone(node.dirs)
-	for _, d := range s.dirs {
-		i := slices.Index(unclaimed, d.identity.self)
-		switch {
-		case !d.formatted() && !s.fresh:
-			return nil, fmt.Errorf("data directory %s is missing or empty, but the node's others hold data. Mount its disk; directories are formatted only on a node's first start", d.path)
-		case !d.formatted():
-			continue
-		case d.identity.node != nodeID:
-			return nil, fmt.Errorf("data directory %s belongs to node %d, not %d. Start with --node-id %[2]d, or pick another --data-dir", d.path, d.identity.node, nodeID)
-		case i < 0:
-			return nil, fmt.Errorf("data directory %s belongs to another node than the rest, or is a copy of one of them. Leave it out", d.path)
-		}
-		unclaimed = slices.Delete(unclaimed, i, i+1)
-	}
-	if len(node.dirs) != len(s.dirs) {
-		return nil, fmt.Errorf("this node was formatted with %d data directories, and %d are given. Pass each with --data-dir", len(node.dirs), len(s.dirs))
-	}
-	return unclaimed, nil
+// Partial reports whether a directory of the store's node could not be opened, so that the
+// node may have logs that it does not know of.
+func (s *Store) Partial() bool {
+	return slices.ContainsFunc(s.dir.storage.dirs, func(d *Dir) bool { return d.unusable != nil })
 }
 
 // ClusterID is the cluster's id, as Kafka spells one.
 // While the node is Fresh it is only a proposal.
 func (s *Storage) ClusterID() string {
-	started := slices.IndexFunc(s.dirs, func(d *Dir) bool { return d.identity.started })
-	return encodeUUID(s.dirs[max(0, started)].identity.cluster)
+	return encodeUUID(s.newestIdentity().cluster)
 }
 
 // Dirs returns the data directories, in the order of Config.Dirs.
@@ -137,11 +183,11 @@ func (s *Storage) MarkStarted(clusterID string) error {
 		return fmt.Errorf("%q is not a cluster id", clusterID)
 	}
 	for _, d := range s.dirs {
-		if d.identity.started && d.identity.cluster != cluster {
+		if d.identity.hasRun() && d.identity.cluster != cluster {
 			return fmt.Errorf("data directory %s belongs to cluster %s, not %s. Pick another --data-dir", d.path, encodeUUID(d.identity.cluster), clusterID)
 		}
 	}
-	for _, d := range s.dirs {
+	for _, d := range s.working() {
 		if id := d.identity; !id.started {
 			id.cluster, id.started = cluster, true
 			if err := d.writeIdentity(id); err != nil {
@@ -161,19 +207,30 @@ func (s *Storage) MakeRoom() {
 	_ = s.metadataHome.releaseReserve()
 }
 
-// Stores returns a shard's store in each directory.
-func (s *Storage) Stores(shard int) []*Store {
-	stores := make([]*Store, len(s.dirs))
-	for i, d := range s.dirs {
-		stores[i] = d.stores[shard]
+// Stores returns a shard's store in each directory that could be opened.
+func (s *Storage) Stores(shard int) (stores []*Store) {
+	for _, d := range s.dirs {
+		if d.unusable == nil {
+			stores = append(stores, d.stores[shard])
+		}
 	}
 	return stores
 }
 
-// Err joins the failures of the directories. It may be called from any thread.
-func (s *Storage) Err() (err error) {
+// Err is nil while some directory works. It may be called from any thread.
+func (s *Storage) Err() error {
+	if len(s.working()) > 0 {
+		return nil
+	}
+	return s.Failures()
+}
+
+// Failures joins those of the directories that have failed since they were opened.
+func (s *Storage) Failures() (err error) {
 	for _, d := range s.dirs {
-		err = errors.Join(err, d.Err())
+		if d.unusable == nil {
+			err = errors.Join(err, d.Err())
+		}
 	}
 	return err
 }

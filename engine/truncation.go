@@ -73,7 +73,7 @@ func (t *truncation) advance() {
 	case l.Err() != nil || t.stage == settling && l.store.closing():
 		t.stage = abandoned
 		l.store.truncating--
-	case t.stage == settling && l.still():
+	case t.stage == settling && l.still() && !l.hold.pinned:
 		t.stage = surveying
 		s := l.newSurvey(t.end, t.restart)
 		var err error

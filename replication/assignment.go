@@ -35,7 +35,8 @@ type Member struct {
 	Node int32
 	// Dir is the data directory that holds its log. While that is zero, it takes no data.
 	Dir [16]byte
-	// Since changes whenever Dir or Lost does, so it tells a replica from the one that it replaces.
+	// Since changes whenever Dir or Lost does, except by a move, so it tells a replica from the
+	// one that it replaces.
 	Since        int32
 	InSync, Lost bool
 }
@@ -80,6 +81,8 @@ func ShardOf(id engine.LogID, shards int) int {
 type Controller interface {
 	AlterISR(ISRChange)
 	Report(Report)
+	// Reachable reports whether a request made now is likely to be decided soon.
+	Reachable() bool
 }
 
 // An ISRChange is a leader's proposal. Granted or not, it must raise the partition
@@ -106,7 +109,9 @@ type Report struct {
 	BrokerEpoch int64
 	Since       int32
 	State       State
-	Dir         [16]byte // With Present.
+	Dir         [16]byte // With Present and Moved.
+	// PartitionEpoch is for Moved, in place of Since.
+	PartitionEpoch int32
 }
 
 // A State is what a Report says.
@@ -119,4 +124,7 @@ const (
 	Lost
 	// Forget asks for leave to replace a lost log by a new copy.
 	Forget
+	// Moved asks that an equal log in another directory count from now on. Granted, it must
+	// raise the partition epoch, and in any other epoch than the one named it must do nothing.
+	Moved
 )

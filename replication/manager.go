@@ -40,8 +40,8 @@ type Manager struct {
 	loop   *netio.Loop
 	stores []*engine.Store
 
-	logs     map[engine.LogID]*engine.Log // With or without a replica.
-	deleting map[engine.LogID][]func()    // Who waits for a log's files to go.
+	shelves  shelves
+	mover    *engine.Mover
 	replicas map[engine.LogID]*Replica
 	ordered  []*Replica // In a repeatable order.
 
@@ -55,19 +55,11 @@ type Manager struct {
 // NewManager starts a shard's stores, one per data directory. A log that is never
 // assigned, unassigned or removed is left as it is.
 func NewManager(loop *netio.Loop, stores []*engine.Store, cfg ManagerConfig) *Manager {
-	m := &Manager{
-		cfg: cfg, loop: loop, stores: stores,
-		logs: map[engine.LogID]*engine.Log{}, deleting: map[engine.LogID][]func(){}, replicas: map[engine.LogID]*Replica{},
-	}
+	m := &Manager{cfg: cfg, loop: loop, stores: stores, mover: engine.NewMover(loop), replicas: map[engine.LogID]*Replica{}}
 	m.checks.init(loop, cfg.MaxRewrittenBytes)
 	m.links.init(m)
 	m.upkeep.start(m)
-	for _, s := range stores {
-		s.Start(loop)
-		for l := range s.Logs() {
-			m.logs[l.ID()] = l
-		}
-	}
+	m.shelves.start(m)
 	return m
 }
 
@@ -97,21 +89,22 @@ func (m *Manager) Assign(a Assignment) {
 	}
 	r := m.replicas[a.ID]
 	if r == nil {
-		r = &Replica{manager: m, index: len(m.ordered)}
+		r = &Replica{manager: m, index: len(m.ordered), strays: len(m.shelves.logs[a.ID]) > 1}
 		m.replicas[a.ID], m.ordered = r, append(m.ordered, r)
-		r.adopt(m.logs[a.ID])
+		r.adopt(m.shelves.find(a.ID, a.member(m.cfg.Node).Dir))
 	}
 	r.assign(a)
 }
 
-// Unassign deletes the shard's log, if it has one, of a partition that has moved away.
+// Unassign deletes the shard's logs, if it has any, of a partition that has moved away.
 func (m *Manager) Unassign(id engine.LogID) {
 	if !m.closed {
 		m.drop(id, moved, func() {})
 	}
 }
 
-// Remove deletes the shard's logs of a topic. done runs once their files are gone.
+// Remove deletes the shard's logs of a topic. done runs once their files are gone, and so
+// not while they may be on a disk that is offline.
 func (m *Manager) Remove(topic [16]byte, done func()) {
 	if m.closed {
 		return
@@ -131,7 +124,9 @@ func (m *Manager) Remove(topic [16]byte, done func()) {
 			m.drop(id, deleted, pending.add())
 		}
 	}
-	pending.finish()
+	if !m.stores[0].Partial() {
+		pending.finish()
+	}
 }
 
 func (m *Manager) drop(id engine.LogID, why fate, done func()) {
@@ -143,45 +138,11 @@ func (m *Manager) drop(id engine.LogID, why fate, done func()) {
 		delete(m.replicas, id)
 		r.fate = why
 	}
-	m.deleteLog(id, done)
+	m.shelves.deleteAllBut(id, nil)
+	m.shelves.whenDeleted(id, done)
 	if r != nil {
 		r.update()
 	}
-}
-
-// deleteLog also waits for a deletion that is under way.
-func (m *Manager) deleteLog(id engine.LogID, done func()) {
-	l := m.logs[id]
-	if l == nil && m.deleting[id] == nil {
-		done()
-		return
-	}
-	if m.deleting[id] = append(m.deleting[id], done); l != nil {
-		delete(m.logs, id)
-		l.Delete(func() { m.logDeleted(id) })
-	}
-}
-
-func (m *Manager) logDeleted(id engine.LogID) {
-	waiting := m.deleting[id]
-	delete(m.deleting, id)
-	for _, done := range waiting {
-		done()
-	}
-	if r := m.replicas[id]; r != nil {
-		r.update()
-	}
-}
-
-func (m *Manager) createLog(a *Assignment) *engine.Log {
-	best := m.stores[0]
-	for _, s := range m.stores[1:] {
-		if s.Err() == nil && (best.Err() != nil || s.Len() < best.Len()) {
-			best = s
-		}
-	}
-	m.logs[a.ID] = best.Create(a.ID, a.Topic)
-	return m.logs[a.ID]
 }
 
 // Resign is for a node that is stopping. It ends every role that involves another
@@ -199,6 +160,7 @@ func (m *Manager) Close(done func()) {
 	m.closed = true
 	m.Resign()
 	m.upkeep.stop()
+	m.shelves.stop()
 	m.links.close(func() { m.closeStores(done) })
 }
 

@@ -73,11 +73,13 @@ func (r *Replica) AtTime(timestamp int64, done func(Listed, *kerr.Error)) {
 }
 
 func (r *Replica) atTime(timestamp int64, from engine.Offset, done func(Listed, *kerr.Error)) {
-	epoch, unsure := r.assignment.LeaderEpoch, r.checkHighWatermark()
+	log, epoch, unsure := r.log, r.assignment.LeaderEpoch, r.checkHighWatermark()
 	r.log.SeekTime(timestamp, from, r.highWatermark, func(m *engine.Match, err error) {
 		switch {
 		case epoch != r.assignment.LeaderEpoch:
 			done(NotFound, kerr.NotLeaderForPartition)
+		case err != nil && log != r.log: // It has moved to another directory.
+			r.atTime(timestamp, from, done)
 		case errors.Is(err, engine.ErrBusy):
 			done(NotFound, kerr.RequestTimedOut) // Clients retry this.
 		case err != nil:

@@ -20,6 +20,9 @@ type Replica struct {
 	log   *engine.Log // Nil if it is missing.
 	dir   [16]byte
 	wiped bool // The log is deleted, and another will take its place.
+	// strays says that the shard's other directories may have logs of the partition too.
+	strays     bool
+	relocation *relocation // Nil unless the log is wanted in another directory.
 
 	// It has at most one role, which lasts for one leader epoch.
 	leader   *leader
@@ -65,8 +68,13 @@ func (r *Replica) adopt(log *engine.Log) {
 	if log == nil {
 		return
 	}
-	r.log, r.dir, r.wiped, r.highWatermark = log, log.Dir().ID(), false, log.Committed()
+	r.attach(log)
+	r.wiped, r.highWatermark = false, log.Committed()
 	r.stableEnd = log.StableEnd(r.highWatermark)
+}
+
+func (r *Replica) attach(log *engine.Log) {
+	r.log, r.dir = log, log.Dir().ID()
 	log.Policy, log.OnChange, log.OnStaged = r.assignment.Policy, r.update, r.staged
 }
 
@@ -83,6 +91,9 @@ func (r *Replica) assign(a Assignment) {
 
 // update acts on whatever has changed in the log, the queues, the links or the assignment.
 func (r *Replica) update() {
+	if r.relocation != nil {
+		r.keepRelocating()
+	}
 	r.keepStanding()
 	if r.log == nil {
 		return
@@ -155,6 +166,9 @@ func (r *Replica) staged() {
 
 func (r *Replica) tick() {
 	r.tickStanding()
+	if r.relocation != nil {
+		r.tickRelocation()
+	}
 	if r.leader != nil {
 		r.leader.tick()
 		r.expireProduces()

@@ -37,6 +37,7 @@ type node struct {
 }
 
 func (n *node) AlterISR(c ISRChange) { n.rig.changes = append(n.rig.changes, c) }
+func (n *node) Reachable() bool      { return true }
 func (n *node) Report(r Report)      { n.reports = append(n.reports, r) }
 func (n *node) replica() *Replica    { return n.replicas[n.rig.assignment.ID] }
 

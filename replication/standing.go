@@ -29,6 +29,10 @@ func (r *Replica) keepStanding() {
 		r.prepareLog()
 	}
 	r.keepAudit()
+	if r.strays && r.whole() && !r.self.Lost && !r.manager.closed {
+		r.strays = false
+		r.manager.shelves.deleteAllBut(r.assignment.ID, r.log)
+	}
 	state := r.stateToReport()
 	if last := &r.standing.reported; state == 0 {
 		last.State = 0
@@ -42,14 +46,28 @@ func (r *Replica) keepStanding() {
 func (r *Replica) prepareLog() {
 	m, a := r.manager, &r.assignment
 	switch {
-	case m.deleting[a.ID] != nil:
+	case m.shelves.clearing(a.ID):
+	case r.wiped && (r.appended.head != nil || len(r.copied) > 0): // A failed disk still holds their bytes.
 	case !r.hasLog():
-		r.adopt(m.createLog(a))
+		r.adopt(m.shelves.create(a))
+	case r.log.Dir().Err() != nil:
+		// Only once it is Lost can no report of this log still be on its way.
+		if r.self.Lost && m.shelves.haveRoom() {
+			m.cfg.Logger.Warn("giving up a replica's log on a failed disk, to copy it anew on another", "partition", r.log.String(), "dir", r.log.Dir().Path())
+			r.wipe()
+		}
 	case r.log.Damaged() || r.log.End() > 0 && r.anotherLeads():
 		m.cfg.Logger.Warn("deleting a replica's log, to copy it anew", "partition", r.log.String(), "leader", a.Leader)
-		r.wiped = true
-		m.deleteLog(a.ID, func() {})
+		r.wipe()
 	}
+	if r.wiped || r.self.Lost {
+		m.upkeep.keepTicking()
+	}
+}
+
+func (r *Replica) wipe() {
+	r.wiped, r.strays = true, false
+	r.manager.shelves.deleteAllBut(r.assignment.ID, nil)
 }
 
 func (r *Replica) stateToReport() State {
@@ -63,14 +81,22 @@ func (r *Replica) stateToReport() State {
 	case !self.Lost:
 		return Lost
 	case !r.anotherLeads():
-	case !r.hasLog():
-		return Forget
-	case r.log.Damaged() || r.log.Err() == nil: // A log on a failed disk waits for a restart instead.
-		if r.trustsLeader() && !r.awaitsAudit() {
+	case r.onFailedDisk(): // With no other disk to take it, it waits for a restart.
+		if r.trustsLeader() && r.manager.shelves.haveRoom() {
 			return Forget
 		}
+	case !r.hasLog() || r.trustsLeader() && !r.awaitsAudit():
+		return Forget
 	}
 	return 0
+}
+
+// onFailedDisk reports whether the recorded log is, or may be, on a disk that is offline.
+func (r *Replica) onFailedDisk() bool {
+	if r.hasLog() {
+		return r.log.Dir().Err() != nil
+	}
+	return r.manager.stores[0].Partial()
 }
 
 func (r *Replica) trustsLeader() bool {
@@ -111,6 +137,8 @@ func (r *Replica) tickStanding() {
 		s.waitedForLeader = 0
 	} else if s.reported.State == 0 {
 		s.waitedForLeader++
+	}
+	if (r.self.Lost || r.wiped) && s.reported.State == 0 {
 		r.keepStanding()
 	}
 	if s.reported.State == 0 {
@@ -125,7 +153,9 @@ func (r *Replica) tickStanding() {
 func (r *Replica) hasLog() bool { return r.log != nil && !r.wiped && r.fate == assigned }
 
 // whole reports whether the log is the recorded one, and works.
-func (r *Replica) whole() bool { return r.hasLog() && r.log.Err() == nil && r.dir == r.self.Dir }
+func (r *Replica) whole() bool {
+	return r.hasLog() && r.log.Err() == nil && (r.dir == r.self.Dir || r.copyOnRecord())
+}
 
 // intact reports whether the log may be read and changed now.
 func (r *Replica) intact() bool { return r.whole() && !r.self.Lost && !r.log.Truncating() }

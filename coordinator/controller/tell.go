@@ -12,8 +12,8 @@ import (
 // maxTold bounds the records that wait for a leader, and those that wait at it.
 const maxTold = 10 * MaxChanges
 
-// Tell passes AlterISR, ReportReplica and ReportStored records to the leader, from any loop. It takes
-// over the records but not the slice. There is no answer and they may be lost, so the
+// Tell passes AlterISR, ReportReplica, MoveReplica and ReportStored records to the leader, from any loop. It
+// takes over the records but not the slice. There is no answer and they may be lost, so the
 // caller repeats what its image does not come to show.
 func (c *Controller) Tell(from *netio.Loop, records ...metadata.Record) {
 	records = slices.Clone(records)
@@ -53,7 +53,7 @@ func (c *Controller) receiveTold(body []byte) error {
 	}
 	for _, r := range records {
 		switch r.(type) {
-		case *metadata.AlterISR, *metadata.ReportReplica, *metadata.ReportStored:
+		case *metadata.AlterISR, *metadata.ReportReplica, *metadata.MoveReplica, *metadata.ReportStored:
 		default:
 			return errors.New("a record that no node may tell")
 		}

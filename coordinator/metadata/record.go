@@ -41,6 +41,7 @@ var kinds = []func() Record{
 	func() Record { return new(SetQuotas) },
 	func() Record { return new(SetTenant) },
 	func() Record { return new(ReportStored) },
+	func() Record { return new(MoveReplica) },
 }
 
 var kindOf = func() map[reflect.Type]int32 {

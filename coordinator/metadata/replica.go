@@ -43,11 +43,11 @@ func (r *ReportReplica) fields(c *codec) {
 
 func (r *ReportReplica) apply(d *Draft) *Error {
 	b, err := d.brokerIn(r.Node, r.BrokerEpoch)
+	if err == nil && r.State == ReplicaPresent {
+		err = b.checkDir(r.Dir)
+	}
 	if err != nil {
 		return err
-	}
-	if r.State == ReplicaPresent && (r.Dir == DirID{} || !slices.Contains(b.Dirs, r.Dir)) {
-		return Errorf(kerr.LogDirNotFound, "broker %d registered no directory %x", r.Node, r.Dir)
 	}
 	return d.change(r.Topic, r.Partition, func(p Partition, _ rules) (Partition, *Error) { return r.change(p) })
 }

@@ -137,6 +137,8 @@ func (r *rig) newEpoch() {
 }
 
 // Report records the new log, which is all that the rig's controller does.
+func (r *rig) Reachable() bool { return true }
+
 func (r *rig) Report(report replication.Report) {
 	if report.State == replication.Present {
 		r.assignment.Replicas = slices.Clone(r.assignment.Replicas)

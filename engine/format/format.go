@@ -21,6 +21,9 @@ type Magic string
 // ErrDamaged marks bytes that are not what was written.
 var ErrDamaged = errors.New("damaged")
 
+// ErrNewer marks a file of a format version that this program does not know.
+var ErrNewer = errors.New("run a newer Millrace")
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Checksum continues the CRC-32C seed over p.
@@ -35,7 +38,7 @@ func (m Magic) Check(file []byte) error {
 		return fmt.Errorf("%w: it does not start with %q", ErrDamaged, m)
 	}
 	if v := binary.BigEndian.Uint32(file[len(m):]); v != Version {
-		return fmt.Errorf("in format version %d, and this program reads version %d: run a newer Millrace", v, Version)
+		return fmt.Errorf("in format version %d, and this program reads version %d: %w", v, Version, ErrNewer)
 	}
 	return nil
 }

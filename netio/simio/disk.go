@@ -18,12 +18,15 @@ type disk struct {
 	seq   uint64       // Of the newest change.
 
 	capacity, used int64
+	shownFree      map[string]int64 // By path.
 	ignoreSyncs    bool
 	ignoredPath    string
 	powerCuts      int
 }
 
-func newDisk() *disk { return &disk{root: newDirectory(), capacity: 4 << 30} }
+func newDisk() *disk {
+	return &disk{root: newDirectory(), capacity: 4 << 30, shownFree: map[string]int64{}}
+}
 
 func (d *disk) honoursSync(path string) bool {
 	return !d.ignoreSyncs || !strings.Contains(path, d.ignoredPath)

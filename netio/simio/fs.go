@@ -151,6 +151,9 @@ func (s *fileSystem) Space(path string) (free, total int64, err error) {
 	err = s.do(Stat, path, func(d *disk) error {
 		_, err := d.find(path)
 		free, total = max(0, d.capacity-d.used), d.capacity
+		if shown, ok := d.shownFree[path]; ok {
+			free = min(free, shown)
+		}
 		return err
 	})
 	return free, total, err

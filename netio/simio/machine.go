@@ -144,6 +144,10 @@ func (m *Machine) Now() time.Time { return epoch.Add(m.world.now + m.skew) }
 // JumpClock moves the wall clock, but not the monotonic one, by d.
 func (m *Machine) JumpClock(d time.Duration) { m.skew += d }
 
+// ShowFree has Space report at most so many free bytes for one path, as if it were a
+// filesystem of its own. Writes are not held to that.
+func (m *Machine) ShowFree(path string, bytes int64) { m.disk.shownFree[path] = bytes }
+
 // SetCapacity sets the size of the disk. What is already stored stays.
 func (m *Machine) SetCapacity(bytes int64) { m.disk.capacity = bytes }
 

@@ -21,6 +21,7 @@ type clusterStorm struct {
 	// In a destructive storm disks lose what they hold, so every topic keeps its
 	// committed records on two nodes at least. The others have frail topics too.
 	destructive bool
+	manyDisks   bool
 	work        workload
 	harm        harm
 	bank        *sim.Bank                                      // Nil in a storm without transactions.
@@ -112,7 +113,7 @@ func (s *clusterStorm) found() {
 // rage strikes that many times. Each storm has only some kinds of trouble, which lets
 // those pile up.
 func (s *clusterStorm) rage(strikes int) {
-	kinds := slices.DeleteFunc(slices.Concat(s.faults(), s.chores(), s.bankTroubles()), func(func()) bool { return s.rand.IntN(2) == 0 })
+	kinds := slices.DeleteFunc(slices.Concat(s.faults(), s.chores(), s.bankTroubles(), s.diskTroubles()), func(func()) bool { return s.rand.IntN(2) == 0 })
 	kinds = append(kinds, s.crash, s.layAmbush)
 	s.work.busy, s.work.focus = true, s.partition()
 	s.setTellers(sim.Forever)
@@ -135,6 +136,7 @@ func (s *clusterStorm) calm() {
 	s.Settle()
 	s.finishTransfers()
 	s.finishWork()
+	s.finishMoves()
 	s.Verify()
 	s.VerifyFollowers()
 	s.Settle()

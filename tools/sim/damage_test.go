@@ -198,8 +198,15 @@ func TestEmptyDataDirectoryIsNotFormatted(t *testing.T) {
 		wantErr(t, "unmounting", errors.Join(fsys.Rename(disk+"/data", "/unmounted"), fsys.Mkdir(disk+"/data")), nil)
 		before := b.Contents()
 
-		wantMessage(t, b.TryStart(), disk+"/data")
-		want(t, "the disks are unchanged", maps.Equal(b.Contents(), before), true)
+		if disk == "/disk1" { // It holds the metadata.
+			wantMessage(t, b.TryStart(), disk+"/data")
+			want(t, "the disks are unchanged", maps.Equal(b.Contents(), before), true)
+		} else {
+			b.Start()
+			b.Stop()
+			want(t, "the operator is told", c.Logged(disk+"/data is offline"), true)
+			want(t, "files in the mount point", len(b.Files(disk+"/")), 0)
+		}
 
 		wantErr(t, "mounting", fsys.Rename("/unmounted", disk+"/data"), nil)
 		b.Start()
