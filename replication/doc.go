@@ -11,5 +11,6 @@
 //
 // Read replica.go first, then produce.go and acknowledge.go. The roles are leader.go with
 // isr.go, and follower.go. A link runs from feed.go at the leader to source.go at the
-// follower. standing.go is how a lost log is noticed and replaced.
+// follower. standing.go is how a lost log is noticed and replaced, and relocation.go how
+// one changes disks.
 package replication

@@ -67,7 +67,7 @@ func nextSignal(signals <-chan os.Signal, first os.Signal, echoEnds time.Time) o
 
 func newRoot() *cobra.Command {
 	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
-		serve.Command(), topicCommand(), groupCommand(), txnCommand(), clusterCommand(),
+		serve.Command(), topicCommand(), groupCommand(), txnCommand(), clusterCommand(), diskCommand(),
 		userCommand(), aclCommand(), quotaCommand(), tenantCommand(),
 		produceCommand(), consumeCommand(), benchCommand(), inspect.Command(), doctor.Command(),
 		versionCommand(), completionCommand())

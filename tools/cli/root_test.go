@@ -72,7 +72,7 @@ func TestTheReferenceNamesEveryCommandAndFlag(t *testing.T) {
 	var text []byte
 	for _, page := range []string{"commands", "configuration", "inspect", "disks"} {
 		content, err := os.ReadFile("../../docs/" + page + ".md")
-		if err != nil && (page != "disks" || !os.IsNotExist(err)) {
+		if err != nil {
 			t.Fatal(err)
 		}
 		text = append(text, content...)
