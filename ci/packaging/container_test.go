@@ -93,6 +93,7 @@ func TestContainerServesOnTheRingUnderTheProfile(t *testing.T) {
 			millrace produce scratch </root/records
 			millrace consume scratch --from start --until end --group readers >/dev/null
 			millrace cluster status
+			runc exec millrace /usr/bin/millrace doctor
 			curl --fail --silent '127.0.0.1:9640/debug/pprof/profile?seconds=1' >/dev/null
 			millrace topic delete scratch --yes`)
 		m.stopContainer()
