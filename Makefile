@@ -105,6 +105,27 @@ trace: root build ## (root) count the broker's system calls and ring operations
 	@ci/need.sh strace unshare
 	$(CI_TEST_MOUNTING) ./trace
 
+.PHONY: console monitoring disks package package-test
+console: build ## drive the console with Chromium (ARGS='-screenshots /abs/dir' photographs every page)
+	@ci/need.sh chromium
+	$(CI_TEST) ./console $(ARGS)
+
+monitoring: build ## scrape a cluster with Prometheus, and test the alert rules
+	@ci/need.sh prometheus promtool
+	$(CI_TEST) ./monitoring
+
+disks: root build ## (root) fill, fail and corrupt loop-mounted filesystems under load
+	@ci/need.sh fsfreeze mkfs.ext4 mkfs.xfs mount unshare
+	$(CI_TEST_MOUNTING) ./appliance
+
+package: ## write static binaries and .debs to dist/ (ARCH=amd64 for one, VERSION)
+	@ci/need.sh dpkg-deb git
+	deploy/package.sh $(ARCH)
+
+package-test: root ## (root) run the .deb under systemd, the seccomp profile under runc, and a clone's binary
+	@ci/need.sh adduser curl dpkg-deb git mount nsenter runc setpriv systemd-analyze unshare
+	$(CI_TEST) ./packaging
+
 bench: build suite ## (root, for every row) measure beside Apache Kafka; without ARGS, rewrite BENCHMARKS.md
 	@ci/need.sh javac mvn
 	@[ "$$(id -u)" != 0 ] || ci/need.sh mkfs.ext4 mkfs.xfs mount
@@ -131,7 +152,7 @@ bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json
 	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)
 
 clean: ## remove what was built; ./data stays
-	rm -rf bin
+	rm -rf bin dist
 
 suite:
 	CGO_ENABLED=0 go build -o bin/suite ./bench/cmd/suite
