@@ -163,6 +163,7 @@ func (s *shard) sample() shardSample {
 		topics: make(map[metadata.TopicID]stats.Topic, len(s.traffic)), turns: s.loop.Turns(), holdings: s.sampleHoldings(),
 		load: stats.Load{Connections: len(s.conns), MemoryUsed: s.memory.used(), MemoryLimit: s.memory.limit, Starved: len(s.memory.waiting)},
 	}
+	out.load.Moves, out.load.BytesToMove = s.replicas.Moves()
 	out.counters.Add(&s.counters)
 	out.counters.ConnectionsRefused = s.complaints.total
 	out.counters.LoginsFailed, out.counters.Denials = s.audit.Totals()
@@ -175,9 +176,10 @@ func (s *shard) sample() shardSample {
 }
 
 func (s *shard) sampleHoldings() []stats.Holdings {
-	stores := s.node.storage.Stores(s.index)
-	all := make([]stats.Holdings, len(stores))
-	for i, store := range stores {
+	dirs := s.node.storage.Dirs()
+	all := make([]stats.Holdings, len(dirs))
+	for _, store := range s.node.storage.Stores(s.index) { // A directory that was dead at the start has none.
+		i := slices.Index(dirs, store.Dir())
 		all[i] = stats.Holdings{Replicas: store.Len(), Full: store.Full(), Commits: store.CommitStats(), Scrub: store.Scrubbed()}
 		for l := range store.Logs() {
 			all[i].LogBytes += l.Size()

@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -74,6 +75,27 @@ func TestARetriedBatchIsCountedOnce(t *testing.T) {
 	snap := awaitSample(t, node, "both answers", func(s *stats.Snapshot) bool { return s.Produce.Total.Count() == 2 })
 	if snap.Traffic.RecordsIn != 2 {
 		t.Errorf("counted %d records", snap.Traffic.RecordsIn)
+	}
+}
+
+func TestADeadDirectoryDoesNotTakeItsNeighboursFigures(t *testing.T) {
+	t.Parallel()
+	cfg := nodeConfig(t, nil)
+	cfg.DataDirs = []string{t.TempDir(), t.TempDir(), t.TempDir()}
+	_, stop := runNode(t, newSystem(t), cfg)
+	stop()
+	if err := os.RemoveAll(cfg.DataDirs[1]); err != nil {
+		t.Fatal(err)
+	}
+	node, _ := launchNode(t, newSystem(t), cfg)
+	awaitStart(t, node)
+	createTopic(t, node.Addrs()[0].String(), "orders", 8)
+	dirs := awaitSample(t, node, "every log", func(s *stats.Snapshot) bool { return s.Dirs[0].Replicas+s.Dirs[2].Replicas == 8 }).Dirs
+	if dead := dirs[1]; !dead.Failed || dead.Path != cfg.DataDirs[1] || dead.Replicas > 0 || dead.Size > 0 {
+		t.Errorf("%s: failed %v, %d replicas, %d bytes", dead.Path, dead.Failed, dead.Replicas, dead.Size)
+	}
+	if dirs[2].Failed || dirs[2].Replicas == 0 {
+		t.Errorf("its neighbour: failed %v, %d replicas", dirs[2].Failed, dirs[2].Replicas)
 	}
 }
 

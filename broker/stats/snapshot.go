@@ -38,6 +38,9 @@ type Load struct {
 	Connections int
 	// Memory is for requests and answers in flight. Starved connections are waiting for some.
 	MemoryUsed, MemoryLimit, Starved int
+	// Moves are replicas on their way to another directory.
+	Moves       int
+	BytesToMove int64
 }
 
 // Add counts all that other has.
@@ -46,6 +49,8 @@ func (l *Load) Add(other Load) {
 	l.MemoryUsed += other.MemoryUsed
 	l.MemoryLimit += other.MemoryLimit
 	l.Starved += other.Starved
+	l.Moves += other.Moves
+	l.BytesToMove += other.BytesToMove
 }
 
 // A Loop is one event loop.

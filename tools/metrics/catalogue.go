@@ -88,6 +88,8 @@ var catalogue = []section{
 		byDir(gauge, "disk_replicas", "Logs in the directory.", func(d *stats.Dir) int { return d.Replicas }),
 		byDir(gauge, "disk_full", "1 while writes are refused for lack of space.", func(d *stats.Dir) float64 { return oneIf(d.Full) }),
 		byDir(gauge, "disk_failed", "1 once the directory is offline.", func(d *stats.Dir) float64 { return oneIf(d.Failed) }),
+		single(gauge, "replicas_moving", "Replicas that are moving between this node's directories.", func(s *scrape) int { return s.Moves }),
+		single(gauge, "replica_moves_remaining_bytes", "Bytes that those moves have yet to copy.", func(s *scrape) int64 { return s.BytesToMove }),
 		byDir(counter, "scrub_verified_bytes_total", "Bytes that the scrubber has read and checked.", func(d *stats.Dir) int64 { return d.Scrub.Bytes }),
 		byDir(counter, "scrub_passes_total", "Times that it has reached the end of a log.", func(d *stats.Dir) int64 { return d.Scrub.Passes }),
 		byDir(counter, "scrub_damage_found_total", "Times that it has found damage.", func(d *stats.Dir) int64 { return d.Scrub.Found }),
