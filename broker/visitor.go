@@ -54,25 +54,29 @@ func (n *Node) Self() Visitor {
 	return Visitor{node: n, who: access.Client{Principal: access.Self, Host: netip.IPv6Loopback()}}
 }
 
-// Anonymous admits a visitor without a login, if ACLs are off and some listener would too.
+// Anonymous admits a visitor without a login, if ACLs are off and some listener would take it too.
 func (n *Node) Anonymous(host netip.Addr) (Visitor, error) {
 	if !n.lifecycle.serving.Load() { // The image may be out of date.
 		return Visitor{}, ErrNotServing
 	}
-	if n.LoginNeeded() {
+	if n.LoginNeeded(host) {
 		return Visitor{}, ErrLoginNeeded
 	}
 	return Visitor{node: n, who: access.Client{Principal: access.Anonymous}, anonymous: true}.From(host), nil
 }
 
 // LoginNeeded reports whether Anonymous would fail.
-func (n *Node) LoginNeeded() bool {
+func (n *Node) LoginNeeded(host netip.Addr) bool {
 	return !n.lifecycle.serving.Load() || n.image.Load().Policy().Mode() != access.Off ||
-		!slices.ContainsFunc(n.cfg.Listeners, Listener.takesAnyone)
+		!slices.ContainsFunc(n.cfg.Listeners, func(l Listener) bool { return l.takesAnyone() && l.inReachOf(host) })
 }
 
 func (l Listener) takesAnyone() bool {
 	return !l.SASL && (l.TLS == nil || l.TLS().ClientAuth != tls.RequireAndVerifyClientCert)
+}
+
+func (l Listener) inReachOf(host netip.Addr) bool {
+	return host.IsLoopback() || !l.Addr.Addr().IsLoopback()
 }
 
 // Certified admits the holder of a certificate, which the caller has verified.
@@ -117,7 +121,7 @@ func (v Visitor) String() string { return v.who.Principal + " at " + v.who.Host.
 // Err is nil for as long as what let v in still holds.
 func (v Visitor) Err() error {
 	switch {
-	case v.node == nil, v.anonymous && v.node.LoginNeeded():
+	case v.node == nil, v.anonymous && v.node.LoginNeeded(v.who.Host):
 		return ErrLoginNeeded
 	case v.password != passwordMark{} && v.password != markOf(v.node.image.Load(), v.User(), v.password.mechanism):
 		return ErrRevoked

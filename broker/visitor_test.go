@@ -27,6 +27,8 @@ import (
 // visitorHost is only ever claimed: nothing connects from it or to it.
 var visitorHost = netip.MustParseAddr("192.0.2.7")
 
+var localVisitor = netip.MustParseAddr("127.0.0.1")
+
 func logInVisitor(t *testing.T, node *broker.Node, user string) broker.Visitor {
 	t.Helper()
 	v, err := node.LogIn(patiently(t), user, passwordOf(user), visitorHost)
@@ -210,7 +212,7 @@ func wantLargeRecordRead(t *testing.T, node *broker.Node) {
 	if err := producer.ProduceSync(patiently(t), &kgo.Record{Topic: "large", Value: value}).FirstErr(); err != nil {
 		t.Fatal(err)
 	}
-	v, err := node.Anonymous(visitorHost)
+	v, err := node.Anonymous(localVisitor)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -232,17 +234,32 @@ func TestVisitorsNeedNoLoginOnlyWhereClientsNeedNone(t *testing.T) {
 	s := startSecured(t, nil)
 	for _, mode := range []access.Mode{access.Audit, access.Enforce} {
 		s.setMode(access.Off)
-		v, err := s.node.Anonymous(visitorHost)
+		v, err := s.node.Anonymous(localVisitor)
 		s.root.must(err)
 		s.setMode(mode)
-		if _, err := s.node.Anonymous(visitorHost); !errors.Is(err, broker.ErrLoginNeeded) || v.Err() == nil {
+		if _, err := s.node.Anonymous(localVisitor); !errors.Is(err, broker.ErrLoginNeeded) || v.Err() == nil {
 			t.Errorf("in mode %v a newcomer got %v, and an earlier visitor %v", mode, err, v.Err())
 		}
 	}
 	closed := startSecured(t, nil, func(cfg *broker.Config) { cfg.Listeners[1] = tlsListener(nodeSubject, tls.RequireAndVerifyClientCert) })
-	if closed.setMode(access.Off); !closed.node.LoginNeeded() {
+	if closed.setMode(access.Off); !closed.node.LoginNeeded(localVisitor) {
 		t.Error("every listener needs a login, and a visitor needs none")
 	}
+}
+
+func TestAListenerOnLoopbackVouchesForNoStranger(t *testing.T) {
+	s := startSecured(t, nil)
+	s.setMode(access.Off)
+	if _, err := s.node.Anonymous(visitorHost); !errors.Is(err, broker.ErrLoginNeeded) {
+		t.Errorf("a visitor from another machine got %v", err)
+	}
+	for _, host := range []string{"127.0.0.2", "::1", "::ffff:127.0.0.1"} {
+		v, err := s.node.Anonymous(netip.MustParseAddr(host))
+		if err != nil || v.Err() != nil || v.From(visitorHost).Err() == nil {
+			t.Errorf("a visitor from %s got %v, and from elsewhere %v", host, err, v.From(visitorHost).Err())
+		}
+	}
+	visit(t, logInVisitor(t, s.node, superuser), 1).advertised()
 }
 
 func TestAVisitorsFailedLoginsLookAlikeAndAreAudited(t *testing.T) {

@@ -17,6 +17,19 @@ func TestAnOpenNodeNeedsNoLogin(t *testing.T) {
 	p.want(p.scrape("meant", "for a proxy"), http.StatusOK, "hello, stranger")
 }
 
+func TestOnlyOperatorsProfileANode(t *testing.T) {
+	p := start(t, secured).serve(web.Config{Profiling: true}, nil)
+	p.setPassword("ann", "password-of-ann")
+	for _, path := range []string{"/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/profile", "/debug/pprof/trace"} {
+		r := p.get(path)
+		p.want(r, http.StatusUnauthorized, "a login is needed")
+		r.SetBasicAuth("ann", "password-of-ann")
+		p.want(r, http.StatusForbidden, "Describe permission on the cluster")
+	}
+	p.want(p.login("root", rootPassword), http.StatusOK, "root")
+	p.want(p.get("/debug/pprof/goroutine?debug=1"), http.StatusOK, "goroutine profile")
+}
+
 func TestASessionLastsFromLoginToLogout(t *testing.T) {
 	p := start(t, secured).serve(web.Config{}, nil)
 	p.want(p.get("/"), http.StatusOK, "the page")

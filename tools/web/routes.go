@@ -8,7 +8,10 @@ import (
 	"net/http/pprof"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"millrace/broker"
+	"millrace/coordinator/access"
 )
 
 // Config describes what the port serves.
@@ -41,7 +44,7 @@ func Handler(cfg Config) http.Handler {
 		mux.Handle("GET /metrics", g.identify(cfg.Metrics))
 	}
 	if cfg.Profiling {
-		addProfiles(mux)
+		mux.Handle("/debug/pprof/", g.identify(g.operatorsOnly(profiles())))
 	}
 	return withHeaders(newHosts(cfg).check(sameOrigin(http.MaxBytesHandler(mux, maxBodyBytes))))
 }
@@ -59,11 +62,27 @@ func addHealth(mux *http.ServeMux, node *broker.Node) {
 	})
 }
 
-func addProfiles(mux *http.ServeMux) {
+func profiles() http.Handler {
+	mux := http.NewServeMux()
 	mux.HandleFunc("/debug/pprof/", pprof.Index)
 	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
+}
+
+// operatorsOnly lets a node that is starting, and so knows no users, be profiled from its own machine.
+func (g *gate) operatorsOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch v, known := Visitor(r); {
+		case known && v.May(kmsg.ACLOperationDescribe, access.Cluster), !g.node.Serving() && addressOf(r).IsLoopback():
+			next.ServeHTTP(w, r)
+		case known:
+			fail(w, r, http.StatusForbidden, "you need the Describe permission on the cluster")
+		default:
+			Refuse(w, r)
+		}
+	})
 }
 
 func forScript(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }

@@ -20,8 +20,9 @@ func TestANodeThatWaitsIsHealthyButShowsNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer silent.Close()
-	p := launch(t, lonely(silent.Addr().String())).serve(web.Config{}, nil)
+	p := launch(t, lonely(silent.Addr().String())).serve(web.Config{Profiling: true}, nil)
 	p.want(p.get("/healthz"), http.StatusOK, "ok\n")
+	p.want(p.get("/debug/pprof/"), http.StatusOK, "goroutine")
 	p.want(p.get("/readyz"), http.StatusServiceUnavailable, "")
 	for _, r := range []*http.Request{p.get("/api/session"), p.get("/api/topics"), p.get("/metrics"), p.login("root", rootPassword)} {
 		p.want(r, http.StatusServiceUnavailable, "starting")

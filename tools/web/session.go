@@ -57,13 +57,13 @@ func (g *gate) logIn(w http.ResponseWriter, r *http.Request) {
 	g.sessions.drop(sessionOf(r))
 	g.sessions.add(token, pass{visitor: v})
 	setSession(w, r, token, sessionLifetime)
-	answer(w, http.StatusOK, sessionView{g.node.LoginNeeded(), v.User()})
+	answer(w, http.StatusOK, sessionView{g.node.LoginNeeded(addressOf(r)), v.User()})
 }
 
 func (g *gate) logOut(w http.ResponseWriter, r *http.Request) {
 	g.sessions.drop(sessionOf(r))
 	setSession(w, r, "", -time.Second)
-	answer(w, http.StatusOK, sessionView{LoginNeeded: g.node.LoginNeeded()})
+	answer(w, http.StatusOK, sessionView{LoginNeeded: g.node.LoginNeeded(addressOf(r))})
 }
 
 func (g *gate) describeSession(w http.ResponseWriter, r *http.Request) {
@@ -72,5 +72,5 @@ func (g *gate) describeSession(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, r)
 		return
 	}
-	answer(w, http.StatusOK, sessionView{g.node.LoginNeeded(), c.visitor.User()})
+	answer(w, http.StatusOK, sessionView{g.node.LoginNeeded(addressOf(r)), c.visitor.User()})
 }

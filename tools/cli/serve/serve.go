@@ -160,7 +160,7 @@ func (p *plan) supervise(ctx context.Context, node *broker.Node, http net.Addr, 
 			started, ticks = nil, nil
 			mode := node.Image().Policy().Mode()
 			p.warnOfMode(mode)
-			p.warnOfHTTP(node.LoginNeeded())
+			p.warnOfHTTP(node.LoginNeeded(p.http.Addr()))
 			fmt.Fprint(out, p.banner(node.Addrs(), node.PeerAddr(), http, backend, mode))
 		case <-stop:
 			started, ticks, stop = nil, nil, nil

@@ -124,7 +124,6 @@ func TestWhatIsLeftOpenIsWarnedOf(t *testing.T) {
 		{"--listen sasl_plaintext" + open, access.Enforce, "passwords and records cross the network unencrypted"},
 		{"--listen ssl://127.0.0.1:2 --advertise n2:2" + ownPair, access.Off, "does not name the advertised host"},
 		{logins + " --tls-client-ca ca.pem", access.Enforce, "no port asks clients for a certificate"},
-		{"--http 0.0.0.0:3 --pprof", access.Off, "can profile this node"},
 		{logins + " --peer-listen 10.0.0.1:1 --cluster-secret-file secret", access.Enforce, "unencrypted between nodes"},
 		{onePeer + ownPair + " --peer-ca ca.pem --peer-allow-plaintext", access.Off, "may still connect in plaintext"},
 		{onePeer + " --peer-ca ca.pem --peer-cert other.pem --peer-key other.key", access.Off, "other nodes will refuse"},

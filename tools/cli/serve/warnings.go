@@ -34,9 +34,6 @@ func (p *plan) warnOfExposure() {
 			}
 		}
 	}
-	if p.pprof && !p.http.Addr().IsLoopback() && !needsCertificate(p.https) {
-		log.Warn("anyone who can reach the HTTP port can profile this node without a login", "http", p.http)
-	}
 	if p.keys.clientCA != nil && !p.usesClientCA() {
 		log.Warn("no port asks clients for a certificate, though --tls-client-ca is given; see --tls-client-auth and --http-client-auth")
 	}
