@@ -36,7 +36,7 @@ func New(node *broker.Node) *Console { return newConsole(node, freshFor) }
 
 func newConsole(node *broker.Node, fresh time.Duration) *Console {
 	c := &Console{ServeMux: http.NewServeMux(), history: keepHistory(node, fresh), scans: make(chan struct{}, maxScans)}
-	c.viewers.fresh, c.viewers.seats = fresh, map[broker.Visitor]*seat{}
+	c.viewers.fresh, c.viewers.image, c.viewers.seats = fresh, node.Image, map[broker.Visitor]*seat{}
 	c.Handle("GET /", files())
 	route(c, "overview", c.overview)
 	route(c, "charts", c.charts)

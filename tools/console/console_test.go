@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker"
 )
 
 func namesOf(topics []topicRow) (names []string) {
@@ -59,6 +61,30 @@ func TestFindingsComeGravestFirst(t *testing.T) {
 		"A disk of node 1 is nearly full", "2 partitions are under-replicated",
 	}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAPartitionThatCannotCommitIsGrave(t *testing.T) {
+	r := start(t, false)
+	var last *broker.Node
+	for id := int32(2); id <= 3; id++ {
+		cfg := nodeConfig(t, id)
+		cfg.Peers.Join = r.node.PeerAddr().String()
+		last = run(t, cfg)
+	}
+	r.await("three voters", func() bool { return r.console.history.now().latest.Quorum.Voters == 3 })
+	for topic, minimum := range map[string]string{"lenient": "2", "strict": "3"} {
+		_, err := r.admin.CreateTopic(t.Context(), 1, 3, map[string]*string{"min.insync.replicas": &minimum}, topic)
+		must(t, err)
+	}
+	last.Stop()
+	r.await("the strict topic to come first, and be the only one that has stalled", func() bool {
+		rows := get[paged[topicRow]](r, "topics?sort=-health").Rows
+		return len(rows) == 2 && rows[0].Name == "strict" && rows[0].Stalled == 1 && rows[1].UnderReplicated == 1
+	})
+	findings := get[overviewPage](r, "overview").Findings
+	if !slices.ContainsFunc(findings, func(f finding) bool { return f.Grave && f.Text == "1 partition is below min.insync.replicas" }) {
+		t.Errorf("got %+v", findings)
 	}
 }
 

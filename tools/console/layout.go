@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/coordinator/metadata"
 )
 
 var errNoLeader = errors.New("it has no leader")
@@ -45,7 +47,8 @@ type topic struct {
 
 type partition struct {
 	kmsg.MetadataResponseTopicPartition
-	topic *topic
+	topic     *topic
+	minInSync int
 	// unreachable is why its leader cannot be asked, or nil.
 	unreachable error
 }
@@ -61,6 +64,9 @@ func (p *partition) place() place { return place{p.topic.name, p.Partition} }
 func (p *partition) offline() bool { return p.Leader < 0 }
 
 func (p *partition) underReplicated() bool { return !p.offline() && len(p.ISR) < len(p.Replicas) }
+
+// stalled reports whether p has a leader, but too few replicas in sync to commit.
+func (p *partition) stalled() bool { return !p.offline() && len(p.ISR) < p.minInSync }
 
 func (v *viewer) loadLayout(*layout) (*layout, error) {
 	req := kmsg.NewPtrDescribeClusterRequest()
@@ -79,12 +85,12 @@ func (v *viewer) loadLayout(*layout) (*layout, error) {
 	}
 	slices.SortFunc(l.nodes, func(a, b node) int { return cmp.Compare(a.ID, b.ID) })
 	v.callRoll(l)
-	metadata, err := ask[*kmsg.MetadataResponse](v, thisNode, kmsg.NewPtrMetadataRequest())
+	described, err := ask[*kmsg.MetadataResponse](v, thisNode, kmsg.NewPtrMetadataRequest())
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range metadata.Topics {
-		l.add(t)
+	for _, t := range described.Topics {
+		l.add(t, v.image())
 	}
 	slices.SortFunc(l.topics, func(a, b *topic) int { return cmp.Compare(a.name, b.name) })
 	return l, nil
@@ -103,7 +109,7 @@ func (v *viewer) callRoll(l *layout) {
 	}
 }
 
-func (l *layout) add(described kmsg.MetadataResponseTopic) {
+func (l *layout) add(described kmsg.MetadataResponseTopic, image *metadata.Image) {
 	t := &topic{name: *described.Topic, id: described.TopicID, internal: described.IsInternal}
 	for _, p := range described.Partitions {
 		var unreachable error
@@ -112,10 +118,20 @@ func (l *layout) add(described kmsg.MetadataResponseTopic) {
 		} else if leader.State != nodeUp {
 			unreachable = fmt.Errorf("node %d does not answer", p.Leader)
 		}
-		t.partitions = append(t.partitions, &partition{p, t, unreachable})
+		t.partitions = append(t.partitions, &partition{p, t, minInSync(image, t.name, p.Partition), unreachable})
 	}
 	slices.SortFunc(t.partitions, func(a, b *partition) int { return cmp.Compare(a.Partition, b.Partition) })
 	l.topics = append(l.topics, t)
+}
+
+// minInSync is 0 for a partition that has just been deleted. No Kafka request tells it
+// to one who may only describe the topic.
+func minInSync(image *metadata.Image, topic string, partition int32) int {
+	t := image.Topic(topic)
+	if t == nil || int(partition) >= len(t.Partitions) {
+		return 0
+	}
+	return image.MinInSync(t, &t.Partitions[partition])
 }
 
 func (l *layout) node(id int32) *node {

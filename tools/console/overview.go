@@ -60,9 +60,9 @@ func (c *Console) overview(_ context.Context, v *viewer, _ url.Values) (*overvie
 }
 
 func examine(nodes []nodeRow, topics []topicRow) []finding {
-	var offline, behind int
+	var offline, stalled, behind int
 	for _, t := range topics {
-		offline, behind = offline+t.Offline, behind+t.UnderReplicated
+		offline, stalled, behind = offline+t.Offline, stalled+t.Stalled, behind+t.UnderReplicated
 	}
 	findings := []finding{}
 	if !slices.ContainsFunc(nodes, func(n nodeRow) bool { return n.Controller }) {
@@ -72,6 +72,10 @@ func examine(nodes []nodeRow, topics []topicRow) []finding {
 	if offline > 0 {
 		findings = append(findings, finding{true, english.Plural(offline, "partition has", "partitions have") + " no leader",
 			"Nothing can be read or written there until an in-sync replica is back.", "topics?sort=-health"})
+	}
+	if stalled > 0 {
+		findings = append(findings, finding{true, english.Plural(stalled, "partition is", "partitions are") + " below min.insync.replicas",
+			"Writes with acks=all are refused there, and consumers get nothing new, until a replica is back in sync.", "topics?sort=-health"})
 	}
 	for _, n := range nodes {
 		findings = append(findings, n.findings()...)

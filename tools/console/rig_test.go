@@ -58,22 +58,27 @@ type rig struct {
 	browser *http.Client
 }
 
-// start runs a node whose console reuses no answer. A secured one has the superuser "admin".
-func start(t *testing.T, secured bool) *rig {
-	t.Parallel()
+func nodeConfig(t *testing.T, id int32) broker.Config {
 	static, err := settings.ParseStatic(map[string]string{
 		"journal.bytes": "4MiB", "disk.reserve.bytes": "1MiB", "group.initial.rebalance.delay.ms": "0",
 		"offsets.topic.num.partitions": "2", "transaction.state.log.num.partitions": "1",
 	})
 	must(t, err)
-	cfg := broker.Config{
-		NodeID: 1, DataDirs: []string{t.TempDir()}, Shards: 1, Memory: 256 << 20, MaxFiles: 1024, VisitorFiles: 256,
-		Listeners: []broker.Listener{{Addr: netip.MustParseAddrPort("127.0.0.1:0"), SASL: secured}},
-		Settings:  static, Logger: slog.New(slog.DiscardHandler),
+	anyPort := netip.MustParseAddrPort("127.0.0.1:0")
+	return broker.Config{
+		NodeID: id, DataDirs: []string{t.TempDir()}, Shards: 1, Memory: 256 << 20, MaxFiles: 1024, VisitorFiles: 256,
+		Listeners: []broker.Listener{{Addr: anyPort}}, Peers: broker.Peers{Listen: anyPort},
+		Settings: static, Logger: slog.New(slog.DiscardHandler),
 	}
+}
+
+// start runs a node whose console reuses no answer. A secured one has the superuser "admin".
+func start(t *testing.T, secured bool) *rig {
+	t.Parallel()
+	cfg := nodeConfig(t, 1)
 	r := &rig{T: t, options: []kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10 * time.Millisecond), kgo.ProducerLinger(0)}}
 	if secured {
-		cfg.Superuser.Name, cfg.Superuser.Password = "admin", password
+		cfg.Listeners[0].SASL, cfg.Superuser.Name, cfg.Superuser.Password = true, "admin", password
 		r.options = append(r.options, kgo.SASL(plain.Auth{User: "admin", Pass: password}.AsMechanism()))
 	}
 	node := run(t, cfg)

@@ -19,6 +19,7 @@ type topicRow struct {
 	Partitions      int      `json:"partitions"`
 	Replicas        int      `json:"replicas"`
 	Offline         int      `json:"offline"`
+	Stalled         int      `json:"stalled"` // Below min.insync.replicas.
 	UnderReplicated int      `json:"underReplicated"`
 	Records         *int64   `json:"records"` // Counted in offsets.
 	Size            *int64   `json:"size"`
@@ -33,7 +34,7 @@ var topicOrders = orders[topicRow]{
 	"size":       func(a, b topicRow) int { return compareKnown(a.Size, b.Size) },
 	"rate":       func(a, b topicRow) int { return compareKnown(a.Rate, b.Rate) },
 	"health": func(a, b topicRow) int {
-		return cmp.Or(cmp.Compare(a.Offline, b.Offline), cmp.Compare(a.UnderReplicated, b.UnderReplicated))
+		return cmp.Or(cmp.Compare(a.Offline, b.Offline), cmp.Compare(a.Stalled, b.Stalled), cmp.Compare(a.UnderReplicated, b.UnderReplicated))
 	},
 }
 
@@ -41,9 +42,12 @@ func summarize(t *topic, e *extents, s *storage) topicRow {
 	row := topicRow{Name: t.name, Internal: t.internal, Partitions: len(t.partitions), Size: s.size(t.partitions...), Rate: e.rate(t)}
 	for _, p := range t.partitions {
 		row.Replicas = max(row.Replicas, len(p.Replicas))
-		if p.offline() {
+		switch {
+		case p.offline():
 			row.Offline++
-		} else if p.underReplicated() {
+		case p.stalled():
+			row.Stalled++
+		case p.underReplicated():
 			row.UnderReplicated++
 		}
 		if start, end, err := e.of(p); err == nil {
@@ -69,7 +73,7 @@ func (c *Console) topics(_ context.Context, v *viewer, q url.Values) (paged[topi
 	}
 	rows := topicRows(e, s)
 	if !q.Has("internal") {
-		rows = slices.DeleteFunc(rows, func(t topicRow) bool { return t.Internal && t.Offline+t.UnderReplicated == 0 })
+		rows = slices.DeleteFunc(rows, func(t topicRow) bool { return t.Internal && t.Offline+t.Stalled+t.UnderReplicated == 0 })
 	}
 	return topicOrders.sift(rows, func(t topicRow) string { return t.Name }, q)
 }

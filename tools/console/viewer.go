@@ -12,6 +12,7 @@ import (
 
 	"millrace/broker"
 	"millrace/coordinator/access"
+	"millrace/coordinator/metadata"
 )
 
 const (
@@ -29,6 +30,8 @@ const (
 type viewer struct {
 	visitor broker.Visitor
 	client  *kgo.Client
+	// image has everyone's topics. It is only for asking about those that the client was told of.
+	image func() *metadata.Image
 
 	layout  memo[*layout]
 	extents memo[*extents]
@@ -37,7 +40,7 @@ type viewer struct {
 	lags    memo[[]groupRow]
 }
 
-func newViewer(visitor broker.Visitor, fresh time.Duration) (*viewer, error) {
+func newViewer(visitor broker.Visitor, image func() *metadata.Image, fresh time.Duration) (*viewer, error) {
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(broker.VisitorSeed), kgo.Dialer(visitor.DialAddress),
 		kgo.ClientID("millrace-console"), kgo.DisableClientMetrics(),
@@ -49,7 +52,7 @@ func newViewer(visitor broker.Visitor, fresh time.Duration) (*viewer, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &viewer{visitor: visitor, client: client}
+	v := &viewer{visitor: visitor, client: client, image: image}
 	v.layout = memo[*layout]{fresh: fresh, load: v.loadLayout}
 	v.extents = memo[*extents]{fresh: fresh, load: v.loadExtents}
 	v.storage = memo[*storage]{fresh: fresh, load: v.loadStorage}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"millrace/broker"
+	"millrace/coordinator/metadata"
 )
 
 const (
@@ -22,6 +23,7 @@ var (
 // viewers holds one viewer for each visitor who has a page open.
 type viewers struct {
 	fresh time.Duration // How long their answers are reused.
+	image func() *metadata.Image
 
 	mu     sync.Mutex
 	seats  map[broker.Visitor]*seat
@@ -47,7 +49,7 @@ func (vs *viewers) acquire(visitor broker.Visitor) (*viewer, error) {
 		if len(vs.seats) == maxViewers && !vs.evictOldest() {
 			return nil, errCrowded
 		}
-		v, err := newViewer(visitor, vs.fresh)
+		v, err := newViewer(visitor, vs.image, vs.fresh)
 		if err != nil {
 			return nil, err
 		}

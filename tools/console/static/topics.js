@@ -8,8 +8,9 @@ const inOffsets = 'Counted in offsets, so with transactions’ markers and compa
 
 export const noTopics = () => empty('No topics yet', 'Topics that you may see appear here. To make one:', h('code.command', 'millrace topic create orders --partitions 6'));
 
-function healthBadge({ offline, underReplicated }) {
+function healthBadge({ offline, stalled, underReplicated }) {
   if (offline) return badge('bad', `${count(offline)} offline`);
+  if (stalled) return badge('bad', `${count(stalled)} below minimum`);
   return underReplicated ? badge('warn', `${count(underReplicated)} under-replicated`) : badge('good', 'In sync');
 }
 
