@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/tools/cli/recordjson"
 )
 
 const (
@@ -138,7 +140,7 @@ func (p *peek) take(part *kmsg.FetchResponseTopicPartition, k peeker) {
 	switch {
 	case len(fetched.Records) > 0:
 		first := fetched.Records[0]
-		p.from, p.found, p.stamp = min(first.Offset, p.end), first.Offset < p.end, first.Timestamp
+		p.from, p.found, p.stamp = min(first.Offset, p.end), first.Offset < p.end, recordjson.Time(first)
 	case errors.Is(fetched.Err, kerr.OffsetOutOfRange) && fetched.LogStartOffset > p.from:
 		p.from = min(fetched.LogStartOffset, p.end)
 	default:

@@ -167,7 +167,7 @@ func parseTimestamp(raw json.RawMessage) (time.Time, error) {
 	if err != nil {
 		t, ok := parseTime(string(raw))
 		if !ok {
-			return t, fmt.Errorf(`"timestamp" is a time with its zone, such as "2026-01-31T09:00:00Z", or milliseconds since 1970, not %.60s`, raw)
+			return t, fmt.Errorf(`"timestamp" is a time with its zone, such as "2026-01-31T09:00:00Z", or milliseconds since 1970, from 1678 to 2262, not %.60s`, raw)
 		}
 		millis = t.UnixMilli()
 	}

@@ -1,6 +1,7 @@
 package recordjson
 
 import (
+	"time"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,7 +37,15 @@ func From(r *kgo.Record) Record {
 }
 
 // Timestamp writes a record's time in UTC, to the millisecond.
-func Timestamp(r *kgo.Record) string { return r.Timestamp.UTC().Format(timestampLayout) }
+func Timestamp(r *kgo.Record) string { return Time(r).UTC().Format(timestampLayout) }
+
+// Time is that of a fetched record. The client multiplies its milliseconds by 10⁶, which wraps
+// outside the years 1678 to 2262. That is 2⁶ times an odd number, so the low 58 bits, which
+// span four million years each way, can be had back.
+func Time(r *kgo.Record) time.Time {
+	const inverse = 0x10fb65668c26139 // Of 15625, modulo 2⁵⁸.
+	return time.UnixMilli(r.Timestamp.UnixNano() * inverse >> 6)
+}
 
 func newPair(key, value []byte) (p Pair) {
 	p.Key, p.KeyBase64 = textOrBinary(key)
