@@ -22,13 +22,13 @@ func (p *produce) timeStages() (answerTiming, bool) {
 		return answerTiming{}, false
 	}
 	// Each time is the start of a turn, and another shard's may have begun before this one's.
-	placed := max(slowest.Times.Placed, p.arrived)
-	durable := max(slowest.Times.Durable, placed)
+	staged := max(slowest.Times.Staged, p.arrived)
+	durable := max(slowest.Times.Durable, staged)
 	acknowledged := max(slowest.Times.Acknowledged, durable)
 
 	latency := &p.conn.shard.counters.Produce
-	latency.Queue.Observe(placed - p.arrived)
-	latency.Sync.Observe(durable - placed)
+	latency.Queue.Observe(staged - p.arrived)
+	latency.Sync.Observe(durable - staged)
 	if slowest.AcksAll {
 		latency.Replication.Observe(acknowledged - durable)
 	}

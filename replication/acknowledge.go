@@ -6,6 +6,15 @@ import (
 	"millrace/engine"
 )
 
+// timeStaged notes the batches that a round has just taken.
+func (r *Replica) timeStaged() {
+	for p := r.appended.head; p != nil && p.end <= r.log.Staged(); p = p.next {
+		if p.unstaged {
+			p.Times.Staged, p.unstaged = r.manager.loop.Elapsed(), false
+		}
+	}
+}
+
 // answerAppended answers the batches whose fate is known, and passes those that need
 // the followers on to replicating. None leaves while the log may still read its bytes.
 func (r *Replica) answerAppended() {

@@ -46,15 +46,16 @@ type Produce struct {
 	nextCheck *Produce // In the check pool's queue.
 	marker    *Marker  // What Batch holds, if it is one.
 	checked   bool
-	rewritten int // The size of Batch, if the check pool allocated it.
+	unstaged  bool // It has its offsets, and waits for a round of the group commit.
+	rewritten int  // The size of Batch, if the check pool allocated it.
 	arrival   time.Duration
 	epoch     batch.Epoch
 	end       engine.Offset
 }
 
-// ProduceTimes say, by Loop.Elapsed, when a batch got its offsets, was on this node's disk,
-// and was acknowledged.
-type ProduceTimes struct{ Placed, Durable, Acknowledged time.Duration }
+// ProduceTimes say, by Loop.Elapsed, when a batch's write to this node's disk began, when it
+// ended, and when the batch was acknowledged.
+type ProduceTimes struct{ Staged, Durable, Acknowledged time.Duration }
 
 // Produce checks a batch, appends it behind those that arrived before it, and
 // calls p.Done when it is acknowledged or refused.
@@ -203,7 +204,7 @@ func (r *Replica) admit(p *Produce) *batch.Fault {
 // like it is answered only once that is committed.
 func (r *Replica) place(p *Produce, at engine.Stored) {
 	p.BaseOffset, p.end, p.epoch, p.AppendTime = at.Base, at.Next, r.assignment.LeaderEpoch, -1
-	p.Times.Placed = r.manager.loop.Elapsed()
+	p.Times.Staged, p.unstaged = r.manager.loop.Elapsed(), p.end > r.log.Staged()
 	if r.assignment.Rules.AppendTime {
 		p.AppendTime = at.MaxTimestamp
 	}

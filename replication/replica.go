@@ -159,6 +159,7 @@ func (r *Replica) moveHighWatermark() {
 }
 
 func (r *Replica) staged() {
+	r.timeStaged()
 	if r.leader != nil {
 		r.leader.feedFollowers()
 	}

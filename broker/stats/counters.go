@@ -34,7 +34,7 @@ func (t *Traffic) Since(earlier Traffic) Traffic {
 // those of a request's slowest batch, and add up to Total.
 type ProduceLatency struct {
 	Total       tally.Latency // From the request's last byte to the answer's.
-	Queue       tally.Latency // Until the batch has its offsets.
+	Queue       tally.Latency // Until the batch's commit begins.
 	Sync        tally.Latency // Until it is on this node's disk.
 	Replication tally.Latency // Until it is on the in-sync followers'. Only for acks=all.
 	Send        tally.Latency // Until the kernel has taken the answer.
