@@ -49,18 +49,19 @@ func (s *sweep) resume() place {
 		c = s.follow(hop, goal)
 		linked = c.end > hop.pos && c.envelope == 0
 	}
+	found := hop
 	if !linked || !c.anchored {
-		found := s.search(bad.pos+1, goal)
-		if end, ok := s.ownEnd(bad.pos, found, goal); ok {
-			return end
-		}
-		if !linked {
-			return found
-		}
+		found = s.search(bad.pos+1, goal)
 	}
-	// The batch's length and offsets agree with its successor's, though more damage may lie ahead.
-	s.chained = c.end
-	return hop
+	if end, ok := s.ownEnd(bad.pos, found, goal); ok {
+		found = end
+	} else if linked { // Its length and offsets agree with its successor's, though more damage lies ahead.
+		found = hop
+	}
+	if linked && found == hop {
+		s.chained = c.end
+	}
+	return found
 }
 
 // headerAt returns zeros where there is no header to read.
@@ -148,24 +149,23 @@ func (s *sweep) headers(from, to Position) iter.Seq2[Position, batch.Batch] {
 }
 
 // ownEnd looks along an anchored chain for the place where the batch at bad ends, by its CRC or
-// its length field. Damage to a header often leaves one of the two.
-func (s *sweep) ownEnd(bad Position, at, goal place) (place, bool) {
+// else by its length field. Damage to a header often leaves one of the two.
+func (s *sweep) ownEnd(bad Position, at, goal place) (end place, found bool) {
 	h := s.headerAt(bad)
 	sum, summed := h.Checksum(), bad+batch.HeaderSize
 	for linked := at.pos >= summed; linked && at.pos <= min(goal.pos, bad+longestBatch); at, linked = s.link(at) {
-		if s.sumHolds(sum, summed, at.pos) || at.pos == bad+Position(h.Size()) {
-			if at.pos == goal.pos {
-				return goal, true
-			}
+		if s.sumHolds(sum, summed, at.pos) {
 			return at, true
 		}
-		summed = at.pos
+		if summed = at.pos; at.pos == bad+Position(h.Size()) {
+			end, found = at, true
+		}
 	}
-	return at, false
+	return end, found
 }
 
 // sumHolds adds the bytes in [from, to) to sum.
 func (s *sweep) sumHolds(sum *batch.Checksum, from, to Position) bool {
-	_, err := io.Copy(sum, io.LimitReader(io.NewSectionReader(s.scan.file, int64(from), int64(to-from)), int64(to-from)))
+	_, err := io.CopyN(sum, io.NewSectionReader(s.scan.file, int64(from), int64(to-from)), int64(to-from))
 	return err == nil && sum.Holds()
 }
