@@ -35,7 +35,7 @@ func newSalvagedLog(home *Dir, p *SalvagePlan) *salvagedLog {
 	w := &salvagedLog{ledger: r.ledger, home: home, plan: p, source: &r.ledger, nowMillis: r.nowMillis, out: bufio.NewWriterSize(nil, 256<<10)}
 	w.dir = home.join(logsName, logDirName(w.id, w.topic))
 	w.end, w.promised, w.segments, w.nextSegment, w.abortsEnd = w.start, 0, nil, 0, 0
-	w.epochs, w.producers = slices.Clone(r.epochs), producerTable{}
+	w.epochs, w.producers, w.scrubbed = slices.Clone(r.epochs), producerTable{}, scrubCursor{}
 	for _, m := range p.Mends {
 		if m.Dropped {
 			w.dropped = append(w.dropped, m)

@@ -56,7 +56,11 @@ func runOverview(cmd *cobra.Command, format *display.Format) error {
 		}
 		overviews, rows = append(overviews, o), append(rows, o.rows()...)
 	}
-	return unlessClosed(format.Print(cmd.OutOrStdout(), overviews, rows[:len(rows)-1]))
+	if err := format.Print(cmd.OutOrStdout(), overviews, rows[:len(rows)-1]); err != nil || format.JSON {
+		return unlessClosed(err)
+	}
+	notef(cmd, `old batches were not read; "millrace inspect verify" finds any damage, and "millrace inspect salvage" saves the rest`)
+	return nil
 }
 
 func (d *directory) overview() (directoryOverview, error) {
