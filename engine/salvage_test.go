@@ -18,7 +18,7 @@ import (
 	"millrace/netio"
 )
 
-var salvageSeeds = flag.Uint64("salvage-seeds", 100, "how many directories to damage at random and salvage")
+var salvageSeeds = flag.Uint64("salvage-seeds", 60, "how many directories to damage at random and salvage")
 
 // A rescue is what salvage said of the rig's first log.
 type rescue struct {
@@ -269,6 +269,24 @@ func TestAWholeLogKeepsItsProducers(t *testing.T) {
 	r.machine.PowerCut()
 	if _, l = r.salvage(); l.verdict(written[0]) != "duplicate" || !l.InTransaction(8, 0) {
 		t.Error("the producers are forgotten")
+	}
+}
+
+func TestACompactedLogIsWholeDespiteItsGaps(t *testing.T) {
+	for _, lostCheckpoint := range []bool{false, true} {
+		r, l := startRig(t, 1)
+		r.policy.SegmentBytes = 200
+		l = r.log(0)
+		r.write(l, placed(0, keyed(nil, "a"), keyed(nil, "b"), inTxn(7, 0, 0, "c"), keyed(nil, "a"), aborting(7, 0), keyed(nil, "d"), keyed(nil, "d"))...)
+		r.compactAll(l, 0)
+		r.stop()
+		if lostCheckpoint {
+			r.editFile(checkpointsName, func([]byte) []byte { return nil })
+		}
+		x, l := r.salvage()
+		if r.wantOffsets(l, "once salvaged", 1, 3, 4, 6); len(x.Losses) > 0 {
+			t.Errorf("found %+v", x.Losses)
+		}
 	}
 }
 

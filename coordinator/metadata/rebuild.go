@@ -48,7 +48,7 @@ func (d *Draft) adopt(node int32, found FoundTopic) *Error {
 	}
 	t := d.TopicByID(found.ID)
 	for i, p := range t.Partitions {
-		p.Homes, p.LeaderEpoch = []Home{{Dir: found.Homes[i]}}, found.LeaderEpoch+epochLeap
+		p.Homes, p.LeaderEpoch, p.PartitionEpoch = []Home{{Dir: found.Homes[i]}}, found.LeaderEpoch+epochLeap, epochLeap
 		t = d.putPartition(t, i, p)
 	}
 	d.nextProducerID = max(d.nextProducerID, found.ProducerID+idLeap)

@@ -100,6 +100,6 @@ func (v *verdict) rows() display.Table {
 	if v.Damaged {
 		outcome = fmt.Sprintf("DAMAGED, with %s known to be lost", counted(lost, "offset", "offsets"))
 	}
-	return append(findingRows(v.Findings), []string{fmt.Sprintf("%s: %s (%s) are sound, in %s",
+	return append(findingRows(v.Findings), []string{fmt.Sprintf("%s: %s (%s) found sound, in %s",
 		cmp.Or(outcome, "no damage"), counted(v.Batches, "batch", "batches"), display.Size(v.Bytes), counted(v.Partitions, "partition", "partitions"))})
 }
