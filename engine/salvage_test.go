@@ -279,6 +279,9 @@ func TestACompactedLogIsWholeDespiteItsGaps(t *testing.T) {
 		l = r.log(0)
 		r.write(l, placed(0, keyed(nil, "a"), keyed(nil, "b"), inTxn(7, 0, 0, "c"), keyed(nil, "a"), aborting(7, 0), keyed(nil, "d"), keyed(nil, "d"))...)
 		r.compactAll(l, 0)
+		r.checkpoint(l)
+		r.quiet(l)
+		r.wantOffsets(l, "once compacted", 1, 3, 4, 6)
 		r.stop()
 		if lostCheckpoint {
 			r.editFile(checkpointsName, func([]byte) []byte { return nil })
