@@ -120,12 +120,12 @@ func (s *sweep) search(from Position, goal place) place {
 		case pos == doomed && pos < doomedEnd:
 			doomed += Position(h.Size())
 		default:
-			c := s.follow(at, goal)
-			if c.envelope > 0 {
+			switch c := s.follow(at, goal); {
+			case c.envelope > 0:
 				from = c.envelope
-			} else if c.anchored {
+			case c.anchored:
 				return at
-			} else if c.end > doomedEnd {
+			case c.end > doomedEnd:
 				doomed, doomedEnd = pos+Position(h.Size()), c.end
 			}
 		}

@@ -113,7 +113,8 @@ func (r *rig) wantSaved(x rescue, l *Log, written []batch.Batch, lost ...stretch
 // spoil changes the bytes from where b is stored.
 func (r *rig) spoil(l *Log, b batch.Batch, change func(stored []byte)) {
 	r.edit(l, l.segmentsFrom(b.BaseOffset())[0], func(data []byte) []byte {
-		change(data[bytes.Index(data, b):])
+		before, _, _ := bytes.Cut(data, b)
+		change(data[len(before):])
 		return data
 	})
 }
@@ -275,8 +276,7 @@ func TestAWholeLogKeepsItsProducers(t *testing.T) {
 func TestACompactedLogIsWholeDespiteItsGaps(t *testing.T) {
 	for _, lostCheckpoint := range []bool{false, true} {
 		r, l := startRig(t, 1)
-		r.policy.SegmentBytes = 200
-		l = r.log(0)
+		l.Policy.SegmentBytes = 200
 		r.write(l, placed(0, keyed(nil, "a"), keyed(nil, "b"), inTxn(7, 0, 0, "c"), keyed(nil, "a"), aborting(7, 0), keyed(nil, "d"), keyed(nil, "d"))...)
 		r.compactAll(l, 0)
 		r.checkpoint(l)
@@ -305,8 +305,8 @@ func (r *rig) committedKeys(l *Log) (keys []string) {
 		aborted := slices.ContainsFunc(window.aborts, func(a abort) bool {
 			return a.producerID == b.ProducerID() && a.first <= b.BaseOffset() && b.BaseOffset() < a.marker
 		})
-		for record := range checker.Records(b, 1<<20) {
-			if !b.Control() && !aborted && b.BaseOffset() < stable {
+		for record, err := range checker.Records(b, 1<<20) {
+			if r.must(err); !b.Control() && !aborted && b.BaseOffset() < stable {
 				keys = append(keys, string(record.Key))
 			}
 		}

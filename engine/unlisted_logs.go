@@ -112,7 +112,9 @@ func (in *Inspection) pieceTogether(v view, id LogID, topic string) (*InspectedL
 	names, err := v.fs.List(r.dir)
 	for _, name := range standingSegments(names) {
 		s := &segment{id: name.id, revision: name.revision, base: name.base}
-		r.newer, r.replayable[s.id] = append(r.newer, s), s.stem(r.dir)+segmentSuffix
+		if r.newer = append(r.newer, s); s.revision == 0 { // The journal knows only what compaction has replaced.
+			r.replayable[s.id] = s.stem(r.dir) + segmentSuffix
+		}
 	}
 	return l, err
 }
@@ -134,7 +136,9 @@ func standingSegments(names []string) (standing []segmentName) {
 			}
 		}
 	}
-	slices.SortFunc(all, func(a, b segmentName) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.revision, b.revision)) })
+	slices.SortFunc(all, func(a, b segmentName) int {
+		return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.revision, b.revision))
+	})
 	for _, n := range slices.CompactFunc(all, func(a, b segmentName) bool { return a.id == b.id }) {
 		for len(standing) > 0 && standing[len(standing)-1].base >= n.base {
 			standing = standing[:len(standing)-1]
