@@ -64,14 +64,16 @@ func (r *Replica) vouchedFor() {
 }
 
 // replaceable reports whether the log has a blemish, and now is a good time to be without it.
-// It is not while another node is down and the minimum needs this one: writes would stop.
+// It is not while the minimum needs this one, and another may yet take its place: writes would
+// stop. A leader waits only for a node that is down, since one that is up may be stuck at the blemish.
 func (r *Replica) replaceable() bool {
 	a := &r.assignment
 	if !r.intact() || r.log.Blemish() == nil || len(a.Replicas) == 1 {
 		return false
 	}
 	for _, m := range a.Replicas {
-		if r.manager.links.peers[m.Node].Fenced && r.self.InSync && a.inSync() == a.MinInSync {
+		awaited := r.manager.links.peers[m.Node].Fenced || !m.InSync && r.anotherLeads()
+		if awaited && r.self.InSync && a.inSync() == a.MinInSync {
 			return false
 		}
 	}
