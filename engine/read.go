@@ -57,6 +57,9 @@ type Cursor struct {
 	seg    *segment
 	ahead  []index.Entry
 	aborts *cursorAborts // From SeekCommitted.
+	// barred says that a blemish kept the last seek, to barredAt, from its batch.
+	barred   bool
+	barredAt Offset
 }
 
 // A Request is what a reader wants of a log.
@@ -79,7 +82,8 @@ type Records struct {
 	Next   Offset // The offset after the last record.
 	// Aborted is the aborted transactions that overlap the batches, sorted by First. It is the caller's.
 	Aborted []Aborted
-	// Blemished says that there are no batches because the first is known to be damaged.
+	// Blemished says that there are no batches because the first is known to be damaged,
+	// or can be found only through one that is.
 	Blemished bool
 }
 
@@ -111,10 +115,21 @@ func (l *Log) SkipEmpty(from, below Offset) Offset {
 // take a Seek. It finds none if the first is too large, or readers hold too many files open.
 // For a Committed request it may stop early, and the seek to make is SeekCommitted.
 func (l *Log) Read(c *Cursor, req Request) (_ Records, found bool) {
+	if c.barred && l.stillBars(c, req.From) {
+		return Records{Next: req.From, Blemished: true}, true
+	}
 	if req.Committed {
 		return l.readCommitted(c, req)
 	}
 	return l.read(c, req)
+}
+
+func (l *Log) stillBars(c *Cursor, from Offset) bool {
+	if c.seg == nil || !l.holds(c.seg) || max(from, c.seg.base) != max(c.barredAt, c.seg.base) {
+		return false
+	}
+	_, _, blemished := l.blemishIn(c.seg)
+	return blemished
 }
 
 func (l *Log) read(c *Cursor, req Request) (_ Records, found bool) {

@@ -12,6 +12,9 @@ import (
 // ErrBusy ends a seek that lacked a descriptor or memory. A later one may succeed.
 var ErrBusy = errors.New("too many segments are being read")
 
+// errBlemished ends a seek that met damage in a segment that is known to have some.
+var errBlemished = errors.New("a damaged batch is in the way")
+
 // A Match is the record that a seek by time found.
 type Match struct {
 	Offset    Offset
@@ -39,8 +42,9 @@ func (l *Log) Seek(c *Cursor, offset Offset, done func()) {
 	l.runSearch(s, search, func() (err error) {
 		ahead, err = search.batchesFrom(offset)
 		return err
-	}, func(error) {
+	}, func(err error) {
 		c.seg, c.ahead = s, ahead
+		c.barred, c.barredAt = errors.Is(err, errBlemished), offset
 		done()
 	})
 }
@@ -89,6 +93,7 @@ func (l *Log) newSearch(s *segment, before func(index.Entry) bool) *segmentSearc
 		dir: l.store.dir, stem: s.stem(l.dir), start: s.scanner(l.dir),
 		saved: s.saved, before: before, maxInflated: l.store.cfg.MaxInflatedBytes,
 	}
+	_, _, search.blemished = l.blemishIn(s)
 	if s.file != nil {
 		search.start.size = s.file.written
 	}
@@ -123,6 +128,10 @@ func (l *Log) runSearch(s *segment, search *segmentSearch, work func() error, do
 			store.files.close(search.file)
 		default:
 			store.files.add(l, s, search.file)
+		}
+		if _, _, blemished := l.blemishIn(s); blemished && !gone && err != nil && !isShortage(err) {
+			done(errBlemished) // The log may be the only good copy of all else, so it stays online.
+			return
 		}
 		done(l.searchOutcome(err, gone))
 	})

@@ -24,6 +24,7 @@ type segmentSearch struct {
 	start       scanner // At the first batch, and as long as the file is written.
 	saved       int     // The number of entries that the index file should have.
 	maxInflated int
+	blemished   bool // The segment has known damage, so a look ahead may be cut short.
 
 	before  func(index.Entry) bool
 	indexed []index.Entry // The entry to start from, and some after it.
@@ -89,6 +90,9 @@ func (s *segmentSearch) batchesFrom(offset Offset) ([]index.Entry, error) {
 	scan := s.scan()
 	for len(found) == 0 || len(found) < cursorDense && scan.pos < min(scan.size, found[0].Start+index.Interval) {
 		h, err := scan.header()
+		if err != nil && s.blemished && len(found) > 0 {
+			break
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -69,6 +69,30 @@ func TestOnlyCopyWithABlemishServesAllElseAndKeepsItsFiles(t *testing.T) {
 	}
 }
 
+// A seek walks the headers from an index entry on, and some way past its goal.
+func TestSeeksAroundAKnownBadHeaderLeaveTheOnlyCopyOnline(t *testing.T) {
+	const size, bad = 10_072, 2 // Of each batch. The eighth has an index entry.
+	c := sim.New(t, sim.Config{Settings: scrubbing})
+	b, p := c.Broker(), c.CreatePartition("orders")
+	fill(c, p, 10, 10_000)
+	b.Stop()
+	want(t, "the segment's size", len(b.ReadFile(p.Segments()[0])), 10*size)
+	rot(t, b, p.Segments()[0], bad*size+3)
+	b.Start()
+	awaitLogged(c, damagedOrders)
+
+	want(t, "records before the damage", len(p.Fetch(0).Records), bad)
+	wantErr(t, "a fetch of the damaged batch", p.Fetch(bad).Err, kerr.KafkaStorageError)
+	wantErr(t, "a fetch of one that only its header leads to", p.Fetch(bad+1).Err, kerr.KafkaStorageError)
+	want(t, "records from the next index entry on", len(p.Fetch(7).Records), 3)
+	p.Produce(sim.AcksAll, "a")
+
+	_, err := p.DeleteRecords(7)
+	wantErr(t, "deleting past the damage", err, nil)
+	c.RunFor(5 * time.Second)
+	c.Verify()
+}
+
 func TestScrubberTakesAFailedReadOrALostFileForDamage(t *testing.T) {
 	for cause, harm := range map[string]func(*sim.Broker, string){
 		"input/output error": func(b *sim.Broker, file string) { b.Inject(simio.Fault{Ops: simio.Read, Path: file, Err: syscall.EIO}) },
@@ -238,6 +262,21 @@ func TestRepairWaitsWhileTheMinimumNeedsTheReplica(t *testing.T) {
 		awaitLogged(s.Cluster, damagedOrders)
 		want(t, "it left", s.Within(5*time.Second, func() bool { return !s.p.InSync(s.second) }), false)
 		s.third.Start()
+		s.awaitRepair(s.second)
+		wantWhole(t, s.Cluster)
+	})
+}
+
+func TestRepairWaitsForAReplicaThatIsCatchingUp(t *testing.T) {
+	staged(t, scrubbing, minTwo.With(tinySegments), func(t *testing.T, s *stage) {
+		fill(s.Cluster, s.p, 8, 1500)
+		s.cutOff(s.third)
+		s.p.Produce(sim.AcksAll, "a")
+		s.awaitISR(s.first, s.second)
+		s.second.RotRecord(s.p.SegmentsOn(s.second)[0])
+		awaitLogged(s.Cluster, damagedOrders)
+		want(t, "it left", s.Within(5*time.Second, func() bool { return !s.p.InSync(s.second) }), false)
+		s.Heal()
 		s.awaitRepair(s.second)
 		wantWhole(t, s.Cluster)
 	})
