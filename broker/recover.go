@@ -33,7 +33,7 @@ func Recover(sys netio.System, cfg Config, apply bool) (_ controller.Recovery, e
 	whole := wholeLogs(storage, cfg.Shards)
 	for i := range recovery.Losses {
 		loss := &recovery.Losses[i]
-		if isWhole, exists := whole[engine.LogID{Topic: loss.ID, Partition: loss.Partition}]; !exists {
+		if isWhole, exists := whole[placedLog{engine.LogID{Topic: loss.ID, Partition: loss.Partition}, loss.Dir}]; !exists {
 			loss.Kind = metadata.NoCopy
 		} else if !isWhole {
 			loss.Kind = metadata.Damaged
@@ -42,13 +42,19 @@ func Recover(sys netio.System, cfg Config, apply bool) (_ controller.Recovery, e
 	return recovery, err
 }
 
+// A placedLog tells a replica's log from a stale copy in another directory.
+type placedLog struct {
+	id  engine.LogID
+	dir metadata.DirID
+}
+
 // wholeLogs says of each log whether it is whole. The metadata may never have heard of the damage.
-func wholeLogs(storage *engine.Storage, shards int) map[engine.LogID]bool {
-	whole := map[engine.LogID]bool{}
+func wholeLogs(storage *engine.Storage, shards int) map[placedLog]bool {
+	whole := map[placedLog]bool{}
 	for shard := range shards {
 		for _, store := range storage.Stores(shard) {
 			for l := range store.Logs() {
-				whole[l.ID()] = l.Err() == nil
+				whole[placedLog{l.ID(), l.Dir().ID()}] = l.Err() == nil
 			}
 		}
 	}

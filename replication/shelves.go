@@ -38,7 +38,7 @@ func (s *shelves) start(m *Manager) {
 			s.add(l)
 		}
 	}
-	if s.measuring.Fire = s.measure; len(m.stores) > 1 {
+	if s.measuring.Fire = s.measure; len(m.stores) > 1 || m.stores[0].Partial() {
 		m.loop.After(&s.measuring, engine.MeasureInterval)
 	}
 }

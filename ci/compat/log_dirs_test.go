@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 	"testing"
@@ -11,8 +10,8 @@ import (
 
 func TestKafkasToolMovesReplicasBetweenDisks(t *testing.T) {
 	t.Parallel()
-	second := t.TempDir()
-	n := node.Start(t, "--data-dir", second)
+	from, to := t.TempDir(), t.TempDir()
+	n := node.Start(t, node.Config{DataDir: from, Args: []string{"--data-dir", to}})
 	reassign := func(plan string, args ...string) string {
 		t.Helper()
 		return kafkaTool(t, n, "reassign.ReassignPartitionsCommand", append(args, "--reassignment-json-file", plan)...)
@@ -24,7 +23,6 @@ func TestKafkasToolMovesReplicasBetweenDisks(t *testing.T) {
 	}
 	kafkaTool(t, n, "TopicCommand", "--create", "--topic", "orders", "--partitions", "1")
 	stored := fillPartition(t, n, "orders", 20<<20)
-	from, to := n.Config.DataDir, second
 	if holds(to) {
 		from, to = to, from
 	}
@@ -36,12 +34,7 @@ func TestKafkasToolMovesReplicasBetweenDisks(t *testing.T) {
 	mustContain(t, reassign(plan, "--verify"), "Reassignment of replica orders-0-1 is still in progress.")
 
 	reassign(plan, "--execute", "--additional", "--replica-alter-log-dirs-throttle", "100000000")
-	n.Eventually("the old files to go", func(context.Context) error {
-		if holds(from) {
-			return fmt.Errorf("they are still in %s", from)
-		}
-		return nil
-	})
+	node.Await(t, "the old files to go", func() bool { return !holds(from) })
 	mustContain(t, reassign(plan, "--verify"), "Reassignment of replica orders-0-1 completed successfully.", "Clearing broker-level throttles")
 	mustMatch(t, newAdmin(t, n).entries("orders"), stored)
 	n.Stop()

@@ -115,7 +115,9 @@ func TestSurvivorKeepsWhatItHolds(t *testing.T) {
 		s := newStory(t)
 		s.tell(c.steps)
 		s.must(&SetBrokerSettings{Node: AllBrokers, Values: settings.Values{settings.MinInSync: "2", settings.DefaultFactor: "3"}})
-		if losses, got := s.Survive(3), describe(s.partition()); got != c.want || !slices.Equal(losses, []Loss{{"orders", orders, 0, c.kind}}) {
+		before := s.partition()
+		home, _ := before.Home(3)
+		if losses, got := s.Survive(3), describe(s.partition()); got != c.want || !slices.Equal(losses, []Loss{{"orders", orders, 0, c.kind, home.Dir}}) {
 			t.Errorf("%s: got %s, %v", c.steps, got, losses)
 		}
 		s.tell("restart 3")

@@ -32,6 +32,7 @@ type Loss struct {
 	ID        TopicID
 	Partition int32
 	Kind      LossKind
+	Dir       DirID // Of the survivor's log, if it has one on record.
 }
 
 // The lost majority may have gone on without the survivor. These leaps pass any
@@ -56,7 +57,8 @@ func (d *Draft) Survive(node int32) []Loss {
 		rules := d.rules(t)
 		for i, old := range t.Partitions {
 			kind := old.heldBy(node)
-			losses = append(losses, Loss{t.Name, t.ID, int32(i), kind})
+			home, _ := old.Home(node)
+			losses = append(losses, Loss{t.Name, t.ID, int32(i), kind, home.Dir})
 			p := old.leftTo(node, kind)
 			t = d.putPartition(t, i, rules.settle(p, p))
 		}
