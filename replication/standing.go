@@ -29,7 +29,8 @@ func (r *Replica) keepStanding() {
 		r.prepareLog()
 	}
 	r.keepAudit()
-	if r.strays && r.whole() && !r.self.Lost && !r.manager.closed {
+	// Until the log is in sync, a stray may have records that it lacks.
+	if r.strays && r.whole() && r.self.InSync && !r.self.Lost && !r.manager.closed {
 		r.strays = false
 		r.manager.shelves.deleteAllBut(r.assignment.ID, r.log)
 	}

@@ -242,6 +242,34 @@ func TestAMovingLogIsTruncated(t *testing.T) {
 	})
 }
 
+func TestATruncationWaitsForTheCopyThatWillCount(t *testing.T) {
+	sim.SomeSeeds(t, func(t *testing.T, seed uint64) {
+		settings := patient.With(unbalanced, sim.Settings{"controller.quorum.size": "1", "broker.session.timeout.ms": "10000", "controller.quorum.election.timeout.ms": "10000"})
+		c := sim.New(t, sim.Config{Seed: seed, Brokers: 3, Founders: 1, Dirs: 2, Memory: 16 << 20, Settings: settings})
+		c.Settle()
+		s := &stage{Cluster: c, t: t, controller: c.Node(1), p: c.CreateOn("orders", c.Brokers[1:], minOne)}
+		p, old, next := s.p, c.Node(2), c.Node(3)
+		p.Produce(sim.AcksAll, "a")
+		s.cutOff(old)
+		p.Produce(sim.AcksOne, "doomed")
+		s.elect(next)
+		p.Produce(sim.AcksOne, "b")
+		c.RunFor(100 * time.Millisecond)
+
+		to := elsewhere(p, old)
+		c.Delay(old.Machine, s.controller.Machine, 800*time.Millisecond)
+		wantErr(t, "AlterReplicaLogDirs", p.StartRelocation(old, to), nil)
+		c.RunFor(100 * time.Millisecond)
+		c.Mend(old.Machine, next.Machine)
+		c.Mend(next.Machine, old.Machine)
+		want(t, "where it ends up", p.AwaitOneCopy(old), to)
+		c.Heal()
+		p.Produce(sim.AcksAll, "c")
+		p.WantOnEveryReplica("a", "b", "c")
+		wantWhole(t, c)
+	})
+}
+
 func TestAReplicaArrivesWhereItWasWishedFor(t *testing.T) {
 	twoDiskTrios(t, nil, func(t *testing.T, c *sim.Cluster) {
 		for i, dir := range []string{disk2, disk2, disk1, disk1} {
