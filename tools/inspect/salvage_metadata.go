@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -79,7 +80,7 @@ func (s *salvage) rebuildMetadata() error {
 }
 
 func (s *salvage) findTopics() (found []metadata.FoundTopic, _ error) {
-	places := map[metadata.TopicID]int{}
+	places, chosen := map[metadata.TopicID]int{}, map[engine.LogID]engine.LogSummary{}
 	for _, d := range s.dirs {
 		err := d.Logs(engine.AllLogs, func(l *engine.InspectedLog) error {
 			if l.ID.Partition >= maxFoundPartitions {
@@ -90,7 +91,9 @@ func (s *salvage) findTopics() (found []metadata.FoundTopic, _ error) {
 			}
 			t := &found[places[l.ID.Topic]]
 			t.Homes = append(t.Homes, make([]metadata.DirID, max(0, int(l.ID.Partition)+1-len(t.Homes)))...)
-			t.Homes[l.ID.Partition] = d.Identity.ID
+			if other, twice := chosen[l.ID]; !twice || newer(l.LogSummary, other) {
+				t.Homes[l.ID.Partition], chosen[l.ID] = d.Identity.ID, l.LogSummary
+			}
 			t.LeaderEpoch, t.ProducerID = max(t.LeaderEpoch, int32(l.LatestEpoch)), max(t.ProducerID, l.LatestProducer)
 			return nil
 		})
@@ -99,4 +102,9 @@ func (s *salvage) findTopics() (found []metadata.FoundTopic, _ error) {
 		}
 	}
 	return found, nil
+}
+
+// newer picks between two copies of a log, as a move between directories can leave. The node deletes the other.
+func newer(a, b engine.LogSummary) bool {
+	return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Start, b.Start)) > 0
 }
