@@ -26,9 +26,9 @@ func elsewhere(p *sim.Partition, b *sim.Broker) string {
 }
 
 // beginSlowMove returns a lone node whose partition is partly copied.
-func beginSlowMove(t *testing.T, seed uint64, topic ...sim.Settings) (c *sim.Cluster, p *sim.Partition, from, to string) {
+func beginSlowMove(t *testing.T, seed uint64) (c *sim.Cluster, p *sim.Partition, from, to string) {
 	c = sim.New(t, sim.Config{Seed: seed, Dirs: 3, Settings: busySettings.With(movingAt(10_000))})
-	p = c.CreatePartition("orders", append(topic, tinySegments)...)
+	p = c.CreatePartition("orders", tinySegments)
 	p.Relocate(c.Broker(), disk2)
 	fill(c, p, 30, 1000)
 	wantErr(t, "AlterReplicaLogDirs", p.StartRelocation(c.Broker(), disk3), nil)
