@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -118,17 +119,23 @@ func BenchmarkSteadyProduceAndFetch(b *testing.B) {
 	}
 }
 
-// Checkpoints and preallocation do allocate, but once per many megabytes.
+// Checkpoints and preallocation do allocate, once per many megabytes, and the controller does as
+// time passes. So the count is that of the median stretch, which a slow machine does not raise.
 func TestSteadyProduceAndFetchAllocateNothingPerBatch(t *testing.T) {
-	const rounds = 1000
+	const stretches, rounds = 125, 8
 	c := newSteadyClient(t, 10)
+	var counts [stretches]uint64
 	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	for range rounds {
-		c.round()
+	for i := range counts {
+		runtime.ReadMemStats(&before)
+		for range rounds {
+			c.round()
+		}
+		runtime.ReadMemStats(&after)
+		counts[i] = after.Mallocs - before.Mallocs
 	}
-	runtime.ReadMemStats(&after)
-	if n := after.Mallocs - before.Mallocs; n >= rounds/4 {
+	slices.Sort(counts[:])
+	if n := counts[stretches/2]; n > 0 {
 		t.Fatalf("%d allocations in %d rounds of %d batches", n, rounds, steadyPartitions)
 	}
 }
