@@ -56,6 +56,7 @@ sim: ## run the simulator on many seeds (SIM_SEEDS=1000)
 sim-cluster: ## run whole clusters through random faults, on every processor (SIM_SEEDS=10000)
 	tools/sim/spread.sh $(or $(SIM_SEEDS),10000) TestClusterLosesNothingInAStorm
 	tools/sim/spread.sh $$((($(or $(SIM_SEEDS),10000) + 5) / 6)) TestTransactionsStayWholeInAStorm
+	tools/sim/spread.sh $$((($(or $(SIM_SEEDS),10000) + 9) / 10)) TestMovesAndDeadDisksLoseNothingInAStorm
 
 sim-bugs: ## plant bugs one at a time, and show that sim-cluster's checks catch each
 	SIM_BUGS=1 go test -count=1 -timeout 0 -v ./tools/sim/planted

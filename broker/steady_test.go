@@ -119,8 +119,8 @@ func BenchmarkSteadyProduceAndFetch(b *testing.B) {
 	}
 }
 
-// Checkpoints and preallocation do allocate, once per many megabytes, and the controller does as
-// time passes. So the count is that of the median stretch, which a slow machine does not raise.
+// Checkpoints and preallocation do allocate, once per many megabytes. So does each slot of the ring
+// for its first long gather, and timing decides how many slots get one. Hence the median stretch.
 func TestSteadyProduceAndFetchAllocateNothingPerBatch(t *testing.T) {
 	const stretches, rounds = 125, 8
 	c := newSteadyClient(t, 10)
