@@ -25,8 +25,8 @@ func TestDocsMatchTheCatalogues(t *testing.T) {
 	}
 	text := string(old)
 	for name, table := range map[string]string{
-		"topic":        table(topicDefinitions, true),
-		"topic-stored": table(topicDefinitions, false),
+		"topic":        table(slices.Concat(topicDefinitions, mirrorDefinitions), true),
+		"topic-stored": table(slices.Concat(topicDefinitions, mirrorDefinitions), false),
 		"node":         table(slices.Concat(nodeDefinitions, cleanerDefinitions), true),
 		"cluster":      table(clusterDefinitions, true),
 		"dynamic":      table(dynamicDefinitions, true),

@@ -18,8 +18,8 @@ const (
 	largestArray = math.MaxInt32 - 8
 )
 
-// Topics is the catalogue of topic settings: those of Kafka 4.4.
-var Topics = newCatalogue("topic", topicDefinitions)
+// Topics is the catalogue of topic settings: those of Kafka 4.4, and a mirror's.
+var Topics = newCatalogue("topic", slices.Concat(topicDefinitions, mirrorDefinitions))
 
 var topicDefinitions = []Definition{
 	Definition{Name: "cleanup.policy", Type: List, Default: "delete", choices: []string{"compact", "delete"}}.
