@@ -32,7 +32,8 @@ var mechanisms = map[string]func(user, pass string) sasl.Mechanism{
 type Flags struct {
 	Unattended bool // Nobody is there to be warned, or asked for a password.
 
-	set *pflag.FlagSet
+	set  *pflag.FlagSet
+	side string // Empty unless the command has two clusters.
 
 	brokers                       []string
 	tls                           toggle
@@ -64,8 +65,8 @@ func (f *Flags) Declare(set *pflag.FlagSet) {
 }
 
 func (f *Flags) declare(value *string, name, shorthand, usage string) {
-	variable := "MILLRACE_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-	f.set.StringVarP(value, name, shorthand, "", usage+"; also "+variable)
+	variable := f.variable(name)
+	f.set.StringVarP(value, f.flag(name), shorthand, "", usage+"; also "+variable)
 	*value = os.Getenv(variable) // Help would print a default, and this may be a secret put in the wrong place.
 }
 
@@ -81,7 +82,7 @@ func (t *toggle) Set(text string) error {
 }
 
 func (f *Flags) given(names ...string) bool {
-	return f.set != nil && slices.ContainsFunc(names, f.set.Changed)
+	return f.set != nil && slices.ContainsFunc(names, func(name string) bool { return f.set.Changed(f.flag(name)) })
 }
 
 // Load reads the files, and asks for the password if it must. The scheme is the
@@ -191,12 +192,12 @@ func (f *Flags) password(ctx context.Context) (pass, source string, err error) {
 		}
 		return pass, "in " + f.passwordFile, err
 	}
-	if pass, err = password.FromVariable("MILLRACE_PASSWORD"); pass != "" || err != nil {
+	if pass, err = password.FromVariable(f.variable("password")); pass != "" || err != nil {
 		return pass, "in MILLRACE_PASSWORD", err
 	}
 	if f.Unattended {
 		return "", "", password.ErrNoTerminal
 	}
-	pass, err = password.Prompt(ctx, "Password of "+display.Escape(f.user)+": ")
+	pass, err = password.Prompt(ctx, "Password of "+display.Escape(f.user)+f.where()+": ")
 	return pass, "that was typed", err
 }

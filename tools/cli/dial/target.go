@@ -70,6 +70,9 @@ func (f *Flags) addresses() (scheme string, seeds []string, err error) {
 		}
 	} else {
 		if len(brokers) == 0 && !f.given("brokers") {
+			if f.side != "" {
+				return "", nil, errors.New("name its brokers with --brokers HOST:PORT")
+			}
 			brokers = []string{defaultBroker}
 		}
 		scheme, seeds, err = ParseBrokers(brokers)
@@ -109,7 +112,7 @@ func (f *Flags) adoptLogin() {
 	if c.Mechanism != "" && !f.beatsFile("mechanism", f.mechanism) {
 		f.mechanism = c.Mechanism
 	}
-	stronger := f.beatsFile("password-file", cmp.Or(f.passwordFile, os.Getenv("MILLRACE_PASSWORD")))
+	stronger := f.beatsFile("password-file", cmp.Or(f.passwordFile, os.Getenv(f.variable("password"))))
 	if !stronger && (c.User == "" || c.User == f.user) {
 		f.configPassword = c.Password
 	}

@@ -1,0 +1,171 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/engine/batch"
+)
+
+const (
+	oldestFetch = 10 // The first with zstd.
+	fetchByID   = 13 // From here a recreated topic cannot pass for the old one.
+	magicAt     = 16 // In every message format.
+)
+
+// Why fetched bytes cannot be copied.
+var (
+	ErrOldFormat = errors.New("the records are in a message format from before Kafka 0.11")
+	ErrMalformed = errors.New("the records are not a well-formed batch")
+)
+
+// Fetched is a stretch of a partition, committed or not, as it is stored.
+type Fetched struct {
+	// Batches are whole, and the first may begin below the offset that was asked for.
+	Batches                          Batches
+	Start, LastStable, HighWatermark int64
+}
+
+// Batches are whole batches, end to end.
+type Batches []byte
+
+// All yields each.
+func (bs Batches) All() iter.Seq[batch.Batch] {
+	return func(yield func(batch.Batch) bool) {
+		for rest := bs; len(rest) > 0; {
+			size := batch.Batch(rest).Size()
+			if !yield(batch.Batch(rest[:size:size])) {
+				return
+			}
+			rest = rest[size:]
+		}
+	}
+}
+
+// wholeBatches drops the last batch if it is cut off, and those that end at or below from.
+// It fails only if no good batch comes before the bad one.
+func wholeBatches(records []byte, from int64) (_ Batches, err error) {
+	begin, end := 0, 0
+	for len(records)-end > magicAt {
+		b := batch.Batch(records[end:])
+		if b[magicAt] < 2 {
+			err = ErrOldFormat
+		} else if b[magicAt] > 2 || b.Size() < batch.HeaderSize {
+			err = ErrMalformed
+		}
+		if err != nil || b.Size() > len(b) {
+			break
+		}
+		if end += b.Size(); int64(b.NextOffset()) <= from {
+			begin = end
+		}
+	}
+	if begin < end {
+		err = nil
+	}
+	return records[begin:end], err
+}
+
+// Fetch reads about maxBytes from an offset, and at least one batch if there is one. It neither
+// waits nor retries. An offset outside the log gives kerr.OffsetOutOfRange.
+func (s *Side) Fetch(ctx context.Context, at Place, offset int64, maxBytes int32) (Fetched, error) {
+	if at.Leader == "" {
+		return Fetched{}, kerr.LeaderNotAvailable
+	}
+	var answers []fetchAnswer
+	err := s.with(ctx, at.Leader, func(c *conn) (err error) {
+		answers, _, err = c.fetch([]fetchAsk{{at, offset, -1, maxBytes}}, maxBytes, 0, nil)
+		return err
+	})
+	if err != nil {
+		return Fetched{}, err
+	}
+	return answers[0].Fetched, answers[0].err
+}
+
+type fetchAsk struct {
+	Place
+	offset    int64
+	lastEpoch int32 // Of the batch before the offset; -1 if unknown.
+	maxBytes  int32
+}
+
+type fetchAnswer struct {
+	Fetched
+	divergesAt int64 // Where the ask's lastEpoch ends, if that is below its offset; else -1.
+	err        error
+}
+
+type fetchKey struct {
+	topic string
+	id    TopicID
+	index int32
+}
+
+// fetch answers the asks in their order. The batches point into buf, which it returns.
+func (c *conn) fetch(asks []fetchAsk, maxBytes int32, wait time.Duration, buf []byte) ([]fetchAnswer, []byte, error) {
+	req := kmsg.NewPtrFetchRequest()
+	req.Version, req.ReplicaID, req.SessionEpoch = min(c.newest[req.Key()], fetchByID), -1, -1
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, maxBytes
+	if req.Version < oldestFetch {
+		return nil, buf, fmt.Errorf("the broker's newest Fetch is version %d; a mirror needs Kafka 2.8 or later", req.Version)
+	}
+	for _, a := range asks {
+		if a.ID == (TopicID{}) {
+			req.Version = min(req.Version, fetchByID-1)
+		}
+		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != a.Topic {
+			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: a.Topic, TopicID: a.ID})
+		}
+		t := &req.Topics[len(req.Topics)-1]
+		t.Partitions = append(t.Partitions, kmsg.FetchRequestTopicPartition{
+			Partition: a.Index, CurrentLeaderEpoch: a.LeaderEpoch, FetchOffset: a.offset,
+			LastFetchedEpoch: a.lastEpoch, LogStartOffset: -1, PartitionMaxBytes: a.maxBytes,
+		})
+	}
+	var resp kmsg.FetchResponse
+	buf, err := c.ask(req, &resp, buf)
+	if err == nil {
+		err = kerr.ErrorForCode(resp.ErrorCode)
+	}
+	if err != nil {
+		return nil, buf, err
+	}
+	return matchAnswers(asks, &resp), buf, nil
+}
+
+func matchAnswers(asks []fetchAsk, resp *kmsg.FetchResponse) []fetchAnswer {
+	found := make(map[fetchKey]*kmsg.FetchResponseTopicPartition, len(asks))
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			found[fetchKey{t.Topic, t.TopicID, t.Partitions[i].Partition}] = &t.Partitions[i]
+		}
+	}
+	answers := make([]fetchAnswer, len(asks))
+	for i, a := range asks {
+		key := fetchKey{topic: a.Topic, index: a.Index}
+		if resp.Version >= fetchByID {
+			key = fetchKey{id: a.ID, index: a.Index}
+		}
+		answers[i] = readAnswer(found[key], a.offset)
+	}
+	return answers
+}
+
+func readAnswer(p *kmsg.FetchResponseTopicPartition, offset int64) fetchAnswer {
+	if p == nil { // A broker that throttles answers with nothing.
+		return fetchAnswer{Fetched: Fetched{Start: -1, LastStable: -1, HighWatermark: -1}, divergesAt: -1}
+	}
+	answer := fetchAnswer{divergesAt: p.DivergingEpoch.EndOffset, err: kerr.ErrorForCode(p.ErrorCode)}
+	answer.Fetched = Fetched{Start: p.LogStartOffset, LastStable: p.LastStableOffset, HighWatermark: p.HighWatermark}
+	if answer.err == nil {
+		answer.Batches, answer.err = wholeBatches(p.RecordBatches, offset)
+	}
+	return answer
+}
