@@ -94,6 +94,9 @@ type Config struct {
 	Read          ReadMode `json:"read"`
 	Check         Check    `json:"check"`
 	FetchBytes    int      `json:"fetch_bytes"`
+	// CopyBrokers, if set, are another cluster, to which something copies the topic with its
+	// offsets. The consumers read there, so the copy must exist before the run.
+	CopyBrokers []string `json:"copy_brokers,omitempty"`
 
 	// Timeout is how long the run may make no progress, or lag its schedule.
 	Timeout time.Duration `json:"timeout_ns"`

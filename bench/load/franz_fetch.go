@@ -21,7 +21,7 @@ func newFranzFetcher(ctx context.Context, c *consumer) (fetcher, error) {
 	for p := range c.data.Partitions {
 		starts[int32(p)] = kgo.NewOffset().At(c.offsets[p])
 	}
-	client, err := connectFranz(ctx, &c.cfg, []kgo.Opt{
+	client, err := connectFranz(ctx, c.readAdmin.cfg, []kgo.Opt{
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.cfg.Topic: starts}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchMaxWait(fetchMaxWait),

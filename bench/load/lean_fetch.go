@@ -35,7 +35,7 @@ type session struct {
 
 func newLeanFetcher(ctx context.Context, c *consumer) (fetcher, error) {
 	f := make(leanFetcher)
-	for partition, addr := range c.leaders {
+	for partition, addr := range c.readLeaders {
 		if f[addr] == nil {
 			conn, err := dialLean(ctx, c.run, addr, fetchBufferSize)
 			if err != nil {

@@ -26,7 +26,7 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer r.admin.client.Close()
+	defer r.close()
 	if err := r.admin.createTopic(ctx); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func Append(ctx context.Context, cfg Config) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer r.admin.client.Close()
+	defer r.close()
 	err = r.admin.retry(ctx, func(ctx context.Context) (err error) {
 		r.data.earlier, err = r.admin.ends(ctx)
 		return err
@@ -75,7 +75,7 @@ func Reread(ctx context.Context, cfg Config, d Dataset) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer r.admin.client.Close()
+	defer r.close()
 	result, err := r.execute(ctx)
 	return result.failedWith(err), err
 }
@@ -96,6 +96,8 @@ type run struct {
 	batchRecords int // In a full batch.
 	admin        *admin
 	leaders      []string // By partition.
+	readAdmin    *admin   // Where the consumers read. It is admin, unless that is a copy.
+	readLeaders  []string
 
 	start   time.Time
 	sent    atomic.Int64
@@ -117,7 +119,39 @@ func newRun(cfg Config, d Dataset) (*run, error) {
 	r.written.Store(math.MaxInt64)
 	var err error
 	r.admin, err = newAdmin(&r.cfg)
+	if r.readAdmin = r.admin; err != nil || cfg.CopyBrokers == nil {
+		return r, err
+	}
+	cfg.Brokers = cfg.CopyBrokers
+	if r.readAdmin, err = newAdmin(&cfg); err != nil {
+		r.admin.client.Close()
+	}
 	return r, err
+}
+
+func (r *run) close() {
+	if r.admin.client.Close(); r.readAdmin != r.admin {
+		r.readAdmin.client.Close()
+	}
+}
+
+// awaitEnds waits until the topic, and any copy of it, ends where the dataset says.
+func (r *run) awaitEnds(ctx context.Context) error {
+	if err := r.admin.awaitEnds(ctx, &r.data); err != nil || r.readAdmin == r.admin {
+		return err
+	}
+	if err := r.readAdmin.awaitEnds(ctx, &r.data); err != nil {
+		return fmt.Errorf("in the copy: %w", err)
+	}
+	return nil
+}
+
+func (r *run) findLeaders(ctx context.Context) (err error) {
+	r.leaders, err = r.admin.leaders(ctx)
+	if r.readLeaders = r.leaders; err == nil && r.readAdmin != r.admin {
+		r.readLeaders, err = r.readAdmin.leaders(ctx)
+	}
+	return err
 }
 
 // elapsed is the run's clock.
@@ -128,11 +162,10 @@ func (r *run) execute(ctx context.Context) (*Result, error) {
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil) // Every connection and timer closes with ctx.
 
-	err := r.admin.awaitEnds(ctx, &r.data)
-	if err != nil {
+	if err := r.awaitEnds(ctx); err != nil {
 		return nil, err
 	}
-	if r.leaders, err = r.admin.leaders(ctx); err != nil {
+	if err := r.findLeaders(ctx); err != nil {
 		return nil, err
 	}
 	c := r.newClients(ctx)
@@ -195,5 +228,5 @@ func (r *run) verify(ctx context.Context, consumers []*consumer, result *Result)
 	if result.Produced != nil && result.Produced.Latency == nil {
 		return errors.New("nothing was measured: the last record was due during the warm-up")
 	}
-	return r.admin.awaitEnds(ctx, &r.data)
+	return r.awaitEnds(ctx)
 }

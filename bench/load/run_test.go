@@ -45,6 +45,22 @@ func mustRun(t *testing.T, cfg load.Config) *load.Result {
 	return result
 }
 
+func TestRunFailsIfItsCopyGetsNothing(t *testing.T) {
+	eachDriver(t, func(t *testing.T, cfg load.Config) {
+		source, stale := []string{testnode.Start(t, 0)}, []string{testnode.Start(t, 0)}
+		cfg.Topic, cfg.Keep = "kept", true
+		for _, cfg.Brokers = range [][]string{stale, source} {
+			mustRun(t, cfg)
+		}
+
+		cfg.CopyBrokers, cfg.Timeout = stale, shortTimeout
+		result, err := load.Append(t.Context(), cfg)
+		if !errors.Is(err, load.ErrLost) || result == nil || result.Consumed.Records != 0 {
+			t.Errorf("it ended with %v, want every record lost", err)
+		}
+	})
+}
+
 func TestAppendReadsBackOnlyWhatItAdds(t *testing.T) {
 	eachDriver(t, func(t *testing.T, cfg load.Config) {
 		cfg.Brokers, cfg.Topic, cfg.Keep = []string{testnode.Start(t, 0)}, "kept", true

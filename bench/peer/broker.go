@@ -40,6 +40,9 @@ type Broker struct {
 	clientTLS  *tls.Config
 	tenants    int
 
+	// RemoteAddr leads to the listener at remote. Both are set by Expose.
+	RemoteAddr, remote string
+
 	// ID and cluster are set by NewCluster.
 	ID      int32
 	cluster Cluster
@@ -48,8 +51,7 @@ type Broker struct {
 
 	program Program
 	cgroup  *machine.Cgroup
-	cmd     *exec.Cmd
-	exited  chan struct{}
+	child
 }
 
 // New gives a broker addresses and an empty directory. It starts nothing.
@@ -64,16 +66,20 @@ func New(program Program, dir string, cgroup *machine.Cgroup) (*Broker, error) {
 	return b, nil
 }
 
+// Expose gives a Millrace that has never started a listener for clients at another site. It
+// advertises the address that via returns, given its own.
+func (b *Broker) Expose(via func(target string) (string, error)) (err error) {
+	if b.remote, err = freeAddr(); err == nil {
+		b.RemoteAddr, err = via(b.remote)
+	}
+	return err
+}
+
 // Data is the directory that the broker owns.
 func (b *Broker) Data() string { return filepath.Join(b.Dir, "data") }
 
 // Logs is the directory of the partitions.
 func (b *Broker) Logs() string { return filepath.Join(b.Data(), "logs") }
-
-func (b *Broker) outputPath() string { return filepath.Join(b.Dir, "output") }
-
-// Process is the running broker.
-func (b *Broker) Process() machine.Process { return machine.Process(b.cmd.Process.Pid) }
 
 // FirstStart formats the directory and starts the broker. It returns the time that
 // both took, until the broker answered.
@@ -115,23 +121,7 @@ func (b *Broker) start(ctx context.Context, ready func(*Client) error) (time.Dur
 }
 
 func (b *Broker) spawn() (time.Time, error) {
-	output, err := os.Create(b.outputPath())
-	if err != nil {
-		return time.Time{}, err
-	}
-	cmd := b.program.command(b)
-	cmd.Stdout, cmd.Stderr = output, output
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MILLRACE_") })
-	began, err := b.cgroup.Start(cmd)
-	if err == nil {
-		exited := make(chan struct{})
-		b.cmd, b.exited = cmd, exited
-		go func() {
-			_ = cmd.Wait() // ProcessState keeps the outcome.
-			close(exited)
-		}()
-	}
-	return began, errors.Join(err, output.Close())
+	return b.launch("the broker", b.program.command(b), b.Dir, b.cgroup)
 }
 
 // probe tries the port first, since a client would back off from a closed one.
@@ -142,18 +132,6 @@ func (b *Broker) probe(ready func(*Client) error) error {
 	}
 	conn.Close()
 	return b.With(ready)
-}
-
-// Exited is nil while the process runs. Then it says how it ended, with its last words.
-func (b *Broker) Exited() error {
-	const lastBytes = 1000
-	select {
-	case <-b.exited:
-		output, _ := os.ReadFile(b.outputPath())
-		return fmt.Errorf("the broker ended (%v): %s", b.cmd.ProcessState, output[max(0, len(output)-lastBytes):])
-	default:
-		return nil
-	}
 }
 
 // Stop shuts the broker down cleanly.
@@ -167,20 +145,6 @@ func (b *Broker) Stop(ctx context.Context) error {
 		return b.Exited()
 	}
 	return nil
-}
-
-// Freeze takes the process off the processors, with its memory intact, until Thaw.
-func (b *Broker) Freeze() error { return b.cmd.Process.Signal(syscall.SIGSTOP) }
-
-// Thaw undoes Freeze.
-func (b *Broker) Thaw() error { return b.cmd.Process.Signal(syscall.SIGCONT) }
-
-// Kill ends the process, if there is one, and waits for it.
-func (b *Broker) Kill() {
-	if b.cmd != nil {
-		_ = b.cmd.Process.Kill() // It may have ended already.
-		<-b.exited
-	}
 }
 
 // DeleteTopics deletes every topic but these and the internal ones, and waits until their files

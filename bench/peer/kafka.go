@@ -97,7 +97,7 @@ func (Kafka) enforce(context.Context, *Client) error { return nil }
 
 // Versions returns Kafka's and Java's.
 func (k Kafka) Versions(ctx context.Context) (kafka, java string, err error) {
-	const prefix, suffix = "kafka-server-common-", ".jar"
+	const prefix, suffix = "kafka-clients-", ".jar"
 	jars, _ := filepath.Glob(filepath.Join(filepath.Dir(k.ClassPath), prefix+"*"+suffix))
 	if len(jars) != 1 {
 		return "", "", fmt.Errorf("the class path %q does not hold one Kafka; ci/kafka/classpath.sh prints one that does", k.ClassPath)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
@@ -38,6 +39,10 @@ func (m Millrace) command(b *Broker) *exec.Cmd {
 	}
 	if b.secure() {
 		flags = append(flags, "--listen", "sasl_ssl://"+b.SecureAddr, "--tls-cert", b.certPath(), "--tls-key", b.keyPath())
+	}
+	if b.remote != "" {
+		_, port, _ := strings.Cut(b.remote, ":")
+		flags = append(flags, "--listen", b.remote, "--advertise", port+"="+b.RemoteAddr)
 	}
 	if b.cluster != nil {
 		flags = append(flags, "--node-id", fmt.Sprint(b.ID), "--peer-listen", b.peer, "--peer-advertise", b.peerAdvertised,

@@ -79,6 +79,11 @@ var layouts = []layout{
 		results.AloneAckP50, results.AckP50, results.FloodBytesPerSecond, results.BrokerCores, results.CompilerCores, results.DriverCores}},
 	{results.TLS, "Throughput with TLS", "Load", []results.Metric{
 		results.MovedBytesPerSecond, results.CPUPerRecord, results.CPUPerGigabyte, results.BrokerCores, results.CompilerCores, results.DriverCores}},
+	{results.MirrorDrain, "Copying a backlog", "Round trip, codec", withCPU(
+		results.CopiedPerSecond, results.CopiedBytesPerSecond, results.CopiedPerCPUSecond, results.CopiedPerAllCPU,
+		results.CopierRSS, results.CopierCores, results.CompilerCores)},
+	{results.MirrorLag, "The lag of a copy", "Round trip, codec", withCPU(
+		results.EndToEndP50, results.EndToEndP99, results.CopierRSS, results.CopierCores, results.CompilerCores)},
 	{results.Limits, "The machine's limits", "", []results.Metric{
 		results.DurableWriteP50, results.DurableWriteP99, results.DiskBytesPerSecond,
 		results.RoundTripP50, results.LoopbackBytesPerSecond}},
@@ -169,7 +174,7 @@ func caveat(run *results.Run, k key) string {
 // markdown leaves a lone Millrace's altered forms to the table of choices.
 func (l layout) markdown(run *results.Run) string {
 	keys := slices.DeleteFunc(l.cases(run), func(k key) bool {
-		return !run.Part.Clustered() && k.contender != results.Host && !slices.Contains(brokers, k.contender)
+		return !run.Part.Clustered() && run.Part != results.MirrorPart && k.contender != results.Host && !slices.Contains(brokers, k.contender)
 	})
 	return l.table(run, keys, escape).markdown()
 }

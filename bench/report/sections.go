@@ -26,6 +26,8 @@ func sections(run *results.Run, images map[results.Scenario]string) []section {
 		return transactionSections(run)
 	case results.TenantPart:
 		return tenantSections(run)
+	case results.MirrorPart:
+		return mirrorSections(run)
 	}
 	all := []section{
 		{"targets", "Targets", targetsMarkdown(run)},

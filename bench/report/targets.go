@@ -31,6 +31,8 @@ func (j judge) targets() []target {
 		return j.transactions()
 	case results.TenantPart:
 		return j.tenants()
+	case results.MirrorPart:
+		return j.mirror()
 	}
 	return slices.Concat(
 		j.million(results.Lean), j.million(results.Franz), j.smallBatches(100), j.smallBatches(1000),

@@ -21,6 +21,7 @@ var (
 	seconds      = unit{name: "s", size: 1}
 	wholeSeconds = unit{name: "s", size: 1, whole: true}
 	recordRate   = unit{name: "records/s", size: 1, whole: true}
+	recordYield  = unit{name: "records", size: 1, whole: true}
 	commitRate   = unit{name: "commits/s", size: 1, whole: true}
 	megabyteRate = unit{name: "MB/s", size: 1e6}
 	gigabytes    = unit{name: "GB", size: 1e9}
@@ -69,7 +70,7 @@ func (u unit) suffix(number string) string {
 
 // compact is number, with thousands as k and millions as M where the unit is small.
 func (u unit) compact(v float64) string {
-	small := u == recordRate || u == commitRate
+	small := u == recordRate || u == recordYield || u == commitRate
 	if small && v >= 999_500 {
 		return fraction.number(v/1e6) + "M"
 	}

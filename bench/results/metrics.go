@@ -127,6 +127,16 @@ const (
 	CPUPerGigabyte            Metric = "cpu_seconds_per_gb"     // BrokerCores over that
 )
 
+// The mirror metrics.
+const (
+	CopiedPerSecond      Metric = "copied_records_per_second"
+	CopiedBytesPerSecond Metric = "copied_bytes_per_second"       // of values, before compression
+	CopiedPerCPUSecond   Metric = "copied_records_per_cpu_second" // of the copying process
+	CopiedPerAllCPU      Metric = "copied_records_per_cpu_second_with_brokers"
+	CopierCores          Metric = "copier_cores"
+	CopierRSS            Metric = "copier_peak_rss_bytes"
+)
+
 // The machine metrics.
 const (
 	DurableWriteP50        Metric = "durable_write_p50_us" // overwriting 4 KiB with O_DIRECT and O_DSYNC

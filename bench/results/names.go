@@ -1,6 +1,10 @@
 package results
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
 
 // A Contender is what was measured.
 type Contender string
@@ -35,6 +39,12 @@ const (
 // KafkaEager is KafkaDefault with a back-off of 1 ms on CONCURRENT_TRANSACTIONS, in the
 // broker and in the client. It runs Transactions.
 const KafkaEager Contender = "kafka-eager"
+
+// The copiers. They take turns between the same two brokers, which are Millrace.
+const (
+	MillraceMirror Contender = "millrace-mirror"
+	MirrorMaker    Contender = "mirrormaker" // Apache Kafka's MirrorMaker 2
+)
 
 // A Scenario is a kind of load. Unless it says otherwise, Millrace and KafkaDefault
 // run it, with the lean driver, acks=all, 16 partitions and 100 incompressible bytes
@@ -142,6 +152,19 @@ const (
 	TLS Scenario = "tls"
 )
 
+// The scenarios of the copiers. Figures of the broker are sums over both, and CompilerCores is the copier's.
+const (
+	// MirrorDrain copies a backlog. Variants: Across each of MirrorRoundTrips, for each of MirrorCodecs.
+	// In place of the load metrics it has the mirror metrics, the cores and PeakRSS.
+	MirrorDrain Scenario = "mirror-drain"
+	// MirrorLag offers MirrorRate records a second at the source, with a live consumer at the target.
+	// Variants: Across each of MirrorRoundTrips, uncompressed. It adds CopierCores and CopierRSS.
+	MirrorLag Scenario = "mirror-lag"
+)
+
+// MirrorRate is the records a second at which lag is measured.
+const MirrorRate = 20_000
+
 // A Variant tells the cases of one scenario apart.
 type Variant string
 
@@ -174,15 +197,26 @@ const (
 	Reads       Variant = "read"
 )
 
+// MirrorDistance is the round trip between two distant sites.
+const MirrorDistance = 50 * time.Millisecond
+
 // The values that the other variants are made from.
 var (
 	LoadRates       = []int{100_000, 250_000, 500_000, 2_000_000}
 	PartitionCounts = []int{1, 10, 100, 1000}
 	CodecNames      = []string{"gzip", "snappy", "lz4", "zstd"}
+
+	MirrorCodecs     = []string{"none", "lz4"}
+	MirrorRoundTrips = []time.Duration{0, MirrorDistance}
 )
 
 // Count is the variant for a rate or a number of partitions.
 func Count(n int) Variant { return Variant(strconv.Itoa(n)) }
+
+// Across is the variant in which records of one codec are copied between sites a round trip apart.
+func Across(roundTrip time.Duration, codec string) Variant {
+	return Variant(fmt.Sprintf("%dms-%s", roundTrip.Milliseconds(), codec))
+}
 
 // InPlaintext is the variant in which a superuser runs a load, without TLS or a login.
 func InPlaintext(load Variant) Variant { return load + "-plain" }

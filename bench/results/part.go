@@ -12,6 +12,7 @@ const (
 
 	TransactionPart Part = "transactions" // "make bench-transactions": three nodes too
 	TenantPart      Part = "tenants"      // "make bench-tenants": one node, with TLS, logins, ACLs and quotas
+	MirrorPart      Part = "mirror"       // "make bench-mirror": two lone nodes, and what copies between them
 )
 
 // Clustered reports whether the part runs on three nodes.
@@ -28,6 +29,8 @@ func (s Scenario) Part() Part {
 		return TransactionPart
 	case Quota, Neighbour, TLS:
 		return TenantPart
+	case MirrorDrain, MirrorLag:
+		return MirrorPart
 	}
 	return LogPart
 }

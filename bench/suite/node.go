@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"millrace/bench/delay"
 	"millrace/bench/machine"
@@ -17,7 +18,7 @@ type node struct {
 	disk    *machine.Disk // Under the broker: the host's, or a loop image.
 	mounted bool
 	cgroup  *machine.Cgroup
-	proxy   *delay.Proxy // In front of its peer listener, at a distant site.
+	proxy   *delay.Proxy // In front of the listener for those who are far away.
 	broker  *peer.Broker
 }
 
@@ -53,11 +54,14 @@ func (r *rig) imageSize() int64 {
 	return r.workingSpace()
 }
 
-func (n *node) startProxy(target string) (_ string, err error) {
-	if n.proxy, err = delay.Start(target, roundTrip); err != nil {
-		return "", err
+// delayBy returns a function that puts the node's proxy before an address.
+func (n *node) delayBy(roundTrip time.Duration) func(target string) (string, error) {
+	return func(target string) (_ string, err error) {
+		if n.proxy, err = delay.Start(target, roundTrip); err != nil {
+			return "", err
+		}
+		return n.proxy.Addr(), nil
 	}
-	return n.proxy.Addr(), nil
 }
 
 // close undoes as much of equip as was done.

@@ -29,6 +29,7 @@ const (
 )
 
 func (s setup) is(c results.Contender) bool { return slices.Contains(s.contenders, c) }
+func (s setup) twoSites() bool              { return s.is(results.MirrorMaker) }
 func (s setup) kafka() bool                 { return s.is(results.KafkaDefault) || s.is(results.KafkaEager) }
 
 func just(c results.Contender) []results.Contender { return []results.Contender{c} }
@@ -49,6 +50,7 @@ var setups = []setup{
 	{contenders: just(results.MillraceOneLargeFetch), flags: []string{"--set", "replica.fetch.pipeline.depth=1", "--set", "replica.fetch.bytes=1048576"}},
 	{contenders: just(results.MillraceSpaced), flags: []string{"--set", "journal.commit.spacing.ms=2"}},
 	{contenders: just(results.MillracePatient), flags: []string{"--set", "replica.slow.sync.ms=0"}},
+	{contenders: copiers},
 }
 
 var topicSettings = map[results.Contender]map[string]string{
@@ -56,7 +58,7 @@ var topicSettings = map[results.Contender]map[string]string{
 }
 
 func allContenders() []results.Contender {
-	return append(slices.Concat(just(results.Host), everyone), results.MillraceOneFetch, results.MillraceOneLargeFetch, results.MillracePatient, results.MillraceSpaced, results.KafkaEager)
+	return append(slices.Concat(just(results.Host), everyone, copiers), results.MillraceOneFetch, results.MillraceOneLargeFetch, results.MillracePatient, results.MillraceSpaced, results.KafkaEager)
 }
 
 // A turn is a step for one contender.
@@ -92,18 +94,23 @@ func (s session) key() keptKey {
 func (s session) clustered() bool { return s.turns[0].scenario.Part().Clustered() }
 
 // needsJava is true of a failover too, for its producer.
-func (s session) needsJava() bool { return s.kafka() || s.turns[0].restarts() }
+func (s session) needsJava() bool {
+	return s.kafka() || s.turns[0].restarts() || slices.ContainsFunc(s.turns, func(t turn) bool { return t.contender == results.MirrorMaker })
+}
 
 // keeps is the bytes that outlast the session.
 func (s session) keeps() int64 { return s.turns[0].keeps }
 
 // freezes reports whether the broker waits, frozen, for the next round. Kafka does,
 // since its compiler needs a long warm-up, and any cluster, since its cgroups are slow to fill.
-func (s session) freezes() bool { return s.kafka() && !s.turns[0].fresh || s.clustered() }
+// The two sites wait with their MirrorMaker.
+func (s session) freezes() bool {
+	return s.kafka() && !s.turns[0].fresh || s.clustered() || s.twoSites()
+}
 
 // PartWith returns the first part that has a case which only finds, or else the log part.
 func PartWith(only *regexp.Regexp) results.Part {
-	for _, part := range []results.Part{results.LogPart, results.GroupPart, results.ClusterPart, results.TransactionPart, results.TenantPart} {
+	for _, part := range []results.Part{results.LogPart, results.GroupPart, results.ClusterPart, results.TransactionPart, results.TenantPart, results.MirrorPart} {
 		if slices.ContainsFunc(steps(), func(s step) bool { return s.scenario.Part() == part && only.MatchString(s.name()) }) {
 			return part
 		}

@@ -43,7 +43,7 @@ func TestEveryCaseRunsOnceInEachRound(t *testing.T) {
 		}
 	}
 	got := slices.Concat(order(Options{Rounds: 3}), order(Options{Rounds: 3, Part: results.GroupPart}), order(Options{Rounds: 3, Part: results.ClusterPart}),
-		order(Options{Rounds: 3, Part: results.TransactionPart}), order(Options{Rounds: 3, Part: results.TenantPart}))
+		order(Options{Rounds: 3, Part: results.TransactionPart}), order(Options{Rounds: 3, Part: results.TenantPart}), order(Options{Rounds: 3, Part: results.MirrorPart}))
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, slices.Compact(want)) {
@@ -80,6 +80,15 @@ func TestQuotasAreMeasuredOnceAndMillraceStartsAfreshForThem(t *testing.T) {
 	o := Options{Rounds: 2, Part: results.TenantPart, Only: regexp.MustCompile("quota/deaf|neighbour/obedient")}
 	wantOrder(t, o, "1 kafka-default neighbour/obedient", "1 millrace neighbour/obedient",
 		"2 millrace quota/deaf", "2 millrace neighbour/obedient", "2 kafka-default neighbour/obedient", "2 kafka-default quota/deaf")
+}
+
+func TestCopiersTakeTurnsBetweenTheSameTwoBrokers(t *testing.T) {
+	o := Options{Rounds: 2, Part: results.MirrorPart, Only: regexp.MustCompile("lag/50ms")}
+	wantOrder(t, o, "1 mirrormaker mirror-lag/50ms-none", "1 millrace-mirror mirror-lag/50ms-none",
+		"2 millrace-mirror mirror-lag/50ms-none", "2 mirrormaker mirror-lag/50ms-none")
+	if sessions := plan(&o); len(sessions) != 2 || !sessions[0].again || !sessions[0].freezes() {
+		t.Errorf("the brokers do not last from round to round: %+v", sessions)
+	}
 }
 
 func TestCasesNameTheirPart(t *testing.T) {

@@ -59,6 +59,8 @@ func brokersAtOnce(sessions []session) (most int64) {
 		brokers := int64(len(waiting))
 		if s.clustered() {
 			brokers *= clusterSize
+		} else if s.twoSites() {
+			brokers *= 3 // MirrorMaker takes about as much as a broker.
 		}
 		most = max(most, brokers)
 		if !s.again || !s.freezes() {

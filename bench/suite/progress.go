@@ -16,6 +16,9 @@ var headlines = []struct {
 	unit   float64
 }{
 	{results.RecordsPerSecond, "%.1fk records/s", 1e3},
+	{results.CopiedPerSecond, "copied %.0fk records/s", 1e3},
+	{results.CopiedPerCPUSecond, "%.0fk a CPU second", 1e3},
+	{results.CopierCores, "copier %.2f cores", 1},
 	{results.AckP50, "ack p50 %.2f ms", 1e3},
 	{results.AckP99, "p99 %.2f ms", 1e3},
 	{results.AloneAckP99, "alone %.2f ms", 1e3},

@@ -20,9 +20,10 @@ type rig struct {
 	host    *machine.Disk
 	limited bool // Cgroups can be made.
 
-	node                    // The only one, or a cluster's first. Empty until open.
-	others     []*node      // The rest of a cluster.
-	cluster    peer.Cluster // The brokers of all nodes, also of a lone one.
+	node                         // The only one, or a cluster's first. Empty until open.
+	others     []*node           // The rest of a cluster, or the site that is copied to.
+	cluster    peer.Cluster      // The brokers of all nodes, also of a lone one.
+	maker      *peer.MirrorMaker // Nil until its first turn.
 	firstStart time.Duration
 	frozen     bool
 	warm       bool
@@ -38,6 +39,9 @@ func (r *rig) open(ctx context.Context, flags ...string) (err error) {
 	for r.clustered() && len(r.others) < clusterSize-1 {
 		r.others = append(r.others, new(node))
 	}
+	if r.twoSites() {
+		r.others = []*node{{}}
+	}
 	for _, n := range r.nodes() {
 		if err := r.equip(ctx, n, r.program(flags)); err != nil {
 			return err
@@ -46,6 +50,9 @@ func (r *rig) open(ctx context.Context, flags ...string) (err error) {
 	}
 	if r.clustered() {
 		return r.found(ctx)
+	}
+	if r.twoSites() {
+		return r.startSites(ctx)
 	}
 	if err := r.host.Settle(ctx); err != nil {
 		return err
@@ -60,7 +67,7 @@ func (r *rig) found(ctx context.Context) error {
 		if r.site != distant {
 			break
 		}
-		if err := n.broker.Detour(n.startProxy); err != nil {
+		if err := n.broker.Detour(n.delayBy(roundTrip)); err != nil {
 			return err
 		}
 	}
@@ -147,6 +154,9 @@ func (r *rig) steady(ctx context.Context) error {
 func (r *rig) close() error {
 	if r == nil {
 		return nil
+	}
+	if r.maker != nil {
+		r.maker.Kill()
 	}
 	var errs []error
 	for _, n := range r.nodes() {

@@ -51,6 +51,8 @@ var (
 	storage  = slices.Concat(trio, []results.Contender{results.MillraceExt4, results.MillraceXFS})
 	everyone = slices.Concat(storage, []results.Contender{results.MillracePortable, results.MillraceTwoShards, results.MillraceNoJournal})
 
+	copiers = []results.Contender{results.MirrorMaker, results.MillraceMirror}
+
 	latencyRivals  = slices.Concat(pair, just(results.MillraceSpaced))
 	distantRivals  = []results.Contender{results.Millrace, results.MillraceOneFetch, results.MillraceOneLargeFetch, results.KafkaDefault}
 	slowDiskRivals = []results.Contender{results.Millrace, results.MillracePatient}
@@ -93,7 +95,7 @@ func steps() []step {
 		step{scenario: results.Start, contenders: pair, measure: start, fresh: true},
 		storedStep(results.Stored1GB, 1e9), storedStep(results.Stored30GB, 30e9))
 	return slices.Concat(all, clusterSteps(), transactionSteps(pair, plain), transactionSteps(just(results.KafkaEager), apart),
-		tlsSteps(), neighbourSteps(), quotaSteps())
+		tlsSteps(), neighbourSteps(), quotaSteps(), mirrorSteps())
 }
 
 func clusterSteps() []step {

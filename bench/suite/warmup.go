@@ -21,6 +21,8 @@ func (t *trial) warmUp(ctx context.Context) error {
 		return t.warmGroupPaths(ctx)
 	case results.ClusterPart, results.TransactionPart, results.TenantPart:
 		return t.warmCluster(ctx)
+	case results.MirrorPart:
+		return t.warmSites(ctx)
 	}
 	laps, pass := 1, 100*time.Millisecond
 	if t.kafka() {

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Prints a Java class path with Apache Kafka's broker, tools and client. The first
-# call fetches the jars with Maven into the user's cache.
+# Prints a Java class path with Apache Kafka's broker, tools and client, or with what
+# the pom.xml in its argument names. The first call fetches the jars with Maven
+# into the user's cache.
 set -euo pipefail
 
-pom=$(dirname "$0")/pom.xml
+pom=${1:-$(dirname "$0")/pom.xml}
 jars=${XDG_CACHE_HOME:-$HOME/.cache}/millrace/kafka-$(sha256sum <"$pom" | cut -c1-12)
 
 if [ ! -d "$jars" ]; then

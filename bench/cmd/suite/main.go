@@ -1,5 +1,6 @@
 // Command suite is "make bench", "make bench-groups", "make bench-cluster",
-// "make bench-transactions", "make bench-tenants" and "make bench-quick". docs/bench.md describes it.
+// "make bench-transactions", "make bench-tenants", "make bench-mirror" and "make bench-quick".
+// docs/bench.md describes it.
 package main
 
 import (
