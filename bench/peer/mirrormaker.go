@@ -18,6 +18,10 @@ import (
 	"millrace/bench/machine"
 )
 
+// MirrorMakerJVMFlags choose the collector that costs the least CPU, and keep idle compiler
+// threads alive, so that their time can be told from the rest.
+var MirrorMakerJVMFlags = []string{"-Xms1G", "-Xmx1G", "-XX:+UseParallelGC", "-XX:-UseDynamicNumberOfCompilerThreads"}
+
 const workerProperties = `bootstrap.servers=%s
 listeners=http://%s
 offset.storage.file.filename=%s
@@ -69,8 +73,8 @@ func StartMirrorMaker(ctx context.Context, classPath, dir, target string) (*Mirr
 		return nil, err
 	}
 	m := &MirrorMaker{url: "http://" + addr}
-	args := []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=info", "-cp", classPath, "org.apache.kafka.connect.cli.ConnectStandalone", path}
-	if _, err = m.launch("MirrorMaker", exec.Command("java", slices.Concat(JVMFlags, args)...), dir, nil); err == nil {
+	args := []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classPath, "org.apache.kafka.connect.cli.ConnectStandalone", path}
+	if _, err = m.launch("MirrorMaker", exec.Command("java", slices.Concat(MirrorMakerJVMFlags, args)...), dir, nil); err == nil {
 		err = machine.Await(ctx, "MirrorMaker to start", 100*time.Millisecond, patience, func() bool {
 			return m.Exited() != nil || m.ask(ctx, http.MethodGet, "/health", nil) == nil
 		})

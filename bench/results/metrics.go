@@ -131,7 +131,7 @@ const (
 const (
 	CopiedPerSecond      Metric = "copied_records_per_second"
 	CopiedBytesPerSecond Metric = "copied_bytes_per_second"       // of values, before compression
-	CopiedPerCPUSecond   Metric = "copied_records_per_cpu_second" // of the copying process
+	CopiedPerCPUSecond   Metric = "copied_records_per_cpu_second" // of the copying process, without a JVM's compiler
 	CopiedPerAllCPU      Metric = "copied_records_per_cpu_second_with_brokers"
 	CopierCores          Metric = "copier_cores"
 	CopierRSS            Metric = "copier_peak_rss_bytes"

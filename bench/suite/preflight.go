@@ -99,7 +99,9 @@ func describe(ctx context.Context, o *Options, binary, commit string, sessions [
 		return nil, errors.New("a memory limit under 2 GiB leaves Kafka's heap too little room")
 	}
 	if slices.ContainsFunc(sessions, session.needsJava) {
-		run.JVMFlags = peer.JVMFlags
+		if run.JVMFlags = peer.JVMFlags; o.Part == results.MirrorPart {
+			run.JVMFlags = peer.MirrorMakerJVMFlags
+		}
 		if run.KafkaVersion, run.JavaVersion, err = (peer.Kafka{ClassPath: o.ClassPath}).Versions(ctx); err != nil {
 			return nil, err
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	backlogRecords = 2_000_000
+	backlogRecords = 1_500_000
 	// copiedRecordSize leaves a JSON value something to compress after its head.
 	copiedRecordSize = 200
 )
@@ -89,8 +89,8 @@ func (t *trial) timeCopy(ctx context.Context, copier peer.Copier, records int64)
 	w.close(m)
 	c.close(m)
 	m[results.CopiedPerSecond], m[results.CopiedBytesPerSecond] = rate, rate*copiedRecordSize
-	m[results.CopiedPerCPUSecond] = float64(records) / c.used().Seconds()
-	m[results.CopiedPerAllCPU] = rate / (m[results.CopierCores] + m[results.BrokerCores])
+	copying := m[results.CopierCores] - m[results.CompilerCores] // A JVM that has run for hours compiles nothing.
+	m[results.CopiedPerCPUSecond], m[results.CopiedPerAllCPU] = rate/copying, rate/(copying+m[results.BrokerCores])
 	return nil
 }
 
@@ -126,16 +126,13 @@ func openCopierWindow(p machine.Process) copierWindow {
 	return copierWindow{copier: p, err: p.ResetPeak(), compilerCPU: compilerCPU(p), opened: time.Now(), cpu: p.CPU()}
 }
 
-func (c *copierWindow) used() time.Duration { return c.copier.CPU() - c.cpu }
-
 func (c *copierWindow) close(m results.Metrics) {
 	if c.opened.IsZero() {
 		return
 	}
 	seconds := time.Since(c.opened).Seconds()
-	m[results.CopierCores], m[results.CopierRSS] = c.used().Seconds()/seconds, float64(c.copier.PeakResident())
+	m[results.CopierCores], m[results.CopierRSS] = (c.copier.CPU()-c.cpu).Seconds()/seconds, float64(c.copier.PeakResident())
 	if c.compilerCPU > 0 {
-		// The JVM ends idle compiler threads, and their time goes with them.
-		m[results.CompilerCores] = max(0, compilerCPU(c.copier)-c.compilerCPU).Seconds() / seconds
+		m[results.CompilerCores] = (compilerCPU(c.copier) - c.compilerCPU).Seconds() / seconds
 	}
 }
