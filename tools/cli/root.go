@@ -69,7 +69,7 @@ func newRoot() *cobra.Command {
 	root := commandGroup("millrace", "A Kafka-compatible log broker: every acknowledged record is on disk",
 		serve.Command(), topicCommand(), groupCommand(), txnCommand(), clusterCommand(), diskCommand(),
 		userCommand(), aclCommand(), quotaCommand(), tenantCommand(),
-		produceCommand(), consumeCommand(), benchCommand(), inspect.Command(), doctor.Command(),
+		produceCommand(), consumeCommand(), mirrorCommand(), benchCommand(), inspect.Command(), doctor.Command(),
 		versionCommand(), completionCommand())
 	root.Example = "  millrace serve\n  millrace topic create orders --partitions 3\n" +
 		"  echo hello | millrace produce orders\n  millrace consume orders --from start"

@@ -60,7 +60,15 @@ func TestEveryClientCommandTakesTheSharedFlags(t *testing.T) {
 			t.Errorf("%s takes a password as an argument", cmd.CommandPath())
 		}
 		isLocal := slices.ContainsFunc(local, func(path string) bool { return strings.HasPrefix(cmd.CommandPath(), path) })
-		for _, name := range []string{"brokers", "command-config", "output", "tls", "tls-ca", "tls-client-cert", "tls-client-key", "user", "mechanism", "password-file"} {
+		names := []string{"brokers", "command-config", "output", "tls", "tls-ca", "tls-client-cert", "tls-client-key", "user", "mechanism", "password-file"}
+		if strings.HasPrefix(cmd.CommandPath(), "millrace mirror") {
+			security := names[3:]
+			names = []string{"output", "source", "source-config", "target", "target-config"}
+			for _, name := range security {
+				names = append(names, "source-"+name, "target-"+name)
+			}
+		}
+		for _, name := range names {
 			if cmd.Flag(name) == nil && !isLocal {
 				t.Errorf("%s lacks --%s", cmd.CommandPath(), name)
 			}

@@ -13,7 +13,8 @@ import (
 	"millrace/broker/wire/mirrorwire"
 )
 
-const appendTimeout = 30 * time.Second
+// appendTimeout bounds how long a partition that cannot commit delays the answers behind its own.
+const appendTimeout = 5 * time.Second
 
 // ErrNotMillrace says that a side cannot be a target.
 var ErrNotMillrace = errors.New("the broker has no conditional append; only Millrace can be a mirror's target")
@@ -47,11 +48,7 @@ func (s *Side) Ask(ctx context.Context, address string, req kmsg.Request, resp k
 }
 
 func appendError(result mirrorwire.AppendResult) error {
-	err := kerr.ErrorForCode(result.ErrorCode)
-	if err != nil && result.ErrorMessage != "" {
-		return fmt.Errorf("%s (%w)", result.ErrorMessage, err)
-	}
-	return err
+	return explained(kerr.ErrorForCode(result.ErrorCode), result.ErrorMessage)
 }
 
 // sendAppend encodes the request without its batches, which are written from where they lie.

@@ -5,6 +5,6 @@
 // is the only checkpoint, so a retry, a restart or a second mirror is harmless.
 //
 // A Side is one cluster. Run is the mirror: follow.go decides what to copy, resume.go checks
-// that a partition's copy still continues its source, and fetcher.go and appender.go move the
+// that a partition's copy still continues its source, and lane.go moves the
 // bytes. Read mirror.go first; docs/mirror.md is the manual.
 package mirror

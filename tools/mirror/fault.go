@@ -1,8 +1,12 @@
 package mirror
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 const maxFaultBytes = 1000
@@ -49,4 +53,35 @@ func (s Settings) Fault() *Fault {
 	}
 	cause, message, _ := strings.Cut(s.Values[FaultSetting], ": ")
 	return &Fault{Cause(cause), message}
+}
+
+// asFault returns nil for an error that a retry may mend.
+func asFault(err error) *Fault {
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		return fault
+	}
+	switch code, _ := errors.AsType[*kerr.Error](err); {
+	case errors.Is(err, ErrOldFormat):
+		return faultf(Format, "%v; trim them at the source, and run the mirror with --accept-loss", err)
+	case errors.Is(err, ErrMalformed), code == kerr.CorruptMessage, code == kerr.InvalidRecord:
+		return faultf(Format, "%v; move the source's leader to a sound replica, or trim the batch and run the mirror with --accept-loss", err)
+	case code == kerr.TopicAuthorizationFailed, code == kerr.ClusterAuthorizationFailed:
+		return faultf(Refused, "%v; give the mirror's user access", err)
+	case slices.Contains(refusals, code):
+		return faultf(Refused, "%v", err)
+	}
+	return nil
+}
+
+var refusals = []*kerr.Error{
+	kerr.InvalidTopicException, kerr.InvalidConfig, kerr.InvalidPartitions, kerr.InvalidReplicationFactor,
+	kerr.InvalidRequest, kerr.PolicyViolation, kerr.MessageTooLarge, kerr.UnsupportedVersion,
+}
+
+// explained adds a broker's own words to its code.
+func explained(code error, message string) error {
+	if code == nil || message == "" {
+		return code
+	}
+	return fmt.Errorf("%s (%w)", message, code)
 }

@@ -72,21 +72,52 @@ func wholeBatches(records []byte, from int64) (_ Batches, err error) {
 	return records[begin:end], err
 }
 
+// first is nil if there is none.
+func (bs Batches) first() batch.Batch {
+	for b := range bs.All() {
+		return b
+	}
+	return nil
+}
+
 // Fetch reads about maxBytes from an offset, and at least one batch if there is one. It neither
 // waits nor retries. An offset outside the log gives kerr.OffsetOutOfRange.
 func (s *Side) Fetch(ctx context.Context, at Place, offset int64, maxBytes int32) (Fetched, error) {
-	if at.Leader == "" {
-		return Fetched{}, kerr.LeaderNotAvailable
-	}
+	answer := s.fetchOne(ctx, fetchAsk{at, offset, -1, maxBytes}, 0)
+	return answer.Fetched, answer.err
+}
+
+func (s *Side) fetchOne(ctx context.Context, ask fetchAsk, wait time.Duration) fetchAnswer {
 	var answers []fetchAnswer
-	err := s.with(ctx, at.Leader, func(c *conn) (err error) {
-		answers, _, err = c.fetch([]fetchAsk{{at, offset, -1, maxBytes}}, maxBytes, 0, nil)
-		return err
-	})
-	if err != nil {
-		return Fetched{}, err
+	err := error(kerr.LeaderNotAvailable)
+	if ask.Leader != "" {
+		err = s.with(ctx, ask.Leader, func(c *conn) (err error) {
+			answers, _, err = c.fetch([]fetchAsk{ask}, ask.maxBytes, wait, nil)
+			return err
+		})
 	}
-	return answers[0].Fetched, answers[0].err
+	if err != nil {
+		return fetchAnswer{divergesAt: -1, err: err}
+	}
+	return answers[0]
+}
+
+// logStart asks the leader itself, since a fetch that is out of range does not say on which side.
+func (s *Side) logStart(ctx context.Context, at Place) (int64, error) {
+	const earliest = -2
+	req := kmsg.ListOffsetsRequest{Version: 4, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{{
+		Topic:      at.Topic,
+		Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: at.Index, CurrentLeaderEpoch: at.LeaderEpoch, Timestamp: earliest}},
+	}}}
+	var resp kmsg.ListOffsetsResponse
+	if err := s.Ask(ctx, at.Leader, &req, &resp); err != nil {
+		return 0, err
+	}
+	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return 0, kerr.UnknownTopicOrPartition
+	}
+	answer := resp.Topics[0].Partitions[0]
+	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
 }
 
 type fetchAsk struct {
@@ -99,6 +130,7 @@ type fetchAsk struct {
 type fetchAnswer struct {
 	Fetched
 	divergesAt int64 // Where the ask's lastEpoch ends, if that is below its offset; else -1.
+	size       int   // Of the records, with what was cut off.
 	err        error
 }
 
@@ -162,7 +194,7 @@ func readAnswer(p *kmsg.FetchResponseTopicPartition, offset int64) fetchAnswer {
 	if p == nil { // A broker that throttles answers with nothing.
 		return fetchAnswer{Fetched: Fetched{Start: -1, LastStable: -1, HighWatermark: -1}, divergesAt: -1}
 	}
-	answer := fetchAnswer{divergesAt: p.DivergingEpoch.EndOffset, err: kerr.ErrorForCode(p.ErrorCode)}
+	answer := fetchAnswer{divergesAt: p.DivergingEpoch.EndOffset, size: len(p.RecordBatches), err: kerr.ErrorForCode(p.ErrorCode)}
 	answer.Fetched = Fetched{Start: p.LogStartOffset, LastStable: p.LastStableOffset, HighWatermark: p.HighWatermark}
 	if answer.err == nil {
 		answer.Batches, answer.err = wholeBatches(p.RecordBatches, offset)

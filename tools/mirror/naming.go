@@ -12,6 +12,8 @@ const (
 	SourceSetting = "mirror.source" // An Origin.
 	StateSetting  = "mirror.state"  // Following, Sealed, or empty for an ordinary topic.
 	FaultSetting  = "mirror.fault"  // A Fault.
+	// TrimmedSetting lists the partitions whose source began above 0 when the copy was made; * is all.
+	TrimmedSetting = "mirror.trimmed"
 
 	Following = "following"
 	Sealed    = "sealed"

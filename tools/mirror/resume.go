@@ -1,0 +1,206 @@
+package mirror
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/engine/batch"
+)
+
+const (
+	oneBatch    = 1 // As a fetch's limit: the first batch comes whole whatever its size.
+	maxInflated = 256 << 20
+)
+
+var errUncommitted = errors.New("the source's leader has yet to commit what was copied")
+
+// resume finds where the target's log ends, and makes sure that the source's goes on from there.
+func (s *stream) resume() error {
+	probe, err := s.mirror.Target.Append(s.ctx, s.to, 0, false, nil)
+	if err != nil {
+		return appendFailure(err)
+	}
+	s.end, s.next = probe.End, probe.End
+	var last batch.Batch
+	if probe.End > probe.Start {
+		fetched, err := s.mirror.Target.Fetch(s.ctx, s.to, s.end-1, oneBatch)
+		if err == nil && fetched.HighWatermark < s.end {
+			err = kerr.OffsetNotAvailable
+		}
+		if err != nil {
+			return fmt.Errorf("reading the target's last batch: %w", err)
+		}
+		if b := fetched.Batches.first(); b != nil && int64(b.BaseOffset()) < s.end {
+			last = b
+		}
+	}
+	if err := s.checkEpoch(); err != nil {
+		return err
+	}
+	s.noteEnd(last)
+	ahead, err := s.lookAhead()
+	if err == nil && last != nil && s.end > ahead.Start {
+		err = s.checkLast(last)
+	}
+	if err == nil {
+		err = s.bridge(ahead)
+	}
+	s.fetched, s.behind = time.Now(), ahead.HighWatermark > s.next
+	return err
+}
+
+func (s *stream) noteEnd(last batch.Batch) {
+	s.update(func(p *progress) {
+		if p.end != s.end {
+			p.end, p.epoch = s.end, -1
+		}
+		if last != nil {
+			p.newest = timeOf(last.MaxTimestamp())
+		}
+		if s.end == 0 {
+			p.whole = time.Now()
+		} else if p.newest.After(p.whole) && (p.whole.IsZero() || p.steps == 0) {
+			p.whole = p.newest
+		}
+	})
+}
+
+func diverged(format string, args ...any) *Fault {
+	return faultf(Diverged, `the source was truncated: %s; promote the copy to keep its records, or drop them with "millrace mirror failback"`, fmt.Sprintf(format, args...))
+}
+
+// checkEpoch asks the source whether it still has what this process copied. Unlike checkLast, it sees through compaction.
+func (s *stream) checkEpoch() error {
+	was := s.snapshot()
+	if was.epoch < 0 || was.end > s.end {
+		return nil
+	}
+	answer := s.mirror.Source.fetchOne(s.ctx, fetchAsk{s.from, was.end, was.epoch, oneBatch}, 0)
+	if answer.err != nil && !errors.Is(answer.err, kerr.OffsetOutOfRange) {
+		return fmt.Errorf("the source: %w", answer.err)
+	}
+	if answer.divergesAt >= 0 && answer.divergesAt < was.end {
+		return diverged("its leader epoch %d ends at offset %d, but was copied up to %d", was.epoch, answer.divergesAt, was.end)
+	}
+	return nil
+}
+
+// lookAhead fetches the batch that is to be copied next. It moves next up to the source's start.
+func (s *stream) lookAhead() (Fetched, error) {
+	source := s.mirror.Source
+	ahead, err := source.Fetch(s.ctx, s.from, s.next, oneBatch)
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		var start int64
+		if start, err = source.logStart(s.ctx, s.from); err == nil {
+			// The start only rises, so it was not the reason.
+			if start <= s.end {
+				return ahead, diverged("it ends below offset %d, where the copy does", s.end)
+			}
+			s.next = start
+			ahead, err = source.Fetch(s.ctx, s.from, start, oneBatch)
+		}
+	}
+	if err != nil {
+		return ahead, fmt.Errorf("fetching offset %d from the source: %w", s.next, err)
+	}
+	if ahead.HighWatermark < s.next {
+		return ahead, errUncommitted
+	}
+	s.update(func(p *progress) { p.sourceEnd = ahead.HighWatermark })
+	if b := ahead.Batches.first(); b != nil && int64(b.BaseOffset()) < s.end {
+		return ahead, diverged("the copy ends at offset %d, in the middle of one of its batches", s.end)
+	}
+	return ahead, nil
+}
+
+// checkLast compares the target's last batch with the source's, unless compaction has removed that.
+func (s *stream) checkLast(last batch.Batch) error {
+	fetched, err := s.mirror.Source.Fetch(s.ctx, s.from, s.end-1, oneBatch)
+	if err == nil && fetched.HighWatermark < s.end {
+		err = errUncommitted
+	}
+	if err != nil {
+		return fmt.Errorf("fetching offset %d from the source: %w", s.end-1, err)
+	}
+	if theirs := fetched.Batches.first(); theirs != nil && int64(theirs.BaseOffset()) < s.end && !sameBatch(last, theirs) {
+		return diverged("it has other records than the copy at offset %d", s.end-1)
+	}
+	return nil
+}
+
+// sameBatch reports whether two batches can be what compaction has left of one.
+func sameBatch(a, b batch.Batch) bool {
+	switch {
+	case a.Count() == 0 && a.ProducerID() < 0, b.Count() == 0 && b.Control(): // A filler, or a marker's husk.
+		return true
+	case a.BaseOffset() != b.BaseOffset(), a.NextOffset() != b.NextOffset(), a.ProducerID() != b.ProducerID(), a.BaseSequence() != b.BaseSequence():
+		return false
+	case bytes.Equal(a[magicAt:], b[magicAt:]):
+		return true
+	}
+	var ours, theirs batch.Checker
+	records := map[batch.Offset]batch.Record{}
+	for r, err := range ours.Records(a, maxInflated) {
+		if err != nil {
+			return false
+		}
+		records[r.Offset] = r
+	}
+	for r, err := range theirs.Records(b, maxInflated) {
+		if twin, ok := records[r.Offset]; err != nil || ok && (twin.Timestamp != r.Timestamp || !bytes.Equal(twin.Key, r.Key) || !bytes.Equal(twin.Value, r.Value)) {
+			return false
+		}
+	}
+	return true
+}
+
+// bridge deals with the offsets between the target's end and the source's next batch.
+func (s *stream) bridge(ahead Fetched) error {
+	first, resumes := ahead.Batches.first(), s.next
+	var err error
+	if first == nil && ahead.HighWatermark > s.next {
+		if first, err = s.confirmGap(); err != nil {
+			return err
+		}
+		if resumes = ahead.HighWatermark; first == nil && !s.run.compacts() {
+			resumes = s.next // Tiered storage may be slow. If it is a gap, the next record will show it.
+		}
+	}
+	free := resumes - s.end
+	if first != nil {
+		free = room(first, s.end)
+	}
+	if s.next > s.end && free > 0 {
+		err = s.passExpired(free)
+	} else if s.end > 0 && s.run.mayHavePurged(s.snapshot().whole) {
+		err = s.passCompacted(free)
+	}
+	if s.next = max(s.next, s.end); err != nil || first != nil || resumes <= s.end {
+		return err
+	}
+	return s.store(Filler(resumes))
+}
+
+// confirmGap gives the source time to come up with a batch below a high watermark that it has already named.
+func (s *stream) confirmGap() (batch.Batch, error) {
+	answer := s.mirror.Source.fetchOne(s.ctx, fetchAsk{s.from, s.next, -1, oneBatch}, fetchWait)
+	if answer.err == nil && len(answer.Batches) == 0 && (answer.size > 0 || answer.HighWatermark <= s.next) {
+		return nil, errRecheck
+	}
+	return answer.Batches.first(), answer.err
+}
+
+// store appends a batch of the mirror's own.
+func (s *stream) store(b batch.Batch) error {
+	_, err := s.mirror.Target.Append(s.ctx, s.to, s.end, false, b)
+	if err == nil {
+		s.end = int64(b.NextOffset())
+		s.next = max(s.next, s.end)
+		s.update(func(p *progress) { p.end, p.epoch = s.end, -1 })
+	}
+	return appendFailure(err)
+}
