@@ -67,7 +67,7 @@ func topicName(c *scene) string { return c.topic }
 
 // accessRows must cover every advertised request. docs/access.md is made from it.
 func accessRows() []accessRow {
-	return slices.Concat(openRows(), recordRows(), topicRows(), groupRows(), transactionRows(), settingsRows(), clusterRows(), securityRows())
+	return slices.Concat(openRows(), recordRows(), mirrorRows(), topicRows(), groupRows(), transactionRows(), settingsRows(), clusterRows(), securityRows())
 }
 
 func openRows() []accessRow {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/wire/mirrorwire"
 	"millrace/coordinator/access"
 )
 
@@ -28,7 +29,9 @@ func (r right) String() string {
 	return fmt.Sprintf("`%v` on the %s", r.op, strings.ReplaceAll(strings.ToLower(r.kind.String()), "_", " "))
 }
 
-func (row accessRow) String() string { return strings.TrimSpace(row.key.Name() + " " + row.form) }
+func (row accessRow) String() string {
+	return strings.TrimSpace(mirrorwire.KeyName(row.key) + " " + row.form)
+}
 
 // ways lists the sets of rights that are enough.
 func (row accessRow) ways() [][]right {
@@ -228,7 +231,7 @@ func TestAuditModeServesEveryRequestAndLogsWhatItWouldDeny(t *testing.T) {
 		for _, need := range row.needs {
 			if row.silentBefore != neverSpeaks {
 				wanted = append(wanted, auditLine{
-					"audit": "would_deny", "principal": access.UserPrefix + user, "host": "127.0.0.1", "request": row.key.Name(),
+					"audit": "would_deny", "principal": access.UserPrefix + user, "host": "127.0.0.1", "request": mirrorwire.KeyName(row.key),
 					"operation": need.op.String(), "resource_type": need.kind.String(), "resource": c.resource(need.kind).Name,
 				})
 			}
@@ -256,7 +259,7 @@ func TestDocsListWhatEachRequestNeeds(t *testing.T) {
 		t.Fatalf("%s has no place for the table", path)
 	}
 	rows := accessRows()
-	slices.SortStableFunc(rows, func(a, b accessRow) int { return cmp.Compare(a.key.Name(), b.key.Name()) })
+	slices.SortStableFunc(rows, func(a, b accessRow) int { return cmp.Compare(mirrorwire.KeyName(a.key), mirrorwire.KeyName(b.key)) })
 	table := []byte("| Request | Needs |\n| --- | --- |\n")
 	for _, row := range rows {
 		table = fmt.Appendf(table, "| %v | %s |\n", row, row.inWords())

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/wire/mirrorwire"
 	"millrace/coordinator/access"
 )
 
@@ -16,7 +17,7 @@ func TestEveryAdminChangeLeavesAnAuditLine(t *testing.T) {
 	s := startCoordinating(t)
 	table := &accessTable{securedNode: s, versions: s.root.advertised()}
 	routine := map[kmsg.Key]bool{
-		kmsg.Produce: true, kmsg.JoinGroup: true, kmsg.SyncGroup: true, kmsg.LeaveGroup: true, kmsg.ConsumerGroupHeartbeat: true, kmsg.OffsetCommit: true,
+		kmsg.Produce: true, mirrorwire.AppendKey: true, kmsg.JoinGroup: true, kmsg.SyncGroup: true, kmsg.LeaveGroup: true, kmsg.ConsumerGroupHeartbeat: true, kmsg.OffsetCommit: true,
 		kmsg.InitProducerID: true, kmsg.AddPartitionsToTxn: true, kmsg.AddOffsetsToTxn: true, kmsg.TxnOffsetCommit: true, kmsg.EndTxn: true,
 	}
 	for _, row := range accessRows() {
@@ -25,7 +26,7 @@ func TestEveryAdminChangeLeavesAnAuditLine(t *testing.T) {
 		}
 		c := table.newScene()
 		req := row.build(c)
-		want := auditLine{"audit": "changed", "principal": access.UserPrefix + superuser, "host": "127.0.0.1", "request": row.key.Name()}
+		want := auditLine{"audit": "changed", "principal": access.UserPrefix + superuser, "host": "127.0.0.1", "request": mirrorwire.KeyName(row.key)}
 		before := len(s.audit.find(want))
 		s.root.succeed(table.versions[row.key].MaxVersion, req)
 		lines := s.audit.find(want)[before:]

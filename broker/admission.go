@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/wire/mirrorwire"
 	"millrace/netio/secure"
 )
 
@@ -51,8 +52,8 @@ func (in *inbound) checkRequest() error {
 		return fmt.Errorf("a request of %d bytes exceeds socket.request.max.bytes (%d); is the client using HTTP?", in.size, limits.MaxRequestBytes)
 	case in.prefixLen < prefixSize:
 		return nil
-	case key != kmsg.Produce && in.size > limits.MaxAdminRequestBytes:
-		return fmt.Errorf("a %s request of %d bytes exceeds admin.request.max.bytes (%d)", key.Name(), in.size, limits.MaxAdminRequestBytes)
+	case !carriesBatches(key) && in.size > limits.MaxAdminRequestBytes:
+		return fmt.Errorf("a %s request of %d bytes exceeds admin.request.max.bytes (%d)", mirrorwire.KeyName(key), in.size, limits.MaxAdminRequestBytes)
 	}
 	if err := checkServed(key, int16(binary.BigEndian.Uint16(in.prefix[6:]))); err != nil {
 		return err

@@ -10,12 +10,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/wire"
+	"millrace/broker/wire/mirrorwire"
 )
 
 // An api is a request that the broker serves.
 type api struct {
 	min, max int16
-	handle   func(*call, kmsg.Request) // Nil for Produce and Fetch, which have codecs of their own.
+	handle   func(*call, kmsg.Request) // Nil for Produce, Fetch and the conditional append, which have codecs of their own.
 }
 
 func (a api) serves(version int16) bool { return a.min <= version && version <= a.max }
@@ -81,6 +82,8 @@ func init() {
 		kmsg.DescribeUserSCRAMCredentials: {0, 0, typed(handleDescribeUserSCRAMCredentials)},
 		kmsg.AlterUserSCRAMCredentials:    {0, 0, typed(handleAlterUserSCRAMCredentials)},
 		kmsg.ListConfigResources:          {0, 1, typed(handleListConfigResources)},
+		mirrorwire.AppendKey:              {0, 0, nil},
+		mirrorwire.RewindKey:              {0, 0, typed(handleMirrorRewind)},
 	}
 }
 
@@ -95,7 +98,7 @@ func checkServed(key kmsg.Key, version int16) error {
 	case !ok:
 		return fmt.Errorf("request %d (%s) is not served", key, key.Name())
 	case !a.serves(version) && key != kmsg.ApiVersions:
-		return fmt.Errorf("version %d of %s is not served", version, key.Name())
+		return fmt.Errorf("version %d of %s is not served", version, mirrorwire.KeyName(key))
 	}
 	return nil
 }

@@ -28,6 +28,7 @@ func (s *shard) assign(t, old *metadata.Topic) {
 		case slices.Contains(p.Replicas, n.cfg.NodeID):
 			a.Leader, a.LeaderEpoch, a.PartitionEpoch = p.Leader, batch.Epoch(p.LeaderEpoch), p.PartitionEpoch
 			a.Replicas, a.MinInSync = members(p), image.MinInSync(t, p)
+			a.Rewinds = rewinds(p)
 			s.replicas.Assign(a)
 		default:
 			s.replicas.Unassign(a.ID)
@@ -46,6 +47,13 @@ func members(p *metadata.Partition) []replication.Member {
 	return list
 }
 
+func rewinds(p *metadata.Partition) (list []replication.Rewind) {
+	for _, w := range p.Rewinds {
+		list = append(list, replication.Rewind{Epoch: batch.Epoch(w.Epoch), Offset: engine.Offset(w.Offset)})
+	}
+	return list
+}
+
 // topicAssignment is what the assignments of a topic's partitions have in common.
 func (s *shard) topicAssignment(name string, set settings.Topic) replication.Assignment {
 	a := replication.Assignment{
@@ -60,6 +68,9 @@ func (s *shard) topicAssignment(name string, set settings.Topic) replication.Ass
 	if set.Delete {
 		a.Policy.RetentionBytes, a.Policy.RetentionMillis = set.RetentionBytes, set.RetentionMillis
 	}
+	if set.Mirror != settings.NotMirrored { // Its start follows the source's, whatever the policy.
+		a.Writer, a.Deletable, a.Policy.Mirrored = writers[set.Mirror], true, true
+	}
 	if set.Compact {
 		a.Rules.RequireKey, a.Policy.SegmentMillis = true, min(set.SegmentMillis, set.MaxCompactionLag)
 		a.Policy.Compaction = engine.Compaction{
@@ -69,6 +80,8 @@ func (s *shard) topicAssignment(name string, set settings.Topic) replication.Ass
 	}
 	return a
 }
+
+var writers = map[settings.MirrorState]replication.Writer{settings.Following: replication.Mirror, settings.Sealed: replication.Promotion}
 
 // codecs are the values of compression.type.
 var codecs = map[string]batch.Codec{

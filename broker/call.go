@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/wire"
+	"millrace/broker/wire/mirrorwire"
 	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/netio"
@@ -31,14 +32,14 @@ type call struct {
 func (c *conn) startCall() {
 	node, header := c.shard.node, c.solo.header
 	call := &call{node: node, conn: c, header: header, listener: c.listener, policy: node.image.Load().Policy()}
-	c.shard.counters.Requests[header.Key]++
+	c.shard.counters.Count(header.Key)
 	if header.Key == kmsg.ApiVersions && !apis[header.Key].serves(header.Version) {
 		refuseAPIVersions(call)
 		return
 	}
 	req, err := wire.Decode(header, c.solo.body, node.limits.MaxElements)
 	if err != nil {
-		c.refuse(fmt.Errorf("bad %s request: %w", header.Key.Name(), err))
+		c.refuse(fmt.Errorf("bad %s request: %w", mirrorwire.KeyName(header.Key), err))
 		c.endSolo()
 		return
 	}

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+
+	"millrace/broker/wire/mirrorwire"
 )
 
 var rewriteCompatibility = flag.Bool("update", false, "rewrite the table of requests in docs/compatibility.md")
@@ -24,7 +26,7 @@ func TestDocsListTheAdvertisedRequests(t *testing.T) {
 	}
 	table := []byte("| Key | Request | Versions |\n| ---: | --- | --- |\n")
 	for _, key := range slices.Sorted(maps.Keys(apis)) {
-		table = fmt.Appendf(table, "| %d | %s | %d", key, key.Name(), apis[key].min)
+		table = fmt.Appendf(table, "| %d | %s | %d", key, mirrorwire.KeyName(key), apis[key].min)
 		if apis[key].max > apis[key].min {
 			table = fmt.Appendf(table, " to %d", apis[key].max)
 		}

@@ -120,7 +120,7 @@ func (c *conn) dispatch(f frame) {
 	case err != nil:
 		c.shard.memory.release(&f)
 		c.refuse(err)
-	case header.Key == kmsg.Produce:
+	case carriesBatches(header.Key):
 		c.startProduce(f, header, body)
 	default:
 		c.solo = solo{frame: f, header: header, body: body, present: true}

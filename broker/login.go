@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker/auth"
+	"millrace/broker/wire/mirrorwire"
 	"millrace/coordinator/access"
 )
 
@@ -179,7 +180,7 @@ func (l *login) screen(key kmsg.Key, size int) error {
 	case l.session.exists():
 		return l.checkSession(key)
 	case !l.conn.offered(key):
-		return fmt.Errorf("it sent %s, and a visitor may only read", key.Name())
+		return fmt.Errorf("it sent %s, and a visitor may only read", mirrorwire.KeyName(key))
 	}
 	return nil
 }
@@ -208,9 +209,9 @@ func (l *login) screenStranger(key kmsg.Key, size int) error {
 		key == kmsg.ApiVersions && l.stage == greeting || key == kmsg.SASLAuthenticate && l.stage == exchanging
 	switch l.requests++; {
 	case !expected && l.stage == exchanging:
-		return fmt.Errorf("it sent %s in the middle of a login", key.Name())
+		return fmt.Errorf("it sent %s in the middle of a login", mirrorwire.KeyName(key))
 	case !expected:
-		return fmt.Errorf("it sent %s before SaslHandshake; is the client set up for SASL?", key.Name())
+		return fmt.Errorf("it sent %s before SaslHandshake; is the client set up for SASL?", mirrorwire.KeyName(key))
 	case size > limits.MaxRequestBytes:
 		return fmt.Errorf("a request of %d bytes during a login exceeds sasl.server.max.receive.size (%d)", size, limits.MaxRequestBytes)
 	case l.requests > limits.MaxRequests:

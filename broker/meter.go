@@ -10,6 +10,7 @@ import (
 
 	"millrace/broker/quota"
 	"millrace/broker/wire"
+	"millrace/broker/wire/mirrorwire"
 	"millrace/coordinator/access"
 	"millrace/replication"
 )
@@ -64,7 +65,7 @@ func (m *meter) admit(key kmsg.Key, size int, rest []byte) (time.Duration, error
 	counters := &m.conn.shard.counters
 	now, kind, throttled := m.now(), access.RequestTime, &counters.ThrottledOthers
 	switch key {
-	case kmsg.Produce:
+	case kmsg.Produce, mirrorwire.AppendKey:
 		kind, throttled = access.ProduceBytes, &counters.ThrottledProduces
 	case kmsg.Fetch:
 		kind, throttled = access.FetchBytes, &counters.ThrottledFetches

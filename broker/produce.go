@@ -32,14 +32,15 @@ const (
 // partCost is the memory that one partition of a decoded Produce takes.
 const partCost = int(unsafe.Sizeof(wire.ProducePartition{}) + unsafe.Sizeof(producePart{}))
 
-// A produce is one Produce request. Its partitions travel to their shards in legs,
-// still pointing into its frame, and it is answered when the last leg is back.
+// A produce is one Produce request, or a conditional append. Its partitions travel to their shards
+// in legs, still pointing into its frame, and it is answered when the last leg is back.
 type produce struct {
 	conn    *conn
 	next    *produce
 	frame   frame
 	header  wire.Header
 	req     wire.Produce
+	mirror  mirrorAppend
 	arrived time.Duration
 
 	parts   []producePart // Parallel to req.Partitions.
@@ -68,18 +69,14 @@ func (c *conn) startProduce(f frame, header wire.Header, body []byte) {
 	s := c.shard
 	p := s.newProduce()
 	p.conn, p.frame, p.header, p.arrived = c, f, header, s.loop.Elapsed()
-	s.counters.Requests[kmsg.Produce]++
-	err := p.req.Decode(header.Version, body, s.node.limits.MaxElements)
-	if err == nil && header.Version < produceBatchesSince {
-		err = fmt.Errorf("version %d carries a message format older than Kafka 0.11", header.Version)
-	}
-	if err != nil {
-		c.refuse(fmt.Errorf("bad Produce request: %w", err))
+	s.counters.Count(header.Key)
+	if err := p.decode(body, s.node.limits.MaxElements); err != nil {
+		c.refuse(err)
 		s.recycle(p)
 		return
 	}
 	p.parts = slices.Grow(p.parts, len(p.req.Partitions))[:len(p.req.Partitions)]
-	s.memory.charge(len(p.parts) * partCost)
+	s.memory.charge(p.cost())
 	c.produces.push(p)
 	if c.transactionalID != string(p.req.TransactionalID) {
 		c.transactionalID = string(p.req.TransactionalID)
@@ -94,8 +91,49 @@ func (c *conn) startProduce(f frame, header wire.Header, body []byte) {
 	}
 }
 
+func (p *produce) decode(body []byte, maxElements int) error {
+	if p.mirrored() {
+		return p.decodeAppend(body, maxElements)
+	}
+	err := p.req.Decode(p.header.Version, body, maxElements)
+	if err == nil && p.header.Version < produceBatchesSince {
+		err = fmt.Errorf("version %d carries a message format older than Kafka 0.11", p.header.Version)
+	}
+	if err != nil {
+		return fmt.Errorf("bad Produce request: %w", err)
+	}
+	return nil
+}
+
+// cost is the memory that the request takes beside its frame.
+func (p *produce) cost() int {
+	if p.mirrored() {
+		return len(p.parts) * (partCost + appendPartCost)
+	}
+	return len(p.parts) * partCost
+}
+
+// since reports whether the request has what began with a version of Produce.
+func (p *produce) since(version int16) bool { return p.header.Version >= version || p.mirrored() }
+
+// topicRefusal says why the client may not write to a topic, or nil.
+func (p *produce) topicRefusal(topic wire.Topic) *kerr.Error {
+	if !p.mirrored() {
+		return p.conn.topicRefusal(kmsg.Produce, kmsg.ACLOperationWrite, topic, p.since(produceTopicIDSince))
+	}
+	for _, op := range appendRights {
+		if refusal := p.conn.topicRefusal(p.header.Key, op, topic, true); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
 // check refuses what is wrong with the request as a whole.
 func (p *produce) check() *kerr.Error {
+	if p.mirrored() {
+		return nil
+	}
 	if p.req.Acks < -1 || p.req.Acks > 1 {
 		return kerr.InvalidRequiredAcks
 	}
@@ -131,7 +169,7 @@ func (p *produce) route(from, to int) {
 	for i := from; i < to; i++ {
 		sent, part := &p.req.Partitions[i], &p.parts[i]
 		if guarded && (i == from || !sent.Topic.Equal(&p.req.Partitions[i-1].Topic)) {
-			refusal = p.conn.topicRefusal(kmsg.Produce, kmsg.ACLOperationWrite, sent.Topic, p.header.Version >= produceTopicIDSince)
+			refusal = p.topicRefusal(sent.Topic)
 		}
 		if refusal != nil {
 			part.Refuse(refusal)
@@ -143,6 +181,9 @@ func (p *produce) route(from, to int) {
 		part.AcksAll, part.AllowZstd = p.req.Acks == -1, p.header.Version >= produceZstdSince
 		part.TransactionalID, part.AddsPartition = p.conn.transactionalID, p.header.Version >= produceAddsPartitionSince
 		part.Timeout = waitLimit(p.req.TimeoutMillis)
+		if part.Copy = nil; p.mirrored() {
+			part.Copy = &p.mirror.copies[i]
+		}
 		leg.parts = append(leg.parts, part)
 	}
 	for _, leg := range p.legs {
@@ -175,7 +216,7 @@ func (l *produceLeg) deliver() {
 	}
 	l.pending = len(l.parts) + 1 // The leg must not leave before this loop has ended.
 	for _, part := range l.parts {
-		r, err := l.shard.replica(part.id, l.produce.header.Version >= produceTopicIDSince)
+		r, err := l.shard.replica(part.id, l.produce.since(produceTopicIDSince))
 		if err == nil && metadata.Internal(r.Topic()) {
 			err = kerr.InvalidTopicException
 		}
@@ -215,7 +256,9 @@ func (c *conn) answerProduces() {
 	size, ready := 0, 0
 	for p := c.produces.head; p != nil && p.legsOut == 0 && !p.paced(); p = p.next {
 		p.fillAnswer()
-		if ready++; p.req.Acks != 0 {
+		if ready++; p.mirrored() {
+			size += p.fillAppendAnswer()
+		} else if p.req.Acks != 0 {
 			size += p.req.ResponseSize(p.header)
 		}
 	}
@@ -226,13 +269,16 @@ func (c *conn) answerProduces() {
 	for range ready {
 		p := c.produces.pop()
 		p.count()
-		if p.req.Acks != 0 {
+		if p.mirrored() {
+			p.mirror.resp.ThrottleMillis = c.meter.throttleMillis()
+			buf = wire.AppendResponse(buf, p.header, &p.mirror.resp)
+		} else if p.req.Acks != 0 {
 			p.req.ThrottleMillis = c.meter.throttleMillis()
 			buf = p.req.AppendResponse(buf, p.header)
 		} else if err := p.firstError(); err != nil {
 			c.refuse(fmt.Errorf("a Produce with acks=0 failed: %w", err)) // The only way to tell it.
 		}
-		c.shard.memory.refund(len(p.parts) * partCost)
+		c.shard.memory.refund(p.cost())
 		c.shard.recycle(p)
 	}
 	if buf != nil {
@@ -249,7 +295,7 @@ func (p *produce) fillAnswer() {
 		if f := part.Fault; f != nil {
 			out.ErrorCode, out.ErrorMessage, out.BadRecord = f.Err.Code, f.Message, f.Record
 		}
-		if out.ErrorCode == kerr.KafkaStorageError.Code && p.header.Version < produceStorageErrorSince {
+		if out.ErrorCode == kerr.KafkaStorageError.Code && !p.since(produceStorageErrorSince) {
 			out.ErrorCode = kerr.NotLeaderForPartition.Code
 		}
 		if out.ErrorCode == kerr.TransactionAbortable.Code && p.header.Version < produceAbortableSince {
@@ -278,14 +324,17 @@ func (s *shard) newProduce() *produce {
 		return p
 	}
 	p := s.produces[last]
-	s.produces, s.spareParts = s.produces[:last], s.spareParts-1-cap(p.req.Partitions)
+	s.produces, s.spareParts = s.produces[:last], s.spareParts-p.spareParts()
 	return p
 }
+
+// spareParts is what an idle produce holds, in units of partCost, which is more than appendPartCost.
+func (p *produce) spareParts() int { return 1 + cap(p.req.Partitions) + cap(p.mirror.req.Partitions) }
 
 func (s *shard) recycle(p *produce) {
 	s.memory.release(&p.frame)
 	p.conn, p.parts, p.pacer.routed = nil, p.parts[:0], 0
-	if parts := s.spareParts + 1 + cap(p.req.Partitions); parts*partCost <= s.memory.limit/8 {
+	if parts := s.spareParts + p.spareParts(); parts*partCost <= s.memory.limit/8 {
 		s.produces, s.spareParts = append(s.produces, p), parts
 	}
 }

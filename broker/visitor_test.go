@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/broker"
+	"millrace/broker/wire/mirrorwire"
 	"millrace/coordinator/access"
 	"millrace/coordinator/metadata"
 	"millrace/netio"
@@ -170,7 +171,7 @@ func wantReadOnly(t *testing.T, v broker.Visitor, node int32, served versionRang
 		name := key.Name()
 		reads := strings.Contains(name, "Describe") || strings.HasPrefix(name, "List") || strings.HasSuffix(name, "Fetch") ||
 			key == kmsg.ApiVersions || key == kmsg.Metadata || key == kmsg.FindCoordinator || key == kmsg.OffsetForLeaderEpoch
-		a, req := visit(t, v, node), key.Request()
+		a, req := visit(t, v, node), mirrorwire.NewRequest(key)
 		req.SetVersion(versions.MaxVersion)
 		a.send(req)
 		_, err := a.conn.Read(make([]byte, 1))

@@ -53,7 +53,7 @@ func (l *Log) AdoptProducers(state []byte) error {
 	if at == l.end { // What was open elsewhere says nothing of here.
 		changed = l.producers.adoptTransactions(&theirs) || changed
 	}
-	if l.producers.follow(l.store.cfg.MaxProducers); changed && l.Err() == nil {
+	if l.producers.follow(l.copiedProducers()); changed && l.Err() == nil {
 		l.store.checkpointer.demand(l)
 	}
 	return nil

@@ -66,6 +66,7 @@ func encodeLedger(l *ledger) []byte {
 	w.Int64(int64(l.compacted))
 	w.Int64(int64(l.overdue))
 	w.Int64(l.horizon)
+	w.Int32(int32(l.rewound))
 	w.Int32(l.nextSegment)
 	w.Count(len(l.segments))
 	for _, s := range l.segments {
@@ -82,7 +83,7 @@ func decodeLedger(r *format.Reader) ledger {
 	l := ledger{
 		id: LogID{Topic: r.UUID(), Partition: r.Int32()}, topic: r.Text(), deleted: r.Bool(),
 		start: Offset(r.Int64()), end: Offset(r.Int64()), promised: Offset(r.Int64()), committed: Offset(r.Int64()),
-		compacted: Offset(r.Int64()), overdue: Offset(r.Int64()), horizon: r.Int64(), nextSegment: r.Int32(),
+		compacted: Offset(r.Int64()), overdue: Offset(r.Int64()), horizon: r.Int64(), rewound: batch.Epoch(r.Int32()), nextSegment: r.Int32(),
 	}
 	for n := r.Count(); n > 0 && !r.Short(); n-- {
 		s := decodeSegment(r)

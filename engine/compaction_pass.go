@@ -2,12 +2,17 @@ package engine
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 
 	"millrace/engine/batch"
 	"millrace/netio"
 )
+
+// errUnreadable is no damage: the checksum holds, so a mirror was given the batch like that.
+var errUnreadable = errors.New("cannot read the records of the batch")
 
 // A pass compacts one log once, in steps that run as jobs:
 //
@@ -145,7 +150,7 @@ func (p *pass) mapKeys(b batch.Batch) bool {
 func (p *pass) sift(b batch.Batch, keep func(batch.Keyed) bool) (kept int32, ok bool) {
 	kept, err := p.sieve.Sift(b, keep)
 	if p.sifted += p.sieve.Inflated(); err != nil {
-		p.unread = damagef("cannot read the batch at offset %d: %v", b.BaseOffset(), err)
+		p.unread = fmt.Errorf("%w at offset %d: %w", errUnreadable, b.BaseOffset(), err)
 	}
 	return kept, err == nil
 }

@@ -63,6 +63,9 @@ func (p *pass) compactAborted(b batch.Batch) (_ batch.Batch, changed bool) {
 func (p *pass) compactMarker(b batch.Batch) (_ batch.Batch, changed bool) {
 	switch horizon := b.DeleteHorizon(); {
 	case p.kept.has(b.ProducerID()):
+	case b.Count() == 0 && b.NextOffset() != p.last: // What another cluster's cleaner left of a marker.
+		return nil, true
+	case b.Count() == 0:
 	case horizon == batch.NoHorizon:
 		if _, ok := p.sift(b, func(batch.Keyed) bool { return true }); ok {
 			p.horizon = earlier(p.horizon, p.newHorizon)

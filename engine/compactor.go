@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -115,7 +116,7 @@ func (c *compactor) stepped(err error, pause time.Duration) {
 		return
 	}
 	if skipped, useless := p.skipBelow(l.start); skipped {
-		if l.discard(useless); isDamage(err) { // Missing files are no damage once they are deleted.
+		if l.discard(useless); isDamage(err) || errors.Is(err, errUnreadable) { // Missing files are no damage once they are deleted.
 			err = nil
 		}
 	}
@@ -149,7 +150,7 @@ func (s *Store) pause(worth, took time.Duration) time.Duration {
 
 func (c *compactor) failed(err error) {
 	l, s := c.log, c.store
-	if !l.absorb("compacting a segment", err) {
+	if errors.Is(err, errUnreadable) || !l.absorb("compacting a segment", err) {
 		s.cfg.Logger.Warn("compaction postponed", "partition", l.String(), "err", err)
 		l.compaction.retryAt = s.loop.Elapsed() + compactionRetry
 		s.checkpointer.request(l) // It frees the space of what has been replaced.

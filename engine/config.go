@@ -52,6 +52,8 @@ type Config struct {
 
 // Policy is when one log rolls its segments, compacts them and deletes them.
 type Policy struct {
+	// Mirrored says that the log copies one in another cluster, and has no producers of its own.
+	Mirrored      bool
 	SegmentBytes  int64
 	SegmentMillis int64
 	// A negative retention keeps everything.

@@ -32,6 +32,8 @@ type ledger struct {
 	// overdue is the offset after the first that has expired but was not settled, or zero.
 	compacted, overdue Offset
 	horizon            int64
+	// rewound is the leader epoch of the last rewind that the log has obeyed, or zero.
+	rewound batch.Epoch
 
 	segments    []*segment // Oldest first. A log that holds nothing may have none.
 	nextSegment int32      // The id of the next segment; lower ids are never used again.

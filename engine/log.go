@@ -173,7 +173,7 @@ func (l *Log) Append(b batch.Batch, epoch batch.Epoch) Stored {
 	return Stored{Base: b.BaseOffset(), Next: l.end, MaxTimestamp: b.MaxTimestamp()}
 }
 
-// AppendCopy is Append for a batch from another replica, which keeps its offsets and
+// AppendCopy is Append for a batch from another replica or cluster, which keeps its offsets and
 // epoch. The caller has checked its CRC and that epochs do not fall, and Room has
 // allowed it in this turn.
 //
@@ -185,7 +185,7 @@ func (l *Log) AppendCopy(b batch.Batch) {
 	}
 	l.writer.gaps = l.writer.gaps || b.BaseOffset() != l.end
 	l.add(b)
-	l.producers.follow(l.store.cfg.MaxProducers)
+	l.producers.follow(l.copiedProducers())
 }
 
 func (l *Log) add(b batch.Batch) {

@@ -205,7 +205,7 @@ func (m *Move) Finish() {
 	old, l := m.source, m.copy
 	m.end()
 	l.err, l.Policy, l.appended, l.compaction = nil, old.Policy, old.appended, old.compaction
-	l.epochs, l.committed = slices.Clone(old.epochs), old.committed
+	l.epochs, l.committed, l.rewound = slices.Clone(old.epochs), old.committed, old.rewound
 	l.scrubbed, l.scrubbing.blemish = old.scrubbed, old.scrubbing.blemish
 	l.producers, old.producers = old.producers, producerTable{}
 	l.Trim(old.start)

@@ -25,10 +25,13 @@ func (l *Log) Expire(limit Offset) {
 		size -= int64(s.size)
 		tooOld := l.Policy.RetentionMillis >= 0 && now-s.newest() > l.Policy.RetentionMillis
 		tooMuch := l.Policy.RetentionBytes >= 0 && size >= l.Policy.RetentionBytes
-		if s.next > limit || !tooOld && !tooMuch && s.next > l.start {
+		due := tooOld || tooMuch || s.next <= l.start
+		if s.next > limit || !due && !s.recordless() {
 			break
 		}
-		start = max(start, s.next)
+		if due {
+			start = max(start, s.next)
+		}
 	}
 	l.Trim(start)
 	if l.producers.expire(now - l.store.cfg.ProducerExpiry.Milliseconds()) {

@@ -77,6 +77,9 @@ func (s *segment) full(size int, p *Policy, nowMillis int64) bool {
 	return s.size > 0 && (int64(s.size)+int64(size) > p.SegmentBytes || nowMillis-s.created >= p.SegmentMillis)
 }
 
+// recordless reports whether s is just one empty batch, whose age says nothing of the records after it.
+func (s *segment) recordless() bool { return s.size == batch.HeaderSize }
+
 // newest is the time by which retention judges s.
 func (s *segment) newest() int64 {
 	if s.maxTimestamp < 0 {

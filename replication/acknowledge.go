@@ -65,6 +65,9 @@ func (r *Replica) answerReplicating() {
 
 func (p *Produce) acknowledge() {
 	p.LogStart, p.Times.Acknowledged = p.replica.log.Start(), p.replica.manager.loop.Elapsed()
+	if c := p.Copy; c != nil {
+		c.End, c.Epoch, p.Fault = p.end, p.epoch, c.refusal
+	}
 	p.finish()
 }
 

@@ -28,6 +28,10 @@ type Assignment struct {
 	Deletable bool
 	// Rules are for produced batches. Now and AllowZstd are set for each batch.
 	Rules batch.Rules
+	// Writer is who may append.
+	Writer Writer
+	// Rewinds are in order. The manager keeps the slice.
+	Rewinds []Rewind
 }
 
 // A Member is one node's replica, as the cluster knows it.

@@ -45,7 +45,12 @@ func (c *checkPool) init(loop *netio.Loop, maxRewritten int) {
 // check sets p.checked, and p.Fault if it fails, and then updates its replica.
 func (c *checkPool) check(p *Produce) {
 	c.rules = p.rules()
-	if p.checked, p.Fault = c.quick.Quick(p.Batch, &c.rules); p.checked {
+	if p.Copy != nil {
+		p.checked, p.Fault = c.quick.QuickCopies(p.Batch, p.Copy.Expected, &c.rules)
+	} else {
+		p.checked, p.Fault = c.quick.Quick(p.Batch, &c.rules)
+	}
+	if p.checked {
 		p.replica.update()
 		return
 	}
@@ -77,7 +82,13 @@ func (c *checkPool) startWorkers() {
 	}
 }
 
-func (w *checkWorker) work() { w.out, w.fault = w.checker.Full(w.produce.Batch, &w.rules) }
+func (w *checkWorker) work() {
+	if p := w.produce; p.Copy != nil {
+		w.out, w.fault = p.Batch, w.checker.Copies(p.Batch, p.Copy.Expected, &w.rules)
+	} else {
+		w.out, w.fault = w.checker.Full(p.Batch, &w.rules)
+	}
+}
 
 func (w *checkWorker) done() {
 	p, c := w.produce, w.pool

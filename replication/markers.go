@@ -41,17 +41,27 @@ func (r *Replica) tryAppendMarker(p *Produce) bool {
 	if p.Fault = r.admitMarker(p); p.Fault != nil {
 		return true
 	}
-	room, refusal := r.roomFor(p)
+	if r.assignment.Writer != Producers {
+		if p.Fault = r.refuseMarker(p.marker); p.Fault == errOutdated {
+			r.leader.endEnlistment(p.marker)
+		}
+		return true
+	}
+	room, refusal := r.roomFor(p, len(p.Batch))
 	if p.Fault = refusal; !room {
 		return refusal != nil
 	}
 	r.append(p)
-	if e := r.leader.enlistments[p.marker.ProducerID]; e != nil && e.serial == 0 {
-		e.ended = max(e.ended, p.marker.Serial)
-	} else {
-		delete(r.leader.enlistments, p.marker.ProducerID)
-	}
+	r.leader.endEnlistment(p.marker)
 	return true
+}
+
+func (l *leader) endEnlistment(m *Marker) {
+	if e := l.enlistments[m.ProducerID]; e != nil && e.serial == 0 {
+		e.ended = max(e.ended, m.Serial)
+	} else {
+		delete(l.enlistments, m.ProducerID)
+	}
 }
 
 func (r *Replica) admitMarker(p *Produce) *batch.Fault {

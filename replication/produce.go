@@ -23,6 +23,8 @@ type Produce struct {
 	AddsPartition   bool
 	// Barred, unless nil, refuses the batch if it is not one that the log has already.
 	Barred *batch.Fault
+	// Copy, unless nil, makes this a conditional append. It needs AcksAll.
+	Copy *Copy
 	// Timeout bounds the wait for other nodes. Zero is no bound.
 	Timeout time.Duration
 	// Done may run before Replica.Produce returns.
@@ -63,7 +65,9 @@ func (r *Replica) Produce(p *Produce) {
 	p.replica, p.Fault, p.rewritten, p.arrival = r, nil, 0, r.manager.loop.Elapsed()
 	p.StoredRecords, p.StoredBytes = 0, 0
 	if code := r.CheckLeader(engine.NoEpoch); code != nil {
-		r.turnAway(p.Batch)
+		if p.Copy == nil {
+			r.turnAway(p.Batch)
+		}
 		p.fail(fault(code))
 		return
 	}
@@ -102,7 +106,14 @@ func (r *Replica) tryAppend(p *Produce) bool {
 	if p.marker != nil {
 		return r.tryAppendMarker(p)
 	}
+	if p.Copy != nil {
+		return r.tryAppendCopy(p)
+	}
 	if p.Fault = r.admit(p); p.Fault != nil {
+		return true
+	}
+	if r.assignment.Writer != Producers {
+		p.Fault = r.refuseProducer()
 		return true
 	}
 	first, refusal := r.checkSequence(p)
@@ -119,7 +130,7 @@ func (r *Replica) tryAppend(p *Produce) bool {
 		r.place(p, *first)
 		return true
 	}
-	room, refusal := r.roomFor(p)
+	room, refusal := r.roomFor(p, len(p.Batch))
 	if p.Fault = refusal; refusal != nil {
 		r.postpone(p.Batch, refusal.Err)
 		return true
@@ -147,12 +158,12 @@ func (r *Replica) append(p *Produce) {
 	r.place(p, r.log.Append(p.Batch, r.assignment.LeaderEpoch))
 }
 
-// roomFor reports whether p can be appended now. A fault is one that its producer will retry.
-func (r *Replica) roomFor(p *Produce) (bool, *batch.Fault) {
+// roomFor reports whether a batch of p can be appended now. A fault is one that its producer will retry.
+func (r *Replica) roomFor(p *Produce, size int) (bool, *batch.Fault) {
 	if code := r.cannotCommit(kerr.NotEnoughReplicas); code != nil && p.AcksAll {
 		return false, r.replicationFault(code)
 	}
-	switch room, err := r.log.Room(len(p.Batch)); {
+	switch room, err := r.log.Room(size); {
 	case err != nil:
 		return false, faultf(kerr.KafkaStorageError, "%v", err)
 	case room && r.self.recorded():
@@ -186,18 +197,33 @@ func (p *Produce) overdue() bool {
 }
 
 func (r *Replica) admit(p *Produce) *batch.Fault {
-	switch code := r.CheckLeader(engine.NoEpoch); {
-	case code != nil:
-		r.turnAway(p.Batch)
-		return fault(code)
-	case r.assignment.LeaderEpoch < r.log.LatestEpoch():
-		return faultf(kerr.KafkaStorageError, "%s has records of leader epoch %d, so the metadata, at epoch %d, is older than the data", r.log, r.log.LatestEpoch(), r.assignment.LeaderEpoch)
+	switch f := r.admitWrite(); {
+	case f != nil:
+		if r.CheckLeader(engine.NoEpoch) != nil {
+			r.turnAway(p.Batch)
+		}
+		return f
 	case int64(len(p.Batch)) > r.log.Policy.SegmentBytes:
 		return faultf(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(p.Batch), r.log.Policy.SegmentBytes)
 	case len(p.Batch) > maxBatchBytes:
-		return faultf(kerr.MessageTooLarge, "the batch has %d bytes, and none may have more than %d", len(p.Batch), maxBatchBytes)
+		return tooLarge(p.Batch)
 	}
 	return nil
+}
+
+// admitWrite says why the replica can append nothing at all, or nil.
+func (r *Replica) admitWrite() *batch.Fault {
+	switch code := r.CheckLeader(engine.NoEpoch); {
+	case code != nil:
+		return fault(code)
+	case r.assignment.LeaderEpoch < r.log.LatestEpoch():
+		return faultf(kerr.KafkaStorageError, "%s has records of leader epoch %d, so the metadata, at epoch %d, is older than the data", r.log, r.log.LatestEpoch(), r.assignment.LeaderEpoch)
+	}
+	return nil
+}
+
+func tooLarge(b batch.Batch) *batch.Fault {
+	return faultf(kerr.MessageTooLarge, "the batch has %d bytes, and none may have more than %d", len(b), maxBatchBytes)
 }
 
 // place notes where p's batch is. A retry gets the place of the first copy, and

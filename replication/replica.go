@@ -29,7 +29,7 @@ type Replica struct {
 	follower *follower
 
 	// highWatermark is the offset below which records are committed. It falls only when
-	// the log is replaced, or is truncated after a forced election.
+	// the log is replaced, or is truncated after a forced election or a rewind.
 	highWatermark engine.Offset
 	// stableEnd is the last stable offset: below it every transaction has ended. It is
 	// at most highWatermark.
@@ -99,6 +99,10 @@ func (r *Replica) update() {
 		return
 	}
 	r.assumeRole()
+	if r.owedRewind() != nil {
+		r.obeyRewinds()
+		r.assumeRole()
+	}
 	r.appendArrived()
 	if r.follower != nil {
 		r.follower.step()
@@ -117,7 +121,7 @@ func (r *Replica) update() {
 // assumeRole ends a role whose time is over, and takes up the one that is due.
 func (r *Replica) assumeRole() {
 	a := &r.assignment
-	free := !r.manager.resigned || len(a.Replicas) == 1
+	free := (!r.manager.resigned || len(a.Replicas) == 1) && r.owedRewind() == nil
 	// A new partition's leader answers for it at once, but holds batches back until it is recorded.
 	fresh := !r.self.recorded() && r.hasLog() && r.log.Err() == nil
 	lead := free && a.Leader == r.self.Node && (fresh || r.intact())

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/wire/mirrorwire"
 	"millrace/coordinator/access"
 	"millrace/netio"
 )
@@ -87,14 +88,14 @@ func (a *Audit) Denied(c access.Client, request kmsg.Key, op kmsg.ACLOperation, 
 		a.denials++
 	}
 	if l := a.admit(o); l != nil {
-		a.publish(l, slog.String("request", request.Name()), slog.String("operation", op.String()),
+		a.publish(l, slog.String("request", mirrorwire.KeyName(request)), slog.String("operation", op.String()),
 			slog.String("resource_type", r.Type.String()), slog.String("resource", r.Name), slog.String("reason", v.String()))
 	}
 }
 
 // Changed records a change that a client asked for. The outcome is nil if it was made.
 func (a *Audit) Changed(c access.Client, request kmsg.Key, subject string, outcome error, details ...slog.Attr) {
-	attrs := []slog.Attr{slog.String("request", request.Name()), slog.String("subject", subject)}
+	attrs := []slog.Attr{slog.String("request", mirrorwire.KeyName(request)), slog.String("subject", subject)}
 	if outcome == nil {
 		a.write(changed, describe(c, append(attrs, details...)))
 		return

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/wire/mirrorwire"
 	"millrace/netio/tally"
 )
 
@@ -65,7 +66,9 @@ type Counters struct {
 	Traffic  Traffic
 	Produce  ProduceLatency
 	Requests [kmsg.MaxKey + 1]uint64 // By kmsg.Key.
-	Failures map[Failure]uint64
+	// The requests whose keys are not Kafka's.
+	MirrorAppends, MirrorRewinds uint64
+	Failures                     map[Failure]uint64
 
 	ThrottledProduces, ThrottledFetches, ThrottledOthers Throttling
 
@@ -74,6 +77,18 @@ type Counters struct {
 
 	ConnectionsOpened, ConnectionsRefused uint64
 	LoginsFailed, Denials                 uint64
+}
+
+// Count counts a request.
+func (c *Counters) Count(api kmsg.Key) {
+	switch api {
+	case mirrorwire.AppendKey:
+		c.MirrorAppends++
+	case mirrorwire.RewindKey:
+		c.MirrorRewinds++
+	default:
+		c.Requests[api]++
+	}
 }
 
 // Fail counts an answer that carries an error.
@@ -86,12 +101,12 @@ func (c *Counters) addFailures(f Failure, n uint64) {
 	c.Failures[f] += n
 }
 
-// AllRequests is the sum of Requests.
+// AllRequests counts requests of every kind.
 func (c *Counters) AllRequests() (n uint64) {
 	for _, count := range c.Requests[:] {
 		n += count
 	}
-	return n
+	return n + c.MirrorAppends + c.MirrorRewinds
 }
 
 // Add counts all that other has, and shares no memory with it.
@@ -101,6 +116,8 @@ func (c *Counters) Add(other *Counters) {
 	for key, n := range other.Requests[:] {
 		c.Requests[key] += n
 	}
+	c.MirrorAppends += other.MirrorAppends
+	c.MirrorRewinds += other.MirrorRewinds
 	for f, n := range other.Failures {
 		c.addFailures(f, n)
 	}

@@ -4,12 +4,18 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker/wire/mirrorwire"
 )
 
 // Decode decodes any request through kmsg. That allocates each array on its
 // count's word, so the body is first walked without allocating: every length
 // must be true, and array elements and tagged fields at most maxElements in all.
 func Decode(h Header, body []byte, maxElements int) (kmsg.Request, error) {
+	if h.Key == mirrorwire.RewindKey {
+		req := new(mirrorwire.RewindRequest)
+		return req, req.Decode(body, maxElements)
+	}
 	if !known(h.Key) {
 		return nil, ErrUnknownKey
 	}

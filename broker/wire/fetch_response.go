@@ -66,7 +66,7 @@ func (r *FetchResponse) Size(Header) int {
 	for i := range r.Partitions {
 		size += r.Partitions[i].room() + len(r.Partitions[i].Aborted)*aborted
 	}
-	return maxResponseHeaderSize + top + size + len(r.Partitions)*partition + endpointsSize(r.Endpoints)
+	return MaxResponseHeaderSize + top + size + len(r.Partitions)*partition + endpointsSize(r.Endpoints)
 }
 
 // Append appends the frame that answers h, all but its records, which the size

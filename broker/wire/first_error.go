@@ -4,6 +4,8 @@ import (
 	"reflect"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker/wire/mirrorwire"
 )
 
 // errorPlaces says where the structs of one type keep error codes.
@@ -18,9 +20,10 @@ type errorList struct {
 	elements *errorPlaces
 }
 
-var errorPlacesByKey = func() (all [kmsg.MaxKey + 1]*errorPlaces) {
-	for key := range all {
-		if resp := kmsg.ResponseForKey(int16(key)); resp != nil {
+var errorPlacesByKey = func() map[int16]*errorPlaces {
+	all := map[int16]*errorPlaces{mirrorwire.RewindKey.Int16(): findErrorPlaces(reflect.TypeFor[mirrorwire.RewindResponse]())}
+	for key := range int16(kmsg.MaxKey + 1) {
+		if resp := kmsg.ResponseForKey(key); resp != nil {
 			all[key] = findErrorPlaces(reflect.TypeOf(resp).Elem())
 		}
 	}

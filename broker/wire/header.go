@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"millrace/broker/wire/mirrorwire"
 )
 
 // maxHeaderTags bounds the work of skipping a header's tags. Kafka defines none.
@@ -40,14 +42,19 @@ func firstFlexibleVersion(req kmsg.Request) int16 {
 
 func known(key kmsg.Key) bool { return key >= 0 && key <= kmsg.MaxKey && firstFlexible[key] >= 0 }
 
-func flexible(key kmsg.Key, version int16) bool { return version >= firstFlexible[key] }
+// private reports whether key is one of Millrace's own.
+func private(key kmsg.Key) bool { return key == mirrorwire.AppendKey || key == mirrorwire.RewindKey }
+
+func flexible(key kmsg.Key, version int16) bool {
+	return !private(key) && version >= firstFlexible[key]
+}
 
 // ParseHeader splits a frame, without its size prefix, into header and body. It
 // does not judge the version, so that an ApiVersions that is too new can be answered.
 func ParseHeader(frame []byte) (h Header, body []byte, err error) {
 	r := reader{rest: frame, elements: maxHeaderTags}
 	h = Header{Key: kmsg.Key(r.int16()), Version: r.int16(), CorrelationID: r.int32()}
-	if !known(h.Key) {
+	if !known(h.Key) && !private(h.Key) {
 		return h, nil, fmt.Errorf("%w %d", ErrUnknownKey, int16(h.Key))
 	}
 	h.ClientID = r.nullableString() // never in the flexible form

@@ -71,7 +71,7 @@ func (p *Produce) ResponseSize(Header) int {
 	for i := range p.Partitions {
 		size += partition + 2*len(p.Partitions[i].ErrorMessage)
 	}
-	return maxResponseHeaderSize + size + trailer + endpointsSize(p.Endpoints)
+	return MaxResponseHeaderSize + size + trailer + endpointsSize(p.Endpoints)
 }
 
 // AppendResponse appends the whole frame that answers the request.

@@ -16,8 +16,8 @@ type writer struct {
 	flexible bool
 }
 
-// maxResponseHeaderSize counts the size prefix, the correlation id and the tags.
-const maxResponseHeaderSize = 4 + 4 + 1
+// MaxResponseHeaderSize counts the size prefix, the correlation id and the tags.
+const MaxResponseHeaderSize = 4 + 4 + 1
 
 // beginResponse leaves room for the frame's size and writes its header.
 func beginResponse(dst []byte, h Header, flexible bool) writer {

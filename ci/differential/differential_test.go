@@ -154,6 +154,9 @@ func (s *sequence) cleanUp() {
 func (h *harness) checkTally(t *testing.T) {
 	requests := 0
 	for _, key := range slices.Sorted(maps.Keys(h.subject.versions)) {
+		if key > kmsg.MaxKey { // Kafka has no such request.
+			continue
+		}
 		for v := h.subject.versions[key].MinVersion; v <= h.subject.versions[key].MaxVersion; v++ {
 			if requests += h.sent[apiVersion{key, v}]; h.sent[apiVersion{key, v}] == 0 {
 				t.Errorf("%s v%d is advertised, but no scenario sent it", key.Name(), v)

@@ -471,6 +471,11 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
+		what:    "Requests 19794 and 19795 are listed.",
+		why:     "They are [the mirror's](mirror-protocol.md). Clients pass over keys that they do not know.",
+		matches: []*match{{request: kmsg.ApiVersions, field: "ApiKeys[(19794|19795)]", kafka: absent, millrace: anything}},
+	},
+	{
 		what:    "CreateTopics 0 and 1 and DeleteTopics 0 are served.",
 		why:     "Kafka 4 dropped them, but some clients still send them.",
 		matches: []*match{{request: kmsg.ApiVersions, field: "ApiKeys[(19|20)].MinVersion", kafka: "1|2", millrace: "0"}},

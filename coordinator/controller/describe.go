@@ -102,6 +102,10 @@ func (e ElectLeader) describe() (string, []slog.Attr) {
 	return Subject("topic", e.Topic), action("elect", slog.Int("partition", int(e.Partition)), slog.Bool("unclean", e.Unclean))
 }
 
+func (r Rewind) describe() (string, []slog.Attr) {
+	return Subject("topic", r.Name), action("rewind", slog.Int("partition", int(r.Partition)), slog.Int64("offset", r.Offset))
+}
+
 func (r Reassign) describe() (string, []slog.Attr) {
 	partition := slog.Int("partition", int(r.Partition))
 	if r.Replicas == nil {

@@ -84,6 +84,7 @@ var changeCodecs = []changeCodec{
 	fieldsOf[DeleteCredential](),
 	fieldsOf[installSuperuser](),
 	fieldsOf[AlterQuotas](),
+	fieldsOf[Rewind](),
 }
 
 func fieldsOf[T Change]() changeCodec {

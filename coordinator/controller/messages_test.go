@@ -32,6 +32,7 @@ var everyChange = []Change{
 	DeleteCredential{"a", access.SHA512},
 	installSuperuser{metadata.User{Name: "a", Logins: []metadata.Login{loginOf(2)}}},
 	AlterQuotas{access.Entity{User: access.Part{Scope: access.Default}}, []QuotaEdit{{"request_percentage", 0.1, false}, {Key: "k", Remove: true}}},
+	Rewind{Name: "t", ID: metadata.TopicID{1}, Partition: 2, LeaderEpoch: 3, Offset: 4},
 }
 
 var sampleAnswer = answer{

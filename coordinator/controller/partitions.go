@@ -33,6 +33,21 @@ func (e ElectLeader) plan(p *planner) (metadata.Record, *metadata.Error) {
 	return &metadata.ElectLeader{Topic: t.ID, Partition: e.Partition, Unclean: e.Unclean}, nil
 }
 
+// Rewind discards a mirrored partition's records from Offset on, if it is at LeaderEpoch.
+type Rewind struct {
+	Name        string // Only for the audit log.
+	ID          metadata.TopicID
+	Partition   int32
+	LeaderEpoch int32
+	Offset      int64
+}
+
+func (Rewind) subject(*metadata.Image) subject { return subject{} }
+
+func (r Rewind) plan(*planner) (metadata.Record, *metadata.Error) {
+	return &metadata.RewindPartition{Topic: r.ID, Partition: r.Partition, LeaderEpoch: r.LeaderEpoch, Offset: r.Offset}, nil
+}
+
 // Reassign moves a partition to Replicas, in place of any move that is under way.
 type Reassign struct {
 	Topic     string

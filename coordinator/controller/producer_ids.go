@@ -43,7 +43,7 @@ func (c *Controller) takeProducerID(answer func(int64, *metadata.Error)) {
 
 func (c *Controller) reserveProducerIDs() {
 	self, _ := c.image.Broker(c.cfg.Broker.ID)
-	first := c.image.NextProducerID()
+	first := c.image.FreeProducerID(c.ClusterID())
 	reserve := chore{&metadata.ReserveProducerIDs{Node: self.ID, BrokerEpoch: self.Epoch, First: first, Count: producerBlock}}
 	c.place(&call{
 		Request: Request{Changes: []Change{reserve}},
@@ -52,7 +52,7 @@ func (c *Controller) reserveProducerIDs() {
 }
 
 func (c *Controller) producerIDsReserved(first int64, err *metadata.Error) {
-	if err != nil && c.closed == nil && c.image.NextProducerID() != first { // Another node was quicker.
+	if err != nil && c.closed == nil && c.image.FreeProducerID(c.ClusterID()) != first { // Another node was quicker.
 		c.reserveProducerIDs()
 		return
 	}

@@ -83,8 +83,8 @@ func (c *Controller) Describe(image *metadata.Image, r Resource, names []string)
 type AlterSettings struct {
 	Resource Resource
 	Edits    []settings.Edit
-	// Replace drops what was stored before, but for settings.Guarding: a tool that has
-	// never heard of those must not turn ACLs off.
+	// Replace drops what was stored before, but for settings.Guarding and settings.Mirroring:
+	// a tool that has never heard of those must not turn ACLs off, or promote a mirror.
 	Replace bool
 }
 
@@ -132,6 +132,8 @@ func (a AlterSettings) planTopic(p *planner) (metadata.Record, *metadata.Error) 
 		return nil, badSettings(err)
 	case metadata.Internal(t.Name) && values[cleanupPolicy] != compact:
 		return nil, metadata.Errorf(kerr.InvalidConfig, "%s must keep %s=%s: any other would lose the broker's own state", t.Name, cleanupPolicy, compact)
+	case metadata.Internal(t.Name) && values.MirrorState() != settings.NotMirrored:
+		return nil, metadata.Errorf(kerr.InvalidConfig, "%s holds the broker's own state, and cannot be a mirror", t.Name)
 	case maps.Equal(values, t.Settings):
 		return nil, nil
 	default:

@@ -110,9 +110,11 @@ func (p *planner) withSuperuser(principal string) (settings.Values, error) {
 	return settings.Brokers.Edit(stored, edits)
 }
 
-// guarding returns only those of values that settings.Guarding lists.
+// guarding returns only those of values that settings.Guarding or settings.Mirroring lists.
 func guarding(values settings.Values) settings.Values {
 	values = maps.Clone(values)
-	maps.DeleteFunc(values, func(name, _ string) bool { return !slices.Contains(settings.Guarding, name) })
+	maps.DeleteFunc(values, func(name, _ string) bool {
+		return !slices.Contains(settings.Guarding, name) && !slices.Contains(settings.Mirroring, name)
+	})
 	return values
 }

@@ -67,7 +67,7 @@ func TestFirstFormatIsStillRead(t *testing.T) {
 }
 
 func TestEveryKindSurvivesEncoding(t *testing.T) {
-	records, covered := append(everyKind(), movedReplica(6)...), map[reflect.Type]bool{}
+	records, covered := slices.Concat(everyKind(), movedReplica(6), rewoundMirror()), map[reflect.Type]bool{}
 	for _, r := range records {
 		covered[reflect.TypeOf(r)] = true
 	}

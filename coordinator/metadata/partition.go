@@ -45,6 +45,8 @@ type Partition struct {
 	Adding, Removing []int32
 	// Homes is parallel to Replicas.
 	Homes []Home
+	// Rewinds rise in epoch and in offset. Each comes with a new LeaderEpoch.
+	Rewinds []Rewind
 }
 
 // Home returns the home of node's replica, if it has one.

@@ -42,6 +42,7 @@ var kinds = []func() Record{
 	func() Record { return new(SetTenant) },
 	func() Record { return new(ReportStored) },
 	func() Record { return new(MoveReplica) },
+	func() Record { return new(RewindPartition) },
 }
 
 var kindOf = func() map[reflect.Type]int32 {

@@ -145,6 +145,7 @@ func (s *snapshot) fields(c *codec) {
 	if secure {
 		s.accessFields(c)
 	}
+	s.rewindFields(c)
 }
 
 func (s *snapshot) usesAccess() bool {

@@ -14,6 +14,9 @@ const (
 	MirrorFaultName  = "mirror.fault"
 )
 
+// Mirroring lists them.
+var Mirroring = []string{MirrorSourceName, MirrorStateName, MirrorFaultName}
+
 // A MirrorState is a value of mirror.state. It says who may write to a topic.
 type MirrorState string
 

@@ -103,6 +103,7 @@ type Topic struct {
 	Compression                           string // producer, uncompressed, or a codec.
 	CompressionLevel                      int    // Of that codec; 0 is its default.
 	AppendTime                            bool
+	Mirror                                MirrorState
 }
 
 // TopicSettings returns the topic settings that are in force.
@@ -125,6 +126,7 @@ func (l Layers) TopicSettings() Topic {
 		Compact:            slices.Contains(policy, "compact"),
 		Compression:        r.text("compression.type"),
 		AppendTime:         r.text("message.timestamp.type") == "LogAppendTime",
+		Mirror:             l.Topic.MirrorState(),
 	}
 	t.DirtyRatio, _ = strconv.ParseFloat(r.text("min.cleanable.dirty.ratio"), 64) // Checked on entry.
 	if size := r.int64("internal.segment.bytes"); size > 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/wire/mirrorwire"
 	"millrace/coordinator/access"
 )
 
@@ -53,6 +54,11 @@ func (s *scrape) requests(out series) {
 			out.put(float64(n), api.Name())
 		}
 	}
+	for api, n := range map[kmsg.Key]uint64{mirrorwire.AppendKey: s.MirrorAppends, mirrorwire.RewindKey: s.MirrorRewinds} {
+		if n > 0 {
+			out.put(float64(n), mirrorwire.KeyName(api))
+		}
+	}
 }
 
 func (s *scrape) failures(out series) {
@@ -61,7 +67,7 @@ func (s *scrape) failures(out series) {
 		if err := kerr.TypedErrorForCode(f.Code); err.Code == f.Code { // Others all come back as one.
 			name = err.Message
 		}
-		out.put(float64(n), f.API.Name(), name)
+		out.put(float64(n), mirrorwire.KeyName(f.API), name)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/broker/wire/mirrorwire"
 	"millrace/tools/sim"
 )
 
@@ -34,7 +35,7 @@ func TestEveryMechanismLogsInWithAndWithoutHeaders(t *testing.T) {
 func TestOnlyApiVersionsAndSaslAreServedBeforeLogin(t *testing.T) {
 	d := newDoor(t, sim.Config{})
 	for _, api := range d.dial().Ask(ping()).(*kmsg.ApiVersionsResponse).ApiKeys {
-		key, req := kmsg.Key(api.ApiKey), kmsg.RequestForKey(api.ApiKey)
+		key, req := kmsg.Key(api.ApiKey), mirrorwire.NewRequest(kmsg.Key(api.ApiKey))
 		if key != kmsg.ApiVersions { // Its later versions have fields that must be filled in.
 			req.SetVersion(api.MaxVersion)
 		}

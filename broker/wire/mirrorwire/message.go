@@ -26,6 +26,17 @@ func KeyName(key kmsg.Key) string {
 	return key.Name()
 }
 
+// NewRequest is key.Request, for these keys too.
+func NewRequest(key kmsg.Key) kmsg.Request {
+	switch key {
+	case AppendKey:
+		return new(AppendRequest)
+	case RewindKey:
+		return new(RewindRequest)
+	}
+	return key.Request()
+}
+
 // Why a message cannot be decoded.
 var (
 	ErrMalformed         = errors.New("malformed mirror message")
