@@ -1,9 +1,7 @@
 package mirror
 
 import (
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"time"
 
@@ -12,17 +10,6 @@ import (
 
 	"millrace/engine/batch"
 )
-
-// Filler is an empty batch after which a log ends at end.
-func Filler(end int64) batch.Batch {
-	const lengthEnds, crcAt, crcEnds = 12, magicAt + 1, magicAt + 5
-	b := (&kmsg.RecordBatch{
-		FirstOffset: end - 1, Length: batch.HeaderSize - lengthEnds, Magic: 2,
-		FirstTimestamp: -1, MaxTimestamp: -1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
-	}).AppendTo(nil)
-	binary.BigEndian.PutUint32(b[crcAt:], crc32.Checksum(b[crcEnds:], crc32.MakeTable(crc32.Castagnoli)))
-	return b
-}
 
 // room counts the offsets from end on that are vacant before a batch. Kafka may leave the husk of a marker, which counts too.
 func room(next batch.Batch, end int64) int64 {

@@ -5,18 +5,20 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"millrace/coordinator/settings"
 )
 
 // The topic settings in which the target keeps what a mirror knows.
 const (
-	SourceSetting = "mirror.source" // An Origin.
-	StateSetting  = "mirror.state"  // Following, Sealed, or empty for an ordinary topic.
-	FaultSetting  = "mirror.fault"  // A Fault.
+	SourceSetting = settings.MirrorSourceName // An Origin.
+	StateSetting  = settings.MirrorStateName  // Following, Sealed, or empty for an ordinary topic.
+	FaultSetting  = settings.MirrorFaultName  // A Fault.
 	// TrimmedSetting lists the partitions whose source began above 0 when the copy was made; * is all.
 	TrimmedSetting = "mirror.trimmed"
 
-	Following = "following"
-	Sealed    = "sealed"
+	Following = string(settings.Following)
+	Sealed    = string(settings.Sealed)
 )
 
 var sitePattern = regexp.MustCompile(`^[a-zA-Z0-9-][a-zA-Z0-9_-]{0,63}$`)
@@ -64,18 +66,12 @@ type Origin struct {
 }
 
 // String is the value of SourceSetting: CLUSTER/ID/TOPIC.
-func (o Origin) String() string { return o.Cluster + "/" + o.ID.String() + "/" + o.Topic }
+func (o Origin) String() string {
+	return settings.MirrorSource{ClusterID: o.Cluster, TopicID: o.ID, Topic: o.Topic}.String()
+}
 
 // ParseOrigin reads what String wrote.
 func ParseOrigin(text string) (Origin, bool) {
-	parts := strings.Split(text, "/")
-	n := len(parts)
-	if n < 3 {
-		return Origin{}, false
-	}
-	id, err := base64.RawURLEncoding.DecodeString(parts[n-2])
-	if err != nil || len(id) != len(TopicID{}) {
-		return Origin{}, false
-	}
-	return Origin{Cluster: strings.Join(parts[:n-2], "/"), ID: TopicID(id), Topic: parts[n-1]}, true
+	source, err := settings.ParseMirrorSource(text)
+	return Origin{source.ClusterID, source.TopicID, source.Topic}, err == nil
 }

@@ -53,10 +53,10 @@ func (p *partition) update(change func(*progress)) {
 }
 
 // advance notes that a stream has stored something, or found nothing to store.
-func (s *progress) advance(now time.Time) {
+func (s *progress) advance(whole time.Time) {
 	s.steps, s.fault = s.steps+1, nil
-	if s.end >= s.sourceEnd {
-		s.whole, s.accepts = now, false
+	if whole.After(s.whole) {
+		s.whole, s.accepts = whole, false
 	}
 }
 

@@ -63,7 +63,7 @@ func (s *stream) noteEnd(last batch.Batch) {
 		}
 		if s.end == 0 {
 			p.whole = time.Now()
-		} else if p.newest.After(p.whole) && (p.whole.IsZero() || p.steps == 0) {
+		} else if p.steps == 0 && p.newest.After(p.whole) {
 			p.whole = p.newest
 		}
 	})
@@ -182,7 +182,7 @@ func (s *stream) bridge(ahead Fetched) error {
 	if s.next = max(s.next, s.end); err != nil || first != nil || resumes <= s.end {
 		return err
 	}
-	return s.store(Filler(resumes))
+	return s.store(batch.Filler(batch.Offset(resumes)))
 }
 
 // confirmGap gives the source time to come up with a batch below a high watermark that it has already named.

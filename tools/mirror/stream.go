@@ -43,6 +43,7 @@ type piece struct {
 	records   int64
 	epoch     int32
 	newest    int64
+	whole     time.Time // When the source had nothing after it; zero if it had.
 }
 
 // take turns an answer into pieces. If the stream is starved, no earlier partition has used up the fetch.
@@ -56,8 +57,11 @@ func (s *stream) take(answer fetchAnswer, starved bool, pieces []piece) []piece 
 		s.fail(errRecheck)
 	case len(answer.Batches) > 0:
 		s.update(func(p *progress) { p.sourceEnd = answer.HighWatermark })
+		had := len(pieces)
 		pieces = s.cut(answer.Batches, pieces)
-		s.behind = answer.HighWatermark > s.next
+		if s.behind = answer.HighWatermark > s.next; !s.behind && len(pieces) > had {
+			pieces[len(pieces)-1].whole = s.fetched
+		}
 	case s.behind && starved && s.run.compacts():
 		s.fail(errRecheck) // The log may end in a gap.
 	case answer.HighWatermark >= 0:
@@ -120,7 +124,7 @@ func (p *piece) stored(result mirrorwire.AppendResult) {
 		if p.end > state.end {
 			state.end, state.epoch, state.newest = p.end, p.epoch, timeOf(p.newest)
 		}
-		state.advance(time.Now())
+		state.advance(p.whole)
 	})
 }
 
