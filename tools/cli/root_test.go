@@ -78,7 +78,7 @@ func TestEveryClientCommandTakesTheSharedFlags(t *testing.T) {
 
 func TestTheReferenceNamesEveryCommandAndFlag(t *testing.T) {
 	var text []byte
-	for _, page := range []string{"commands", "configuration", "inspect", "disks"} {
+	for _, page := range []string{"commands", "configuration", "inspect", "disks", "mirror"} {
 		content, err := os.ReadFile("../../docs/" + page + ".md")
 		if err != nil {
 			t.Fatal(err)
