@@ -9,13 +9,14 @@ import (
 
 // The topic settings in which a mirror keeps its state.
 const (
-	MirrorSourceName = "mirror.source"
-	MirrorStateName  = "mirror.state"
-	MirrorFaultName  = "mirror.fault"
+	MirrorSourceName  = "mirror.source"
+	MirrorStateName   = "mirror.state"
+	MirrorFaultName   = "mirror.fault"
+	MirrorTrimmedName = "mirror.trimmed"
 )
 
 // Mirroring lists them.
-var Mirroring = []string{MirrorSourceName, MirrorStateName, MirrorFaultName}
+var Mirroring = []string{MirrorSourceName, MirrorStateName, MirrorFaultName, MirrorTrimmedName}
 
 // A MirrorState is a value of mirror.state. It says who may write to a topic.
 type MirrorState string
@@ -66,4 +67,6 @@ var mirrorDefinitions = []Definition{
 		does("Set by `millrace mirror`: the topic that this one is, or was, a copy of. Described only once set."),
 	text(MirrorFaultName, "").hide().
 		does("Set by `millrace mirror`: what has gone wrong with the copy. Described only once set."),
+	text(MirrorTrimmedName, "").hide().
+		does("Set by `millrace mirror`: the partitions whose source began above offset 0 when the copy was made, or * for all. Only these may begin late without a fault. Described only once set."),
 }
