@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"time"
 
 	"millrace/engine/batch"
 )
@@ -11,13 +13,19 @@ import (
 // maxWalks bounds how often a compacted partition is read for a difference that keeps moving.
 const maxWalks = 4
 
+// The retentions that are not a time.
+const (
+	Forever = math.MaxInt64
+	Unsure  = math.MinInt64 // The log's size decides.
+)
+
 // A Pair is a partition on both sides, and what each may have removed by itself.
 type Pair struct {
 	Source, Target Log
 	From, End      batch.Offset // End is not included, and both logs have reached it.
 	Compacted      bool
-	// ExpiredBefore is the timestamp below which the target's retention may have taken a record.
-	ExpiredBefore int64
+	// RetentionMillis is the age up to which the target keeps every record.
+	RetentionMillis int64
 	// MaxKeys bounds the keys that await a verdict. With more, the logs are read again for each lot.
 	MaxKeys int
 	// Progress, if set, hears of the offset reached.
@@ -26,11 +34,16 @@ type Pair struct {
 
 // A Difference is something that neither retention nor compaction explains.
 type Difference struct {
-	Offset batch.Offset `json:"offset"`
+	Offset batch.Offset `json:"offset"` // -1 if it concerns the whole partition.
 	What   string       `json:"what"`
 }
 
-func (d *Difference) Error() string { return fmt.Sprintf("at offset %d, %s", d.Offset, d.What) }
+func (d *Difference) Error() string {
+	if d.Offset < 0 {
+		return d.What
+	}
+	return fmt.Sprintf("at offset %d, %s", d.Offset, d.What)
+}
 
 // A Result counts the records that were found equal, and has the first difference, if any.
 type Result struct {
@@ -174,7 +187,7 @@ func (w *walk) count(b batch.Batch, records int32) {
 func (w *walk) lacking(s *side, e entry) error {
 	switch {
 	case e.Offset < w.From || e.Offset >= w.End:
-	case e.Offset < s.start && (s == w.source || e.in.Control() || e.Timestamp < w.ExpiredBefore):
+	case e.Offset < s.start && (s == w.source || e.in.Control() || time.Now().UnixMilli()-e.Timestamp >= w.RetentionMillis):
 	case e.Offset < s.start && !w.Compacted:
 		return &Difference{e.Offset, fmt.Sprintf("the target lacks %s: its log starts at %d, which its retention does not explain", e.role(), s.start)}
 	case !w.Compacted || e.in.Control() && s.open[e.in.ProducerID()]:

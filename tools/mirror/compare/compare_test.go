@@ -109,9 +109,9 @@ func TestCheckFindsEachDifferenceAndNothingElse(t *testing.T) {
 	} {
 		for _, maxKeys := range []int{1, 100} {
 			source, target := logOf(t, c.source), logOf(t, c.target)
-			p := Pair{Source: source, Target: target, End: target.end, Compacted: c.policy == "compact", MaxKeys: maxKeys}
+			p := Pair{Source: source, Target: target, End: target.end, Compacted: c.policy == "compact", RetentionMillis: Forever, MaxKeys: maxKeys}
 			if c.policy == "expire" {
-				p.ExpiredBefore = 101
+				p.RetentionMillis = 1000
 			}
 			got, err := Check(t.Context(), p)
 			if err != nil || (got.Difference == nil) != (c.want == "") || c.want != "" && !strings.HasPrefix(got.Difference.Error(), "at offset "+c.want) {
