@@ -106,7 +106,10 @@ trace: root build ## (root) count the broker's system calls and ring operations
 	@ci/need.sh strace unshare
 	$(CI_TEST_MOUNTING) ./trace
 
-.PHONY: console monitoring disks package package-test
+.PHONY: mirror console monitoring disks package package-test
+mirror: build compat-tools ## mirror from Apache Kafka and from Millrace through kills, promote, and fail back
+	$(CI_TEST) -timeout 0 ./mirror $(ARGS)
+
 console: build ## drive the console with Chromium (ARGS='-screenshots /abs/dir' photographs every page)
 	@ci/need.sh chromium
 	$(CI_TEST) ./console $(ARGS)
@@ -148,6 +151,11 @@ bench-transactions: build suite ## the same for transactions on three nodes, and
 bench-tenants: build suite ## the same for quotas, a flooding neighbour and TLS, and their sections only
 	@ci/need.sh javac mvn
 	classpath=$$(ci/kafka/classpath.sh) && exec $(SUITE) --tenants --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
+
+.PHONY: bench-mirror
+bench-mirror: build suite ## the same for millrace mirror beside MirrorMaker 2, and their sections only
+	@ci/need.sh javac mvn
+	classpath=$$(ci/kafka/classpath.sh examples/connect/pom.xml) && exec $(SUITE) --mirror --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
 
 bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
 	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)
