@@ -78,6 +78,11 @@ func TestATruncatedSourceStopsTheCopyEvenIfItHasGrownAgain(t *testing.T) {
 }
 
 func TestARunningMirrorNoticesTruncationByLeaderEpoch(t *testing.T) {
+	t.Run("an earlier epoch", func(t *testing.T) { truncateBehindTheMirror(t, 0) })
+	t.Run("a later epoch", func(t *testing.T) { truncateBehindTheMirror(t, 2) })
+}
+
+func truncateBehindTheMirror(t *testing.T, elections int) {
 	source, target := twoSites(t)
 	source.create("orders", 1)
 	source.produce("orders", 0, "a")
@@ -90,6 +95,10 @@ func TestARunningMirrorNoticesTruncationByLeaderEpoch(t *testing.T) {
 	target.trim("orders", 2) // No batch is left to compare.
 	target.stop()
 	restore()
+	for range elections {
+		source.stop()
+		source.start()
+	}
 	source.produce("orders", 0, "other")
 	source.produce("orders", 0, "more")
 	target.start()

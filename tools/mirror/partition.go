@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	faultRetries = 30               // A fault is looked into again after this many Refresh periods.
-	patience     = 10 * time.Second // A failover that is over by then is not logged.
+	faultRetries  = 30               // A fault is looked into again after this many Refresh periods.
+	secondOpinion = 5                // Divergence counts if it is still there after this many, since a deposed leader looks truncated.
+	patience      = 10 * time.Second // A failover that is over by then is not logged.
 )
 
 // A partition is copied by a series of streams. Whatever ends one, the next begins from
@@ -73,17 +74,20 @@ func (s *progress) lag(now time.Time) (records int64, age time.Duration) {
 
 func (p *partition) copy() {
 	var retry backoff
+	doubted := false
 	for lastGood := time.Now(); ; {
 		before := p.snapshot().steps
 		err := p.stream()
 		if p.snapshot().steps != before {
-			retry, lastGood = backoff{}, time.Now()
+			retry, lastGood, doubted = backoff{}, time.Now(), false
 		}
 		rest := retry.next()
 		switch fault := asFault(err); {
 		case p.run.ctx.Err() != nil:
 			return
 		case errors.Is(err, mirrorwire.ErrState): // The follower is about to hear of a promotion.
+		case fault != nil && fault.Cause == Diverged && !doubted:
+			doubted, rest = true, secondOpinion*p.mirror.Refresh
 		case fault != nil:
 			fault = faultf(fault.Cause, "partition %d: %s", p.index, fault.Message)
 			p.update(func(s *progress) { s.fault = fault })

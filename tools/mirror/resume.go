@@ -16,7 +16,7 @@ const (
 	maxInflated = 256 << 20
 )
 
-var errUncommitted = errors.New("the source's leader has yet to commit what was copied")
+var errUncommitted = errors.New("the leader has yet to commit what was copied")
 
 // resume finds where the target's log ends, and makes sure that the source's goes on from there.
 func (s *stream) resume() error {
@@ -27,17 +27,11 @@ func (s *stream) resume() error {
 	s.end, s.next = probe.End, probe.End
 	var last batch.Batch
 	if probe.End > probe.Start {
-		fetched, err := s.mirror.Target.Fetch(s.ctx, s.to, s.end-1, oneBatch)
-		if err == nil && fetched.HighWatermark < s.end {
-			err = kerr.OffsetNotAvailable
-		}
-		if err != nil {
-			return fmt.Errorf("reading the target's last batch: %w", err)
-		}
-		if b := fetched.Batches.first(); b != nil && int64(b.BaseOffset()) < s.end {
-			last = b
+		if last, err = s.lastBatch(s.mirror.Target, s.to); err != nil {
+			return err
 		}
 	}
+	s.blank = s.end == 0 || s.end == 1 && probe.Start == 0 && (last == nil || last.Count() == 0)
 	if err := s.checkEpoch(); err != nil {
 		return err
 	}
@@ -61,7 +55,7 @@ func (s *stream) noteEnd(last batch.Batch) {
 		if last != nil {
 			p.newest = timeOf(last.MaxTimestamp())
 		}
-		if s.end == 0 {
+		if s.blank {
 			p.whole = time.Now()
 		} else if p.steps == 0 && p.newest.After(p.whole) {
 			p.whole = p.newest
@@ -82,6 +76,9 @@ func (s *stream) checkEpoch() error {
 	answer := s.mirror.Source.fetchOne(s.ctx, fetchAsk{s.from, was.end, was.epoch, oneBatch}, 0)
 	if answer.err != nil && !errors.Is(answer.err, kerr.OffsetOutOfRange) {
 		return fmt.Errorf("the source: %w", answer.err)
+	}
+	if s.from.LeaderEpoch >= 0 && s.from.LeaderEpoch < was.epoch {
+		return diverged("it is back in leader epoch %d, but epoch %d was copied", s.from.LeaderEpoch, was.epoch)
 	}
 	if answer.divergesAt >= 0 && answer.divergesAt < was.end {
 		return diverged("its leader epoch %d ends at offset %d, but was copied up to %d", was.epoch, answer.divergesAt, was.end)
@@ -119,17 +116,26 @@ func (s *stream) lookAhead() (Fetched, error) {
 
 // checkLast compares the target's last batch with the source's, unless compaction has removed that.
 func (s *stream) checkLast(last batch.Batch) error {
-	fetched, err := s.mirror.Source.Fetch(s.ctx, s.from, s.end-1, oneBatch)
+	theirs, err := s.lastBatch(s.mirror.Source, s.from)
+	if theirs != nil && !sameBatch(last, theirs) {
+		return diverged("it has other records than the copy at offset %d", s.end-1)
+	}
+	return err
+}
+
+// lastBatch is the one that holds the offset before the target's end; nil if that is in a gap.
+func (s *stream) lastBatch(side *Side, at Place) (batch.Batch, error) {
+	fetched, err := side.Fetch(s.ctx, at, s.end-1, oneBatch)
 	if err == nil && fetched.HighWatermark < s.end {
 		err = errUncommitted
 	}
 	if err != nil {
-		return fmt.Errorf("fetching offset %d from the source: %w", s.end-1, err)
+		return nil, fmt.Errorf("fetching offset %d from the %s: %w", s.end-1, side.Name, err)
 	}
-	if theirs := fetched.Batches.first(); theirs != nil && int64(theirs.BaseOffset()) < s.end && !sameBatch(last, theirs) {
-		return diverged("it has other records than the copy at offset %d", s.end-1)
+	if b := fetched.Batches.first(); b != nil && int64(b.BaseOffset()) < s.end {
+		return b, nil
 	}
-	return nil
+	return nil, nil
 }
 
 // sameBatch reports whether two batches can be what compaction has left of one.

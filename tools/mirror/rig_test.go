@@ -39,7 +39,7 @@ func twoSites(t *testing.T) (source, target *site) {
 }
 
 func newSite(t *testing.T) *site {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
 	static, err := settings.ParseStatic(map[string]string{
 		"journal.bytes": "4MiB", "disk.reserve.bytes": "1MiB", "offsets.topic.num.partitions": "1",

@@ -28,6 +28,7 @@ type stream struct {
 
 	next    int64 // Where to fetch.
 	end     int64 // Where the target's log will end once all that was fetched is stored. At most next.
+	blank   bool  // The target held nothing when the stream began, but perhaps the empty batch that opens an epoch.
 	behind  bool  // The last fetch left something.
 	fetched time.Time
 	// doubtful are the transactions, open at the target, whose markers compaction may have removed.
