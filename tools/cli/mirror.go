@@ -47,6 +47,7 @@ func mirrorCommand() *cobra.Command {
 	cmd.Flags().StringVar(&r.rate, "rate", rate.None, "fetch at most `RATE`, such as 50MB/s")
 	cmd.Flags().StringVar(&r.http, "http", "", "serve /metrics and /healthz, without a login, at `HOST:PORT`")
 	cmd.Flags().StringSliceVar(&r.acceptLoss, "accept-loss", nil, "let `TOPIC` go on without the records that it has lost so far")
+	cmd.AddCommand(mirrorSubcommands(flags)...)
 	flags.declare(cmd)
 	return cmd
 }

@@ -156,10 +156,10 @@ func (c *conn) fetch(asks []fetchAsk, maxBytes int32, wait time.Duration, buf []
 			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: a.Topic, TopicID: a.ID})
 		}
 		t := &req.Topics[len(req.Topics)-1]
-		t.Partitions = append(t.Partitions, kmsg.FetchRequestTopicPartition{
-			Partition: a.Index, CurrentLeaderEpoch: a.LeaderEpoch, FetchOffset: a.offset,
-			LastFetchedEpoch: a.lastEpoch, LogStartOffset: -1, PartitionMaxBytes: a.maxBytes,
-		})
+		p := kmsg.NewFetchRequestTopicPartition() // A tag that differs from its default is sent, and Kafka hangs up on it.
+		p.Partition, p.CurrentLeaderEpoch, p.PartitionMaxBytes = a.Index, a.LeaderEpoch, a.maxBytes
+		p.FetchOffset, p.LastFetchedEpoch = a.offset, a.lastEpoch
+		t.Partitions = append(t.Partitions, p)
 	}
 	var resp kmsg.FetchResponse
 	buf, err := c.ask(req, &resp, buf)

@@ -15,7 +15,7 @@ const (
 	StateSetting  = settings.MirrorStateName  // Following, Sealed, or empty for an ordinary topic.
 	FaultSetting  = settings.MirrorFaultName  // A Fault.
 	// TrimmedSetting lists the partitions whose source began above 0 when the copy was made; * is all.
-	TrimmedSetting = "mirror.trimmed"
+	TrimmedSetting = settings.MirrorTrimmedName
 
 	Following = string(settings.Following)
 	Sealed    = string(settings.Sealed)
