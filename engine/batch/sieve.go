@@ -2,9 +2,19 @@ package batch
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"slices"
 )
+
+const (
+	// leastAdmitted keeps a limit that has been lowered from barring batches that are stored already.
+	leastAdmitted = 64 << 20
+	// rebuildGrowth is the most by which Rebuild multiplies records, by lengthening their timestamp deltas.
+	rebuildGrowth = 3
+)
+
+var errOffsets = errors.New("the records' offsets do not rise within those of the batch")
 
 // A Keyed is as much of a record as compaction looks at. A nil Key is null.
 type Keyed struct {
@@ -16,6 +26,9 @@ type Keyed struct {
 // A Sieve takes records out of batches. The zero value is ready, and one goroutine
 // at a time may use it.
 type Sieve struct {
+	// Admitted is the most to which a produced batch may inflate.
+	Admitted int
+
 	codecs codecs
 
 	// From the last Sift.
@@ -26,18 +39,23 @@ type Sieve struct {
 }
 
 // Sift asks keep about each record of an intact batch, and counts those that stay.
-// A key is valid until the next Sift. It sets no limit on inflating: the batch met one
-// when it was produced, and a Rebuild may since have grown it a little.
+// A key is valid until the next Sift. It trusts neither the records' size nor their offsets,
+// since a mirrored batch may never have been inflated before.
 func (s *Sieve) Sift(b Batch, keep func(Keyed) bool) (kept int32, err error) {
-	if s.data, err = s.codecs.inflate(b.Codec(), b[HeaderSize:], math.MaxInt32); err != nil {
+	limit := min(max(s.Admitted, leastAdmitted), math.MaxInt32/rebuildGrowth) * rebuildGrowth
+	if s.data, err = s.codecs.inflate(b.Codec(), b[HeaderSize:], max(limit, s.Admitted)); err != nil {
 		return 0, err
 	}
 	s.kept = s.kept[:0]
-	at := cursor{data: s.data}
+	at, last := cursor{data: s.data}, int64(-1)
 	for range b.Count() {
 		if !at.next() {
 			return 0, errFraming
 		}
+		if at.offsetDelta <= last || at.offsetDelta > int64(b.LastOffsetDelta()) {
+			return 0, errOffsets
+		}
+		last = at.offsetDelta
 		key, i := varbytes(at.data, at.keyAt)
 		value, _ := varbytes(at.data, i)
 		stays := keep(Keyed{Offset: at.offset(b), Key: key, Tombstone: value == nil})
