@@ -208,7 +208,8 @@ func (f *Failback) follow(ctx context.Context, source survey, topics []topic, al
 	}
 	for _, t := range topics {
 		origin := settings.MirrorSource{ClusterID: source.cluster, TopicID: source.topics[t.Name].ID, Topic: t.Name}
-		if err := f.Target.setState(ctx, settings.Following, []topic{t}, kadm.AlterConfig{Name: settings.MirrorSourceName, Value: new(origin.String())}); err != nil {
+		named := kadm.AlterConfig{Name: settings.MirrorSourceName, Value: new(origin.String())}
+		if err := f.Target.setState(ctx, settings.Following, []topic{t}, named, unset(settings.MirrorFaultName), unset(mirror.TrimmedSetting)); err != nil {
 			return err
 		}
 	}
