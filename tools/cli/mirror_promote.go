@@ -37,7 +37,7 @@ func mirrorPromoteCommand(m *mirrorFlags) *cobra.Command {
 	p.declareTopics(cmd, "", defaultTimeout)
 	p.declarePrefix(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&p.groups, "groups", ".*", "copy the last offsets of the groups that match `REGEX`")
+	flags.StringVar(&p.groups, "groups", ".*", "copy the last offsets of the groups that match `REGEX`; with --prefix, none unless it is given")
 	flags.BoolVar(&p.sourceGone, "source-gone", false, "promote at once, without the source, and without whatever was not copied")
 	flags.Var(&p.wait, "wait", "`TIME` after which to give up the drain, and change nothing")
 	flags.Var(&p.quiet, "still", "`TIME` for which nothing must be written to the source")
@@ -49,6 +49,9 @@ func (p *mirrorPromote) run(cmd *cobra.Command, _ []string) error {
 	groups, err := mirror.Pattern(p.groups)
 	if err != nil {
 		return usageError(cmd, fmt.Errorf("--groups: %w", err))
+	}
+	if p.groups == "" || p.prefix != "" && !cmd.Flags().Changed("groups") {
+		groups = nil // Each active site has groups of its own, often of the same names.
 	}
 	if p.wait.Duration <= p.quiet.Duration {
 		return usageError(cmd, errors.New("--wait must be longer than --still"))

@@ -37,7 +37,7 @@ var plainReasons = map[*kerr.Error]string{
 	kerr.TransactionalIDNotFound:   "no producer has used it, or it has expired",
 	kerr.UnknownTopicID:            "it was deleted",
 	kerr.InvalidTopicException:     `a name has 1 to 249 letters, digits, ".", "_" and "-", and is not that of an internal topic`,
-	kerr.PolicyViolation:           `a limit of the cluster forbids it, such as a tenant's on partitions or stored bytes; an administrator sees those with "millrace tenant list"`,
+	kerr.PolicyViolation:           `a limit of the cluster forbids it, such as a tenant's on partitions or stored bytes; an administrator sees those with "millrace tenant list". A mirrored topic also refuses writes, until "millrace mirror promote"`,
 	kerr.ThrottlingQuotaExceeded:   "the quota on creating and deleting partitions is used up for now; try again later",
 }
 
