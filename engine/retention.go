@@ -21,15 +21,17 @@ func (l *Log) Expire(limit Offset) {
 		return
 	}
 	now, start, size := l.store.nowMillis(), l.start, l.size()
+	passed := false
 	for _, s := range l.segments {
 		size -= int64(s.size)
 		tooOld := l.Policy.RetentionMillis >= 0 && now-s.newest() > l.Policy.RetentionMillis
 		tooMuch := l.Policy.RetentionBytes >= 0 && size >= l.Policy.RetentionBytes
+		// One without records goes with the next that is due. An unused one has no age to go by.
 		due := tooOld || tooMuch || s.next <= l.start
-		if s.next > limit || !due && !s.recordless() {
+		if s.next > limit || !due && !s.recordless() || s.size == 0 && passed {
 			break
 		}
-		if due {
+		if passed = !due; due {
 			start = max(start, s.next)
 		}
 	}

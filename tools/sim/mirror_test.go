@@ -168,6 +168,20 @@ func TestOpenTransactionsAreBoundedAndAPrefixIsStored(t *testing.T) {
 	m.wantCopies(0, source[:2]...)
 }
 
+func TestAppendsCountForQuotasAndTenants(t *testing.T) {
+	c := sim.New(t, sim.Config{})
+	m := target{c.CreatePartition("red.orders", following), c, t}
+	setQuota(t, c, "client-id", "producer_byte_rate", 10_000)
+	limitBytes(t, c, "red", 15_000)
+	answer := m.Leader().Ask(m.request(0, m.plain(0, c.Value(200_000)))).(*mirrorwire.AppendResponse)
+	want(t, "the mirror is told to pause", answer.ThrottleMillis > 0, true)
+
+	c.RunFor(storedLag)
+	_, err := m.try(m.request(1, m.plain(1, "more")))
+	wantErr(t, "an append to a full tenant", err, kerr.PolicyViolation)
+	want(t, "the end that a probe finds", m.probe(), 1)
+}
+
 func TestFillersAreInvisibleAndHoldNoRecordsBack(t *testing.T) {
 	m := loneTarget(t, checkEverySecond, sim.Settings{"retention.ms": "60000"})
 	old := m.plain(1000, "old")
@@ -277,7 +291,7 @@ func TestNothingIsAppendedBehindAPromotionsProbe(t *testing.T) {
 		})
 		want(t, "the mirror was told of no more", m.await(calls) <= sealedAt, true)
 		m.Topic().Set("mirror.state", "")
-		s.Settle()
+		s.RunUntil("the leader to hear of it", func() bool { return m.Leader().Image().Topic("orders").Settings.MirrorState() == "" })
 		want(t, "the first local offset", m.Produce(sim.AcksAll, "local"), sealedAt)
 	})
 }
