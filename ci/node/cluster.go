@@ -88,7 +88,7 @@ func NewMember(t *testing.T, id int32, cfg Config) *Member {
 	if cfg.settle(t); cfg.site != nil {
 		addrs = []string{cfg.listen, cfg.site.peer, cfg.site.http}
 	} else if cfg.Host == "" {
-		addrs = freeAddrs(t, len(addrs))
+		addrs = FreeAddrs(t, len(addrs))
 	}
 	cfg.listen, m.Peer, cfg.http, cfg.log = addrs[0], addrs[1], addrs[2], &m.log
 	m.Config = cfg
@@ -96,9 +96,9 @@ func NewMember(t *testing.T, id int32, cfg Config) *Member {
 	return m
 }
 
-// freeAddrs takes its host from all of 127/8. Connections come from 127.0.0.1, so none
+// FreeAddrs takes its host from all of 127/8. Connections come from 127.0.0.1, so none
 // can take a port while its node is down.
-func freeAddrs(t *testing.T, count int) (addrs []string) {
+func FreeAddrs(t *testing.T, count int) (addrs []string) {
 	host := fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254))
 	for range count {
 		l, err := net.Listen("tcp", host+":0")

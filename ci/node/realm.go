@@ -69,7 +69,7 @@ func (cfg *Config) settle(t *testing.T) {
 	if cfg.Realm == nil || cfg.site != nil {
 		return
 	}
-	addrs := freeAddrs(t, 3+len(schemes))
+	addrs := FreeAddrs(t, 3+len(schemes))
 	s := &site{listeners: map[Scheme]string{}, peer: addrs[0], http: addrs[1], dir: t.TempDir()}
 	for i, scheme := range schemes {
 		s.listeners[scheme] = addrs[3+i]

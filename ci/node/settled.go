@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -24,15 +25,21 @@ func (c *Cluster) AwaitSettled() {
 // Eventually waits until try succeeds, and otherwise fails the test with its last error.
 func (c *Cluster) Eventually(what string, try func(context.Context) error) {
 	c.t.Helper()
+	Eventually(c.t, what, answerTime, try)
+}
+
+// Eventually is the same without a cluster, and gives each try so long.
+func Eventually(t *testing.T, what string, each time.Duration, try func(context.Context) error) {
+	t.Helper()
 	for start := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		ctx, cancel := context.WithTimeout(c.t.Context(), answerTime)
+		ctx, cancel := context.WithTimeout(t.Context(), each)
 		err := try(ctx)
 		cancel()
 		if err == nil {
 			return
 		}
 		if time.Since(start) > Patience {
-			c.t.Fatalf("waited %v for %s: %v", Patience, what, err)
+			t.Fatalf("waited %v for %s: %v", Patience, what, err)
 		}
 	}
 }
