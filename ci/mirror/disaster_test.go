@@ -1,10 +1,13 @@
 package mirror
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,8 +15,8 @@ import (
 	"millrace/ci/node"
 )
 
-// loseSource kills a source that has an open transaction, and records that were never
-// copied, which it returns. It promotes the target, and writes there.
+// loseSource kills a source before its last records and a transaction's commit are copied.
+// It promotes the target, writes there, and returns what consumers have lost.
 func loseSource(t *testing.T, source *site, topic string) (l link, lost []record) {
 	source.create(topic, 1)
 	c := newCrew(source)
@@ -30,17 +33,17 @@ func loseSource(t *testing.T, source *site, topic string) (l link, lost []record
 	written := c.written.all(topic)
 	source.killAll()
 
-	l.mustRefuse([]string{"promote", "--yes"}, "--source-gone")
+	l.mustRefuse([]string{"promote", "--yes", "--timeout", "2s"}, "--source-gone")
 	// A mirror that outlives the source must not get in the way.
 	m = l.start()
-	mustSay(t, l.run("promote", "--source-gone", "--yes"), topic, "abort")
+	mustSay(t, l.run("promote", "--source-gone", "--yes"), topic, "ABORTED")
 	promoted := newCrew(l.target)
 	promoted.writer(topic, 1).write(3)
 	// The target cannot know that the transaction was committed.
 	want := slices.Concat(written[:20], written[40:60], promoted.written.all(topic))
 	mustEqual(t, "the promoted topic", lines(l.target.committed(topic)), lines(want))
 	m.kill()
-	return l, written[60:]
+	return l, slices.Concat(written[20:40], written[60:])
 }
 
 func failsOverAndBack(t *testing.T, primary *site) {
@@ -57,10 +60,10 @@ func failsOverAndBack(t *testing.T, primary *site) {
 	// One replica hears of the rewind only later.
 	late := primary.brokers[0]
 	late.Kill()
-	saved := filepath.Join(t.TempDir(), "diverged.jsonl")
+	saved := t.TempDir()
 	primary.ends(topic)
 	back.run("failback", "--yes", "--discard", "--save", saved)
-	mustBeSaved(t, saved, lost)
+	mustBeSaved(t, filepath.Join(saved, "*", topic+".jsonl"), lost)
 
 	c := newCrew(standby)
 	c.writer(topic, 1).write(3)
@@ -80,12 +83,25 @@ func failsOverAndBack(t *testing.T, primary *site) {
 	newCrew(primary).writer(topic, 1).write(1)
 }
 
-func mustBeSaved(t *testing.T, path string, records []record) {
-	content, err := os.ReadFile(path)
-	node.Check(t, err)
-	for _, r := range records {
-		if r.Value != null && !strings.Contains(string(content), r.Value) {
-			t.Fatalf("%s lacks %+v:\n%.1000s", path, r, content)
-		}
+func mustBeSaved(t *testing.T, pattern string, records []record) {
+	paths, err := filepath.Glob(pattern)
+	if err != nil || len(paths) != 1 {
+		t.Fatalf("%s matches %v: %v", pattern, paths, err)
 	}
+	content, err := os.ReadFile(paths[0])
+	node.Check(t, err)
+	var got, want []string
+	for line := range bytes.Lines(content) {
+		var saved struct {
+			Offset int64
+			Key    string
+			Value  *string
+		}
+		node.Check(t, json.Unmarshal(line, &saved))
+		got = append(got, fmt.Sprintln(saved.Offset, saved.Key, *cmp.Or(saved.Value, new(null))))
+	}
+	for _, r := range records {
+		want = append(want, fmt.Sprintln(r.Offset, r.Key, r.Value))
+	}
+	mustEqual(t, "the saved records", got, want)
 }

@@ -53,7 +53,11 @@ func badTopicsStopAlone(t *testing.T, source *site) {
 		l.awaitFault("bad-"+cause, cause)
 		mustEqual(t, "the target's bad-"+cause, l.target.committed("bad-"+cause), held[cause])
 	}
-	l.mustRefuse([]string{"check"}, "bad-recreated")
+	l.mustRefuse([]string{"check", "--wait", "1s"}, "bad-recreated")
+
+	m.kill()
+	m = l.start("--accept-loss", "bad-expired")
+	l.mustBeIdentical("bad-expired")
 	m.kill()
 }
 

@@ -84,9 +84,9 @@ type mirror struct {
 	t *testing.T
 }
 
-func (l link) start() mirror {
+func (l link) start(flags ...string) mirror {
 	// It has no deadline, unlike a subcommand.
-	return mirror{ecosystem.Start(l.t, "mirror", exec.Command(*node.Binary, l.command().Args[1:]...)), l.t}
+	return mirror{ecosystem.Start(l.t, "mirror", exec.Command(*node.Binary, l.command(flags...).Args[1:]...)), l.t}
 }
 
 // kill fails the test if the mirror has ended by itself, since it is to wait out every fault.
