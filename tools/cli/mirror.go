@@ -42,7 +42,7 @@ func mirrorCommand() *cobra.Command {
 		RunE:                       r.run,
 	}
 	cmd.Flags().StringVar(&r.topics, "topics", "", "copy the topics whose whole name matches `REGEX`")
-	cmd.Flags().StringVar(&r.groups, "groups", ".*", "copy the offsets of the groups whose whole name matches `REGEX`; '' for none")
+	cmd.Flags().StringVar(&r.groups, "groups", "", "copy the offsets of the groups whose whole name matches `REGEX`; '' for none (default all, but none with --prefix)")
 	cmd.Flags().StringVar(&r.prefix, "prefix", "", "name each copy `SITE`.TOPIC, and copy no copies")
 	cmd.Flags().StringVar(&r.rate, "rate", rate.None, "fetch at most `RATE`, such as 50MB/s")
 	cmd.Flags().StringVar(&r.http, "http", "", "serve /metrics and /healthz, without a login, at `HOST:PORT`")
@@ -83,6 +83,10 @@ func (r *mirrorRun) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		return unknownCommand(cmd, args[0])
 	}
+	// Between active sites a group of one name is two readers, and one must not move the other.
+	if !cmd.Flags().Changed("groups") && r.prefix == "" {
+		r.groups = ".*"
+	}
 	cfg, err := r.config()
 	if err != nil {
 		return usageError(cmd, err)
@@ -114,7 +118,7 @@ func (r *mirrorRun) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		defer server.Close()
+		defer func() { _ = server.Close() }() // Only scrapes are cut short.
 	}
 	if err := mirror.Run(ctx, cfg); err != nil || cmd.Context().Err() != nil {
 		return err

@@ -263,14 +263,9 @@ func (f *follower) carry(t *topic) map[string]string {
 // birthSettings are those with which a topic becomes a copy.
 func (f *follower) birthSettings(ctx context.Context, t *topic, source Topic) (map[string]string, error) {
 	starts, err := f.Source.Admin.ListStartOffsets(ctx, t.Source)
-	if err != nil {
+	trimmed, unknown := trimmedPartitions(starts, source)
+	if err = cmp.Or(err, unknown); err != nil {
 		return nil, fmt.Errorf("listing its offsets at the source: %w", err)
-	}
-	var trimmed []string
-	for i := range source.Partitions {
-		if start, ok := starts.Lookup(t.Source, int32(i)); !ok || start.Err != nil || start.Offset > 0 {
-			trimmed = append(trimmed, strconv.Itoa(i))
-		}
 	}
 	values := f.carry(t)
 	values[SourceSetting], values[StateSetting] = Origin{f.source.Cluster, source.ID, t.Source}.String(), Following
@@ -280,6 +275,20 @@ func (f *follower) birthSettings(ctx context.Context, t *topic, source Topic) (m
 		values[TrimmedSetting] = list
 	}
 	return values, nil
+}
+
+// trimmedPartitions fails unless it knows every start, since a guess could later excuse a loss.
+func trimmedPartitions(starts kadm.ListedOffsets, source Topic) (trimmed []string, _ error) {
+	for i := range source.Partitions {
+		start, ok := listed(starts, source.Name, int32(i))
+		if !ok {
+			return nil, cmp.Or(starts.Error(), error(kerr.LeaderNotAvailable))
+		}
+		if start > 0 {
+			trimmed = append(trimmed, strconv.Itoa(i))
+		}
+	}
+	return trimmed, nil
 }
 
 func (f *follower) create(ctx context.Context, t *topic, source Topic) error {

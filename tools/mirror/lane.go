@@ -135,7 +135,7 @@ func (l *lane) take(answers []fetchAnswer) (pieces []piece, size int, behind boo
 			waiting = append(waiting, s)
 		}
 	}
-	l.streams = append(waiting, served...)
+	copy(l.streams[len(waiting):], served)
 	return pieces, size, behind
 }
 

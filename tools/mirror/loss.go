@@ -147,7 +147,7 @@ func (s *stream) scan(offset int64, visit func(batch.Batch) bool) error {
 	start, err := s.mirror.Source.logStart(s.ctx, s.from)
 	for offset = max(offset, start); err == nil; {
 		var fetched Fetched
-		fetched, err = s.mirror.Source.Fetch(s.ctx, s.from, offset, pieceBytes)
+		fetched, err = s.read(s.mirror.Source, s.from, offset, pieceBytes)
 		for b := range fetched.Batches.All() {
 			if offset = int64(b.NextOffset()); !visit(b) {
 				return nil

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"millrace/engine/batch"
 )
 
@@ -57,6 +59,18 @@ func TestSettingsThatDecideWhatIsKeptAreCopiedEvenIfInherited(t *testing.T) {
 	})
 	if got := fmt.Sprint(values, refused); got != "map[retention.ms:-1] [message.format.version]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAStartThatIsUnknownIsNotGuessed(t *testing.T) {
+	source := Topic{Name: "t", Partitions: make([]Place, 2)}
+	starts := kadm.ListedOffsets{"t": {1: {Offset: 5}}}
+	if trimmed, err := trimmedPartitions(starts, source); err == nil {
+		t.Errorf("without partition 0, got %v", trimmed)
+	}
+	starts["t"][0] = kadm.ListedOffset{}
+	if trimmed, err := trimmedPartitions(starts, source); err != nil || !slices.Equal(trimmed, []string{"1"}) {
+		t.Errorf("got %v, %v", trimmed, err)
 	}
 }
 

@@ -16,7 +16,10 @@ const (
 	maxInflated = 256 << 20
 )
 
-var errUncommitted = errors.New("the leader has yet to commit what was copied")
+var (
+	errUncommitted = errors.New("the leader has yet to commit what was copied")
+	errWithheld    = errors.New("the leader sends no records below its high watermark")
+)
 
 // resume finds where the target's log ends, and makes sure that the source's goes on from there.
 func (s *stream) resume() error {
@@ -57,14 +60,14 @@ func (s *stream) noteEnd(last batch.Batch) {
 		}
 		if s.blank {
 			p.whole = time.Now()
-		} else if p.steps == 0 && p.newest.After(p.whole) {
+		} else if p.steps == 0 && p.newest.After(p.whole) && p.newest.Before(time.Now()) {
 			p.whole = p.newest
 		}
 	})
 }
 
 func diverged(format string, args ...any) *Fault {
-	return faultf(Diverged, `the source was truncated: %s; promote the copy to keep its records, or drop them with "millrace mirror failback"`, fmt.Sprintf(format, args...))
+	return faultf(Diverged, "the source was truncated: %s; promote the copy with --source-gone to keep its records, or delete it to have it made afresh", fmt.Sprintf(format, args...))
 }
 
 // checkEpoch asks the source whether it still has what this process copied. Unlike checkLast, it sees through compaction.
@@ -89,7 +92,7 @@ func (s *stream) checkEpoch() error {
 // lookAhead fetches the batch that is to be copied next. It moves next up to the source's start.
 func (s *stream) lookAhead() (Fetched, error) {
 	source := s.mirror.Source
-	ahead, err := source.Fetch(s.ctx, s.from, s.next, oneBatch)
+	ahead, err := s.read(source, s.from, s.next, oneBatch)
 	if errors.Is(err, kerr.OffsetOutOfRange) {
 		var start int64
 		if start, err = source.logStart(s.ctx, s.from); err == nil {
@@ -98,14 +101,11 @@ func (s *stream) lookAhead() (Fetched, error) {
 				return ahead, diverged("it ends below offset %d, where the copy does", s.end)
 			}
 			s.next = start
-			ahead, err = source.Fetch(s.ctx, s.from, start, oneBatch)
+			ahead, err = s.read(source, s.from, start, oneBatch)
 		}
 	}
 	if err != nil {
 		return ahead, fmt.Errorf("fetching offset %d from the source: %w", s.next, err)
-	}
-	if ahead.HighWatermark < s.next {
-		return ahead, errUncommitted
 	}
 	s.update(func(p *progress) { p.sourceEnd = ahead.HighWatermark })
 	if b := ahead.Batches.first(); b != nil && int64(b.BaseOffset()) < s.end {
@@ -125,7 +125,7 @@ func (s *stream) checkLast(last batch.Batch) error {
 
 // lastBatch is the one that holds the offset before the target's end; nil if that is in a gap.
 func (s *stream) lastBatch(side *Side, at Place) (batch.Batch, error) {
-	fetched, err := side.Fetch(s.ctx, at, s.end-1, oneBatch)
+	fetched, err := s.read(side, at, s.end-1, oneBatch)
 	if err == nil && fetched.HighWatermark < s.end {
 		err = errUncommitted
 	}
@@ -165,17 +165,8 @@ func sameBatch(a, b batch.Batch) bool {
 }
 
 // bridge deals with the offsets between the target's end and the source's next batch.
-func (s *stream) bridge(ahead Fetched) error {
-	first, resumes := ahead.Batches.first(), s.next
-	var err error
-	if first == nil && ahead.HighWatermark > s.next {
-		if first, err = s.confirmGap(); err != nil {
-			return err
-		}
-		if resumes = ahead.HighWatermark; first == nil && !s.run.compacts() {
-			resumes = s.next // Tiered storage may be slow. If it is a gap, the next record will show it.
-		}
-	}
+func (s *stream) bridge(ahead Fetched) (err error) {
+	first, resumes := ahead.Batches.first(), ahead.HighWatermark
 	free := resumes - s.end
 	if first != nil {
 		free = room(first, s.end)
@@ -191,13 +182,28 @@ func (s *stream) bridge(ahead Fetched) error {
 	return s.store(batch.Filler(batch.Offset(resumes)))
 }
 
-// confirmGap gives the source time to come up with a batch below a high watermark that it has already named.
-func (s *stream) confirmGap() (batch.Batch, error) {
-	answer := s.mirror.Source.fetchOne(s.ctx, fetchAsk{s.from, s.next, -1, oneBatch}, fetchWait)
-	if answer.err == nil && len(answer.Batches) == 0 && (answer.size > 0 || answer.HighWatermark <= s.next) {
-		return nil, errRecheck
+// read is a Fetch whose empty answer means that no record lies between the offset and the high watermark.
+// Millrace and tiered storage may withhold records, and their logs always end with a batch. Kafka's
+// compacted logs, which are never tiered, need not: there an answer that stays empty shows a gap.
+func (s *stream) read(side *Side, at Place, offset int64, maxBytes int32) (Fetched, error) {
+	ask := fetchAsk{at, offset, -1, maxBytes}
+	answer := side.fetchOne(s.ctx, ask, 0)
+	switch {
+	case answer.err != nil || len(answer.Batches) > 0 || answer.HighWatermark == offset:
+		return answer.Fetched, answer.err
+	case answer.HighWatermark < offset:
+		return Fetched{}, errUncommitted
 	}
-	return answer.Batches.first(), answer.err
+	millrace, err := side.isMillrace(s.ctx, at.Leader)
+	if err != nil {
+		return Fetched{}, err
+	}
+	again := side.fetchOne(s.ctx, ask, fetchWait)
+	gap := !millrace && s.run.compacts() && again.size == 0 && again.HighWatermark == answer.HighWatermark
+	if again.err == nil && len(again.Batches) == 0 && !gap {
+		return Fetched{}, errWithheld
+	}
+	return again.Fetched, again.err
 }
 
 // store appends a batch of the mirror's own.

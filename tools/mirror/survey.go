@@ -66,11 +66,19 @@ func (p Prefix) loops(name string, settings Settings, targetCluster string) bool
 // source undoes Target.
 func (p Prefix) source(target string) (string, bool) { return strings.CutPrefix(target, p.Target("")) }
 
+func (s *Side) isMillrace(ctx context.Context, address string) (known bool, err error) {
+	err = s.with(ctx, address, func(c *conn) error {
+		_, known = c.newest[int16(mirrorwire.AppendKey)]
+		return nil
+	})
+	return known, err
+}
+
 // checkMillrace asks the first seed that answers.
 func (s *Side) checkMillrace(ctx context.Context) (err error) {
 	for _, seed := range s.endpoint.Seeds {
 		var known bool
-		if err = s.with(ctx, seed, func(c *conn) error { _, known = c.newest[int16(mirrorwire.AppendKey)]; return nil }); err != nil {
+		if known, err = s.isMillrace(ctx, seed); err != nil {
 			continue
 		}
 		if !known {
