@@ -49,7 +49,8 @@ func (r *RewindPartition) rewind(p Partition, _ rules) (Partition, *Error) {
 	}
 	p.LeaderEpoch++
 	deeper := slices.DeleteFunc(slices.Clone(p.Rewinds), func(w Rewind) bool { return w.Offset >= r.Offset })
-	p.Rewinds = append(deeper[max(0, len(deeper)+1-maxRewinds):], Rewind{p.LeaderEpoch, r.Offset})
+	deeper = append(deeper, Rewind{p.LeaderEpoch, r.Offset})
+	p.Rewinds = deeper[max(0, len(deeper)-maxRewinds):]
 	return p, nil
 }
 

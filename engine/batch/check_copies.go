@@ -77,7 +77,7 @@ func checkCopiedRecords(b Batch, records []byte) *Fault {
 			return &Fault{kerr.InvalidRecord, errFraming.Error(), i}
 		}
 		if at.offsetDelta <= last || at.offsetDelta > int64(b.LastOffsetDelta()) {
-			return &Fault{kerr.InvalidRecord, "the records' offsets do not rise within those of the batch", i}
+			return &Fault{kerr.InvalidRecord, errOffsets.Error(), i}
 		}
 		last = at.offsetDelta
 	}

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -100,9 +101,9 @@ func TestOnlyTheWriterThatTheStateNamesMayWrite(t *testing.T) {
 		m.Topic().Set("mirror.state", state)
 		_, byMirror := m.try(m.request(0))
 		_, byPromotion := m.try(closing(m.request(0)))
-		want(t, "a mirror is refused when "+state, byMirror == mirrorwire.ErrState, state != "following")
-		want(t, "a promotion is refused when "+state, byPromotion == mirrorwire.ErrState, state != "sealed")
-		want(t, "a producer is refused when "+state, produceErr(m.Partition, "by "+state) == kerr.PolicyViolation, state != "")
+		want(t, "a mirror is refused when "+state, errors.Is(byMirror, mirrorwire.ErrState), state != "following")
+		want(t, "a promotion is refused when "+state, errors.Is(byPromotion, mirrorwire.ErrState), state != "sealed")
+		want(t, "a producer is refused when "+state, errors.Is(produceErr(m.Partition, "by "+state), kerr.PolicyViolation), state != "")
 	}
 	wantErr(t, "a rewind of an ordinary topic", rewound(m.Leader().Ask(m.rewindRequest(0, 0))), mirrorwire.ErrState)
 	m.WantOnEveryReplica("by ")
