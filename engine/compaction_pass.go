@@ -59,7 +59,7 @@ func (l *Log) newPass(dirty []*segment) *pass {
 		segmentBytes: l.Policy.SegmentBytes, settled: l.compaction.settled,
 		nowMillis: now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
 		memory: netio.NewPool(0), sieve: batch.Sieve{Admitted: store.cfg.MaxInflatedBytes},
-		end:    l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
+		end: l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
 	}
 	first := max(l.compacted, l.start)
 	if len(dirty) > 0 {
