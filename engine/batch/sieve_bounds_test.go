@@ -28,7 +28,7 @@ func TestSiftBoundsWhatItInflates(t *testing.T) {
 	plain := w.Build()
 	var sieve Sieve
 	frame := sieve.codecs.assemble(slices.Clone(plain[:HeaderSize]), plain[HeaderSize:], Zstd, 0)
-	bomb := append(frame[:HeaderSize:HeaderSize], bytes.Repeat(frame[HeaderSize:], rebuildGrowth*leastAdmitted>>20)...)
+	bomb := slices.Concat(frame[:HeaderSize], bytes.Repeat(frame[HeaderSize:], rebuildGrowth*leastAdmitted>>20))
 	if _, err := sieve.Sift(frame, keepAll); err != nil {
 		t.Fatal(err)
 	}
