@@ -42,5 +42,6 @@ if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
 	echo "Some programs are missing. On Debian: sudo apt-get install ${missing[*]}" >&2
 	exit 1
 fi
+exec 9</var/lib/apt && flock 9 # Targets may run side by side.
 apt-get update -qq
 DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"

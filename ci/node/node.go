@@ -135,7 +135,7 @@ func (cfg Config) command() *exec.Cmd {
 	}
 	argv := slices.Concat(cfg.Command, []string{"serve", "--data-dir", cfg.DataDir, "--set", "journal.bytes=8MiB"}, ports, cfg.Args)
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(env, cfg.Env...)
+	cmd.Env = slices.Concat(env, cfg.Env)
 	// A test that times out runs no clean-up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Credential: cfg.User}
 	return cmd
