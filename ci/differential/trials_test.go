@@ -47,6 +47,9 @@ func (s *sequence) askForList(req kmsg.Request) {
 func (h *harness) checkTrials(t *testing.T) {
 	wanted := []trial{{rights: noRights, denied: true}, {rights: allRights}, {rights: someRights, denied: true}, {rights: someRights}}
 	for _, key := range slices.Sorted(maps.Keys(h.subject.versions)) {
+		if key > kmsg.MaxKey { // Kafka has no such request. The broker's own table of rights covers it.
+			continue
+		}
 		for _, want := range wanted {
 			if want.key = key; h.tried[want] == 0 && !slices.Contains(unguarded, key) && *seeds >= usualRun {
 				t.Errorf("%s is advertised, but was never %s to a user with %s", key.Name(), map[bool]string{true: "denied", false: "served"}[want.denied], want.rights)

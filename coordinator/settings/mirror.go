@@ -68,5 +68,5 @@ var mirrorDefinitions = []Definition{
 	text(MirrorFaultName, "").hide().
 		does("Set by `millrace mirror`: what has gone wrong with the copy. Described only once set."),
 	text(MirrorTrimmedName, "").hide().
-		does("Set by `millrace mirror`: the partitions whose source began above offset 0 when the copy was made, or * for all. Only these may begin late without a fault. Described only once set."),
+		does("Set by `millrace mirror`: the source's starts above 0 when the copy was made, as partition:offset, or * if they are too many. A copy that would begin later has a fault. Described only once set."),
 }

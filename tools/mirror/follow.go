@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -285,7 +284,7 @@ func trimmedPartitions(starts kadm.ListedOffsets, source Topic) (trimmed []strin
 			return nil, cmp.Or(starts.Error(), error(kerr.LeaderNotAvailable))
 		}
 		if start > 0 {
-			trimmed = append(trimmed, strconv.Itoa(i))
+			trimmed = append(trimmed, fmt.Sprintf("%d:%d", i, start))
 		}
 	}
 	return trimmed, nil

@@ -49,7 +49,7 @@ func (s *stream) openAt(side *Side, at Place) (open []openTransaction, err error
 // passExpired goes on at the source's start, if it may. Any transaction's marker may have been among the
 // lost offsets, so all are aborted there; what they write later is decided by their next marker, as at the source.
 func (s *stream) passExpired(free int64) error {
-	if s.blank && s.run.mayBeginLate(s.index) {
+	if s.blank && s.run.mayBeginAt(s.index, s.next) {
 		return nil
 	}
 	if !s.snapshot().accepts {

@@ -14,7 +14,7 @@ const (
 	SourceSetting = settings.MirrorSourceName // An Origin.
 	StateSetting  = settings.MirrorStateName  // Following, Sealed, or empty for an ordinary topic.
 	FaultSetting  = settings.MirrorFaultName  // A Fault.
-	// TrimmedSetting lists the partitions whose source began above 0 when the copy was made; * is all.
+	// TrimmedSetting lists, as partition:offset, the source's starts above 0 when the copy was made; * is any.
 	TrimmedSetting = settings.MirrorTrimmedName
 
 	Following = string(settings.Following)

@@ -69,8 +69,15 @@ func TestAStartThatIsUnknownIsNotGuessed(t *testing.T) {
 		t.Errorf("without partition 0, got %v", trimmed)
 	}
 	starts["t"][0] = kadm.ListedOffset{}
-	if trimmed, err := trimmedPartitions(starts, source); err != nil || !slices.Equal(trimmed, []string{"1"}) {
+	if trimmed, err := trimmedPartitions(starts, source); err != nil || !slices.Equal(trimmed, []string{"1:5"}) {
 		t.Errorf("got %v, %v", trimmed, err)
+	}
+}
+
+func TestWhatExpiresAfterACopyIsMadeIsNotExcused(t *testing.T) {
+	r := &run{trimmed: "1:5,12:70"}
+	if got := fmt.Sprint(r.mayBeginAt(1, 5), r.mayBeginAt(1, 6), r.mayBeginAt(2, 1), r.mayBeginAt(12, 70)); got != "true false false true" {
+		t.Errorf("got %s", got)
 	}
 }
 

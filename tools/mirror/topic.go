@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,8 +73,13 @@ func (r *run) mayHavePurged(since time.Time) bool {
 	return grave >= 0 && time.Since(since) > grave
 }
 
-func (r *run) mayBeginLate(index int32) bool {
-	return r.trimmed == "*" || slices.Contains(strings.Split(r.trimmed, ","), strconv.Itoa(int(index)))
+// mayBeginAt reports whether a partition's source began at start already when the copy was made.
+func (r *run) mayBeginAt(index int32, start int64) bool {
+	return r.trimmed == "*" || slices.ContainsFunc(strings.Split(r.trimmed, ","), func(entry string) bool {
+		noted, ours := strings.CutPrefix(entry, fmt.Sprintf("%d:", index))
+		began, err := strconv.ParseInt(noted, 10, 64)
+		return ours && err == nil && start <= began
+	})
 }
 
 // verdict is the first partition's fault. Without one, it is sure once every partition has made progress.
