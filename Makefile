@@ -6,6 +6,7 @@ CLIENTS    ?= franz-go,java,librdkafka
 CUTS       ?= 20
 DURATION   ?= 30m
 FUZZTIME   ?= 5m
+RACE       ?= ./...
 SEED       ?= 0
 SEEDS      ?= 8
 
@@ -40,9 +41,9 @@ build: ## write the static binary bin/millrace
 test: ## run the tests that need only Go
 	go test ./...
 
-race: ## run them under the race detector, but for the two large ones that use only one thread
+race: ## run them under the race detector, but for the two large ones that use only one thread (RACE picks packages)
 	@ci/need.sh gcc
-	CGO_ENABLED=1 go test -race $$(go list ./... | grep -vx -e millrace/tools/sim -e millrace/coordinator/controller)
+	CGO_ENABLED=1 go test -race $$(go list $(RACE) | grep -vx -e millrace/tools/sim -e millrace/coordinator/controller)
 
 lint: $(GOLANGCI) ## run golangci-lint, go vet and the go.mod check on every module
 	@for module in $(MODULES); do \
