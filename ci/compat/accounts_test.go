@@ -58,9 +58,9 @@ func (a admin) addRules(rules ...*kadm.ACLBuilder) {
 }
 
 // equip makes a topic named after its group, and gives a user just what it takes to write and read it there.
-func (a admin) equip(l node.Login, name string, partitions int) {
+func (a admin) equip(l node.Login, name string) {
 	a.t.Helper()
-	a.node.CreateTopic(name, partitions)
+	a.node.CreateTopic(name, 1)
 	a.addRules(allowing(l, kadm.OpWrite, kadm.OpRead).Topics(name), allowing(l, kadm.OpRead).Groups(name))
 }
 

@@ -18,7 +18,7 @@ func TestJavaConsumerReadsFromItsRack(t *testing.T) {
 	c := node.StartCluster(t)
 	n := c.Members[0].Node
 	n.CreateTopic("orders", 1)
-	stored := fillPartition(t, n, "orders", 2<<20)
+	stored := fillOrders(t, n, 2<<20)
 	c.AwaitSettled()
 
 	follower := c.Member(c.Partitions("orders")[0].Leader%3 + 1)
@@ -36,7 +36,7 @@ func TestConsumerOfAFollowerGoesOnWhenOvertakenByTheLogStart(t *testing.T) {
 	c := node.StartCluster(t)
 	n := c.Members[0].Node
 	n.CreateTopic("orders", 1)
-	last := int64(len(fillPartition(t, n, "orders", 8<<20)) - 1)
+	last := int64(len(fillOrders(t, n, 8<<20)) - 1)
 	c.AwaitSettled()
 
 	follower := c.Member(c.Partitions("orders")[0].Leader%3 + 1)

@@ -78,7 +78,7 @@ func TestKafkasToolsMoveReplicasAndLeaders(t *testing.T) {
 		return kafkaTool(t, n, "reassign.ReassignPartitionsCommand", args...)
 	}
 	kafkaTool(t, n, "TopicCommand", "--create", "--topic", "orders", "--replica-assignment", "1:2")
-	stored := fillPartition(t, n, "orders", 20<<20)
+	stored := fillOrders(t, n, 20<<20)
 
 	// At this rate the move would take half an hour.
 	plan := tempFile(t, `{"version": 1, "partitions": [{"topic": "orders", "partition": 0, "replicas": [3, 1]}]}`)
@@ -97,9 +97,9 @@ func TestKafkasToolsMoveReplicasAndLeaders(t *testing.T) {
 	c.Stop()
 }
 
-func fillPartition(t *testing.T, n *node.Node, topic string, size int) (stored []entry) {
+func fillOrders(t *testing.T, n *node.Node, size int) (stored []entry) {
 	const recordSize = 100 << 10
-	producer := n.Client(kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	producer := n.Client(kgo.DefaultProduceTopic("orders"), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	defer producer.Close()
 	var records []*kgo.Record
 	for i := range size / recordSize {

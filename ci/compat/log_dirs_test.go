@@ -22,7 +22,7 @@ func TestKafkasToolMovesReplicasBetweenDisks(t *testing.T) {
 		return len(segments) > 0
 	}
 	kafkaTool(t, n, "TopicCommand", "--create", "--topic", "orders", "--partitions", "1")
-	stored := fillPartition(t, n, "orders", 20<<20)
+	stored := fillOrders(t, n, 20<<20)
 	if holds(to) {
 		from, to = to, from
 	}

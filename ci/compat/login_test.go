@@ -82,7 +82,7 @@ func receiveOne(t *testing.T, v visitor, n *node.Node, group, topic string) erro
 }
 
 func (v visitorCase) mustRoundTrip(t *testing.T, a admin, l node.Login, name string) {
-	a.equip(l, name, 1)
+	a.equip(l, name)
 	sent := numberedLines(200)
 	check(t, v.send(t, a.node.As(l), name, slices.Values(sent)))
 	got, err := v.receive(t, a.node.As(l), name, name, len(sent))
@@ -124,7 +124,7 @@ func TestOtherClientsLogInByScramOverTLS(t *testing.T) {
 			n, realm := startSecured(t)
 			a := newAdmin(t, n)
 			l := a.enrol(realm.ByPassword("alice", node.SCRAM512))
-			a.equip(l, "orders", 1)
+			a.equip(l, "orders")
 
 			sent := numberedLines(200)
 			c.produce(t, n.As(l), "orders", sent)

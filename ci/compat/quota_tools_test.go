@@ -60,7 +60,7 @@ func (g gauge) mustShow(when string, throttled bool) {
 	t := g.tools.t
 	t.Helper()
 	topic := "gauge-" + rand.Text()
-	newAdmin(t, g.tools.node).equip(g.login, topic, 1)
+	newAdmin(t, g.tools.node).equip(g.login, topic)
 	producing := g.throttled("send", topic, tempFile(t, "key\t"+strings.Repeat("x", gaugeBytes)))
 	if fetching := g.throttled("receive", topic, topic, "1"); producing != throttled || fetching != throttled {
 		t.Fatalf("%s, %s with client id %s: the producer was throttled: %t, the consumer: %t", when, g.login.User, g.clientID, producing, fetching)

@@ -66,7 +66,7 @@ func TestClientsLogInAgainOnBusyConnections(t *testing.T) {
 
 func mustSendStream(t *testing.T, v visitor, a admin, l node.Login) {
 	const topic = "sent"
-	a.equip(l, topic, 1)
+	a.equip(l, topic)
 	watcher := a.node.Client(kgo.ConsumeTopics(topic), kgo.FetchMaxWait(sessionLifetime/10))
 	defer watcher.Close()
 	ctx := node.Context(t)
@@ -76,7 +76,7 @@ func mustSendStream(t *testing.T, v visitor, a admin, l node.Login) {
 
 func mustReceiveStream(t *testing.T, v visitor, a admin, l node.Login) {
 	const name = "received"
-	a.equip(l, name, 1)
+	a.equip(l, name)
 	var got []string
 	var receiving sync.WaitGroup
 	defer receiving.Wait()

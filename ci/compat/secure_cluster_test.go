@@ -119,7 +119,7 @@ func mustHide(t *testing.T, where, text, known string, secrets []string) {
 	}
 	for _, secret := range secrets {
 		raw := []byte(secret)
-		forms := []string{secret, hex.EncodeToString(raw), strings.Trim(fmt.Sprint(raw), "[]")}
+		forms := []string{secret, hex.EncodeToString(raw), strings.Trim(fmt.Sprintf("%d", raw), "[]")}
 		// Inside a longer message, base64 has three alignments.
 		for skip := range 3 {
 			rest := raw[skip:]
