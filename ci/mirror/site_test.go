@@ -79,7 +79,7 @@ func (s *site) connect(opts ...kgo.Opt) *kgo.Client {
 	if s.login.TLS != nil {
 		opts = append(opts, kgo.DialTLSConfig(s.login.TLS), kgo.SASL(s.login.SASL()))
 	}
-	client, err := kgo.NewClient(opts...)
+	client, err := kgo.NewClient(append(opts, kgo.AlwaysRetryEOF())...) // Brokers are killed at any moment.
 	if err != nil {
 		panic(err) // Only options can be wrong, and any goroutine may call this.
 	}

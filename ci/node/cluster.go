@@ -162,7 +162,8 @@ func (c *Cluster) SeedOption() kgo.Opt { return kgo.SeedBrokers(c.seeds...) }
 
 // Client connects franz-go to the cluster. The caller closes it.
 func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(slices.Concat(c.Login.options(), opts, []kgo.Opt{c.SeedOption()})...)
+	// A node may be killed during a connection's first request, which franz-go would take for a missing login.
+	client, err := kgo.NewClient(slices.Concat(c.Login.options(), opts, []kgo.Opt{c.SeedOption(), kgo.AlwaysRetryEOF()})...)
 	if err != nil {
 		panic(err) // Only options can be wrong, and any goroutine may call this.
 	}
