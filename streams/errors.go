@@ -20,7 +20,8 @@ var errNoKey = errors.New("the record has no key; give it one with Rekey")
 // A RecordError is the bad record that stopped an application. Nothing of that record was committed,
 // so it stops the next run too, until the code is fixed or [Config.DeadLetters] is set.
 type RecordError struct {
-	// Topic, Partition and Offset locate the record, in a source or a repartition topic.
+	// Topic, Partition and Offset locate the record, in a source or a repartition topic. For a result that
+	// time released, it is the record that moved time; Offset is -1 if that came before a restart.
 	Topic     string
 	Partition int32
 	Offset    int64

@@ -10,6 +10,7 @@ package task
 
 import (
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -53,11 +54,12 @@ type Task struct {
 	env       Env
 	inputs    []*queue
 	flushes   []func()
+	backlog   []func() (more bool)
 	counts    Counts
 	late      int64 // Unlike counts, never reset.
 	arena     arena
 
-	current *kgo.Record // The input record in process.
+	current *kgo.Record // The input record in process, or the last one.
 	failure failure     // The first failure of current, or of the result being released.
 	err     error       // What stopped the task.
 }
@@ -68,6 +70,8 @@ func New(plan *Plan, stage *Stage, partition int32, env Env) *Task {
 		env.Logger = slog.New(slog.DiscardHandler)
 	}
 	t := &Task{plan: plan, partition: partition, env: env}
+	// A backlog may be left from before a restart, and the record that caused it is then unknown.
+	t.current = &kgo.Record{Topic: stage.Inputs[0].Topic, Offset: -1}
 	for i, sources := range stage.Open(t) {
 		if in := stage.Inputs[i]; partition < env.Topics[in.Topic].Partitions {
 			t.inputs = append(t.inputs, &queue{Input: in, sources: sources, behind: true})
@@ -95,11 +99,16 @@ func (t *Task) input(topic string) *queue {
 	panic("task: " + topic + " is not an input")
 }
 
-// Process runs up to limit queued records, earliest first, and returns how many. Fewer than limit means
-// that it needs more input. After an error, nothing since the last commit may be committed.
+// Process runs up to limit queued records, earliest first, and returns how many. A share of a backlog counts
+// as one, and there may be some before any input. Fewer than limit means that it needs more input.
+// After an error, nothing since the last commit may be committed.
 func (t *Task) Process(limit int) (int, error) {
 	n := 0
 	for ; n < limit && t.err == nil; n++ {
+		if len(t.backlog) > 0 {
+			t.resume()
+			continue
+		}
 		q := t.earliest()
 		if q == nil {
 			break
@@ -135,6 +144,19 @@ func (t *Task) run(q *queue) {
 	}
 	if !q.Internal {
 		t.counts.Processed++
+	}
+}
+
+// Defer has Process call resume until it returns false, before it takes another record. A step calls it for
+// work too large for one transaction: the host may commit between calls, so what remains must be in a store.
+// resume forwards only inside Release.
+func (t *Task) Defer(resume func() (more bool)) { t.backlog = append(t.backlog, resume) }
+
+// resume serves the latest backlog first. It is downstream of those before, which would otherwise add to it.
+func (t *Task) resume() {
+	last := len(t.backlog) - 1
+	if !t.backlog[last]() {
+		t.backlog = slices.Delete(t.backlog, last, last+1)
 	}
 }
 
