@@ -26,7 +26,7 @@ type Instance interface {
 // A Backend is the committed state of one partition of a store. One goroutine
 // at a time, its owner, calls Apply, Reset and Close. Any may call the rest.
 type Backend interface {
-	// Get appends the key's value to dst.
+	// Get appends the key's value, if it has one, to dst. It may use all of dst's spare capacity.
 	Get(dst, key []byte) (value []byte, found bool, err error)
 	// Scan visits the keys from from up to but not including to, in order, until
 	// visit returns false. A nil to has no bound. It sees all of an Apply or none.

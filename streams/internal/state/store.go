@@ -21,12 +21,11 @@ func (s *Store) Get(key []byte) (value []byte, found bool, err error) {
 	if c := s.dirty.find(key); c != nil {
 		return c.Value, c.Value != nil, nil
 	}
-	value, found, err = s.backend.Get(s.value[:0], key)
+	s.value, found, err = s.backend.Get(s.value[:0], key)
 	if !found {
 		return nil, false, err
 	}
-	s.value = value
-	return value, true, nil
+	return s.value, true, nil
 }
 
 // Put copies key and value. A nil value is an empty one.
