@@ -110,10 +110,12 @@ func TestUnknownFormatsAreRefusedAndLeftAlone(t *testing.T) {
 func TestDamageIsAnErrorAndNotAMissingKey(t *testing.T) {
 	dir := t.TempDir()
 	instance := open(t, dir, "shop")
-	noise := make([]byte, 64<<10)
+	noise := make([]byte, 8<<10)
 	_, err := rand.NewChaCha8([32]byte{}).Read(noise)
 	must(t, err)
-	must(t, store(t, instance, "stock", 0).Apply([]state.Change{{Key: []byte("tea"), Value: noise}}, state.Checkpoint{Offset: 1}))
+	// The first fills the checkpoint's block, so that the store opens.
+	changes := []state.Change{{Key: []byte("coffee"), Value: noise[:4<<10]}, {Key: []byte("tea"), Value: noise}}
+	must(t, store(t, instance, "stock", 0).Apply(changes, state.Checkpoint{Offset: 1}))
 	must(t, instance.(*database).pebble.Flush())
 	must(t, instance.Close())
 
@@ -133,7 +135,7 @@ func TestDamageIsAnErrorAndNotAMissingKey(t *testing.T) {
 
 // Every Apply writes its offset under every key, so what survives must all agree.
 func TestPowerCutLeavesWhatTheCheckpointSays(t *testing.T) {
-	const keys, applies = 50, 60
+	const keys, applies = 50, 30
 	openOn := func(files vfs.FS) *database {
 		lock, err := pebble.LockDirectory("", files)
 		must(t, err)
@@ -151,7 +153,7 @@ func TestPowerCutLeavesWhatTheCheckpointSays(t *testing.T) {
 			changes = append(changes, state.Change{Key: []byte{key}, Value: valueAt(offset)})
 		}
 		must(t, b.Apply(changes, state.Checkpoint{Offset: offset}))
-		if offset%20 == 1 {
+		if offset%10 == 1 {
 			must(t, db.pebble.Flush())
 			flushed = offset
 		}

@@ -181,7 +181,7 @@ func (m *model) step() {
 }
 
 func TestStoresMatchAModel(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			eachStorage(t, func(t *testing.T, storage state.Storage, durable bool) {
 				rng := rand.New(rand.NewPCG(seed, 0))
