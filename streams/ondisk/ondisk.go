@@ -18,6 +18,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"millrace/streams"
 	"millrace/streams/internal/state"
 )
 
@@ -26,7 +27,7 @@ import (
 //
 // All of an instance's stores share 64 MiB of cache and write buffers.
 // Pebble cannot go on after a failed write to its log, as on a full disk, and panics.
-func Dir(path string) state.Storage { return directory(path) }
+func Dir(path string) streams.Storage { return directory(path) }
 
 type directory string
 

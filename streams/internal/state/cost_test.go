@@ -24,7 +24,7 @@ func filled(keys int) *tree {
 func (t *tree) footprint() (bytes int) {
 	const pageOverhead = 128
 	for p := t.pageOf(nil); p != nil; p = p.next {
-		bytes += pageOverhead + cap(p.low) + cap(p.data) + 2*cap(p.slots)
+		bytes += pageOverhead + cap(p.low) + cap(p.data) + 4*cap(p.slots)
 	}
 	return bytes
 }

@@ -48,35 +48,35 @@ func (t *tree) pageBefore(p *page) (before *page) {
 // get lends the value until the next change.
 func (t *tree) get(key []byte) (value []byte, found bool) {
 	p := t.pageOf(key)
-	slot, found := p.search(key)
+	i, found := p.search(key)
 	if found {
-		_, value = p.entry(slot)
+		_, value = p.entry(i)
 	}
 	return value, found
 }
 
 func (t *tree) put(key, value []byte) {
 	p := t.pageOf(key)
-	slot, found := p.search(key)
+	i, found := p.search(key)
 	if found {
-		if _, old := p.entry(slot); len(old) == len(value) {
+		if _, old := p.entry(i); len(old) == len(value) {
 			copy(old, value)
 			return
 		}
-		p.remove(slot)
+		p.remove(i)
 	}
 	for !p.fits(entrySize(key, value)) {
-		t.split(p, slot, key)
+		t.split(p, i, key)
 		p = t.pageOf(key)
-		slot, _ = p.search(key)
+		i, _ = p.search(key)
 	}
-	p.insert(slot, key, value)
+	p.insert(i, key, value)
 }
 
-// split divides p, which has no room for key at slot.
-func (t *tree) split(p *page, slot int, key []byte) {
-	right := &page{next: p.next}
-	if slot == len(p.slots) && (p.next == nil || slot == 1) {
+// split divides p, which has no room for key at index i.
+func (t *tree) split(p *page, i int, key []byte) {
+	right := new(page)
+	if i == len(p.slots) && (p.next == nil || i == 1) {
 		// Keys that come in order leave full pages behind them.
 		right.low = bytes.Clone(key)
 	} else {
@@ -86,17 +86,18 @@ func (t *tree) split(p *page, slot int, key []byte) {
 		p.moveTo(right, middle)
 		p.repack(0)
 	}
-	p.next = right
+	right.link(p.next)
+	p.link(right)
 	t.index.ReplaceOrInsert(fence{right.low, right})
 }
 
 func (t *tree) delete(key []byte) {
 	p := t.pageOf(key)
-	slot, found := p.search(key)
+	i, found := p.search(key)
 	if !found {
 		return
 	}
-	p.remove(slot)
+	p.remove(i)
 	if p.live < cap(p.data)/4 {
 		t.shrink(p)
 	}
@@ -109,38 +110,38 @@ func (t *tree) shrink(p *page) {
 		p.repack(0)
 		return
 	}
+	before.link(p.next)
 	if p.live > 0 {
 		p.moveTo(before, 0)
 	}
-	before.next = p.next
 	t.index.Delete(fence{low: p.low})
 }
 
 // A cursor is a position in a tree. Any change to the tree spoils it.
 type cursor struct {
 	page *page
-	slot int
+	i    int
 }
 
 // seek returns the position of the first key that is not below key.
 func (t *tree) seek(key []byte) cursor {
 	c := cursor{page: t.pageOf(key)}
-	c.slot, _ = c.page.search(key)
+	c.i, _ = c.page.search(key)
 	c.settle()
 	return c
 }
 
 func (c *cursor) valid() bool                { return c.page != nil }
-func (c *cursor) entry() (key, value []byte) { return c.page.entry(c.slot) }
+func (c *cursor) entry() (key, value []byte) { return c.page.entry(c.i) }
 
 func (c *cursor) next() {
-	c.slot++
+	c.i++
 	c.settle()
 }
 
 func (c *cursor) settle() {
-	for c.page != nil && c.slot == len(c.page.slots) {
-		c.page, c.slot = c.page.next, 0
+	for c.page != nil && c.i == len(c.page.slots) {
+		c.page, c.i = c.page.next, 0
 	}
 }
 
