@@ -1,0 +1,105 @@
+package member
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/streams/internal/state"
+)
+
+// A store is one partition of a step's state, and its changelog.
+type store struct {
+	*state.Store
+	name      string
+	changelog *topic
+	partition int32
+
+	end       int64       // Of the changelog: what is to be restored, or what this member has written.
+	restoring *cursor     // Nil once the backend has reached end.
+	last      *kgo.Record // Written, but not yet flushed.
+	located   time.Time   // When end was listed.
+	since     time.Time   // The time of the checkpoints on the way.
+}
+
+func (s *store) wrap(err error) error {
+	if err != nil {
+		return fmt.Errorf("state %s, partition %d: %w", s.name, s.partition, err)
+	}
+	return nil
+}
+
+// resumable reports whether the changelog still has all that happened after a checkpoint.
+// Tombstones must outlive the restore too, which is given half of their life.
+func resumable(at state.Checkpoint, changelog *topic, log span, now time.Time) bool {
+	switch {
+	case at.TopicID != changelog.id || at.Offset < log.start || at.Offset > log.end:
+		return false
+	case at.Offset == log.end:
+		return true
+	}
+	return now.Sub(at.Time) < changelog.tombstoneLife/2
+}
+
+// beginRestore keeps what it can of the backend.
+func (s *store) beginRestore(j *job, log span, now time.Time) error {
+	at := s.Backend().Checkpoint()
+	if !resumable(at, s.changelog, log, now) {
+		if at != (state.Checkpoint{}) {
+			if err := s.Backend().Reset(); err != nil {
+				return s.wrap(err)
+			}
+		}
+		at = state.Checkpoint{Offset: log.start, Time: now}
+	}
+	s.end, s.located, s.since = log.end, now, at.Time
+	if at.Offset < log.end {
+		s.restoring = &cursor{topic: s.changelog, partition: s.partition, next: at.Offset, job: j}
+	}
+	return nil
+}
+
+// restore applies what the cursor has just passed.
+func (s *store) restore(records []*kgo.Record) error {
+	changes := make([]state.Change, len(records))
+	for i, r := range records {
+		changes[i] = state.Change{Key: r.Key, Value: r.Value}
+	}
+	at := state.Checkpoint{TopicID: s.changelog.id, Offset: s.restoring.next, Time: s.since}
+	if at.Offset >= s.end {
+		at.Time, s.restoring = s.located, nil
+	}
+	return s.wrap(s.Backend().Apply(changes, at))
+}
+
+// write sends the uncommitted changes to the changelog.
+func (s *store) write(p *producer, now time.Time) {
+	changes := s.Changes()
+	var records []kgo.Record
+	for i, c := range changes {
+		if len(records) == 0 {
+			records = make([]kgo.Record, min(len(changes)-i, 256))
+		}
+		r := &records[0]
+		records = records[1:]
+		r.Topic, r.Partition, r.Key, r.Value, r.Timestamp = s.changelog.name, s.partition, c.Key, c.Value, now
+		p.produce(r)
+		s.last = r
+	}
+}
+
+// flushed follows a successful flush, when records know their offsets.
+func (s *store) flushed() {
+	if s.last != nil {
+		s.end, s.last = s.last.Offset+1, nil
+	}
+}
+
+// commit applies the changes that were written at now, and have since been committed.
+func (s *store) commit(now time.Time) error {
+	if s.DirtyBytes() == 0 {
+		return nil
+	}
+	return s.wrap(s.Commit(state.Checkpoint{TopicID: s.changelog.id, Offset: s.end, Time: now}))
+}
