@@ -105,9 +105,11 @@ func (f *fetcher) start(ctx context.Context, wg *sync.WaitGroup, cursors []*curs
 	}
 }
 
-// finish moves the cursors of a fetch.
+// finish moves the cursors of a fetch, and removes the reads that are out of date:
+// a partition's new leader is asked without waiting for the old one's answer.
 func (f *fetcher) finish(done *fetch) {
 	delete(f.busy, done.broker)
+	done.reads = slices.DeleteFunc(done.reads, func(r read) bool { return r.cursor.job == nil || r.cursor.next != r.from })
 	f.count++
 	for _, r := range done.reads {
 		if r.err != nil {

@@ -167,9 +167,6 @@ func (w *worker) take(f *fetch) error {
 	for i := range f.reads {
 		r := &f.reads[i]
 		j := r.cursor.job
-		if j == nil {
-			continue
-		}
 		if err := j.take(r); err != nil {
 			return err
 		}
