@@ -103,6 +103,7 @@ func (w *worker) apply(jobs []*job, written time.Time) error {
 		for _, in := range j.inputs {
 			in.committed = in.processed
 		}
+		j.worked = false
 		counts.Add(j.task.TakeCounts())
 	}
 	w.board.count(counts)

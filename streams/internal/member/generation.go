@@ -109,13 +109,11 @@ func (w *worker) process() (busy bool, err error) {
 		if !j.running() {
 			continue
 		}
-		n := 1
-		for left := turnRecords; left > 0 && n > 0; left-- {
-			if n, err = j.task.Process(1); err != nil || w.clock.due.Load() {
-				return true, err
-			}
+		more, err := j.process(w.clock)
+		if err != nil || w.clock.due.Load() {
+			return true, err
 		}
-		busy = busy || n > 0
+		busy = busy || more
 	}
 	return busy, nil
 }

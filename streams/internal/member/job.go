@@ -14,6 +14,7 @@ type job struct {
 	stores []*store
 	inputs []*input   // Nil until it is located.
 	task   *task.Task // Nil until it runs.
+	worked bool       // Since the last commit. Closing windows is work that moves no offset.
 }
 
 // An input is a partition that a job reads.
@@ -95,6 +96,20 @@ func (j *job) take(r *read) error {
 	return nil
 }
 
+// process takes a turn, and reports whether it was cut short.
+func (j *job) process(c *clock) (more bool, err error) {
+	for range turnRecords {
+		if n, err := j.task.Process(1); n == 0 || err != nil {
+			return false, err
+		}
+		j.worked = true
+		if c.due.Load() || j.dirtyBytes() > maxDirtyBytes {
+			break
+		}
+	}
+	return true, nil
+}
+
 // forgetLag follows a pause, in which any input may have grown.
 func (j *job) forgetLag() {
 	if j.running() {
@@ -106,7 +121,7 @@ func (j *job) forgetLag() {
 
 // moved notes how far the inputs are processed, and reports whether there is anything to commit.
 func (j *job) moved() bool {
-	moved := j.dirtyBytes() > 0
+	moved := j.worked || j.dirtyBytes() > 0
 	for _, in := range j.inputs {
 		for topic, next := range j.task.Offsets {
 			if topic == in.topic.name {
@@ -137,7 +152,7 @@ func (j *job) rewind() {
 		s.Abort()
 		s.restoring, s.last = nil, nil
 	}
-	j.inputs, j.task = nil, nil
+	j.inputs, j.task, j.worked = nil, nil, false
 }
 
 func (j *job) close() (err error) {
