@@ -40,7 +40,7 @@ type Member struct {
 	// Dir is the data directory that holds its log. While that is zero, it takes no data.
 	Dir [16]byte
 	// Since changes whenever Dir or Lost does, except by a move, so it tells a replica from the
-	// one that it replaces.
+	// one that it replaces. It is 0 in a new partition.
 	Since        int32
 	InSync, Lost bool
 }

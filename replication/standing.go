@@ -57,6 +57,7 @@ func (r *Replica) prepareLog() {
 			m.cfg.Logger.Warn("giving up a replica's log on a failed disk, to copy it anew on another", "partition", r.log.String(), "dir", r.log.Dir().Path())
 			r.wipe()
 		}
+	case r.outlivedItsRecord():
 	case r.log.Damaged() || r.log.End() > 0 && r.anotherLeads():
 		m.cfg.Logger.Warn("deleting a replica's log, to copy it anew", "partition", r.log.String(), "leader", a.Leader)
 		r.wipe()
@@ -64,6 +65,13 @@ func (r *Replica) prepareLog() {
 	if r.wiped || r.self.Lost {
 		m.upkeep.keepTicking()
 	}
+}
+
+// outlivedItsRecord reports a damaged log in a replica that the metadata calls new. The
+// metadata has then lost its last write, and the log may be the only copy. It is put on
+// record again, to be kept or repaired as any damaged log is.
+func (r *Replica) outlivedItsRecord() bool {
+	return r.self.Since == 0 && r.log.Damaged() && r.log.Dir().Err() == nil
 }
 
 func (r *Replica) wipe() {
@@ -112,6 +120,8 @@ func (r *Replica) trustsLeader() bool {
 func (r *Replica) stateOfNewLog() State {
 	switch {
 	case !r.hasLog():
+	case r.outlivedItsRecord():
+		return Present
 	case r.log.Err() != nil && !r.self.Lost:
 		return Lost
 	case r.log.Err() == nil && r.log.Recorded() && (r.log.End() == 0 || r.assignment.Leader == r.self.Node):

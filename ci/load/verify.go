@@ -68,7 +68,7 @@ func (a *account) check(ctx context.Context, broker *kgo.Broker) error {
 
 func (a *account) checkRecords(next int64, fetched kgo.FetchPartition) (int64, error) {
 	if fetched.Err != nil {
-		return 0, fmt.Errorf("%v after offset %d: %w", a, next, fetched.Err)
+		return 0, fmt.Errorf("%w: %v after offset %d: %w", ErrLost, a, next, fetched.Err)
 	}
 	for _, record := range fetched.Records {
 		if record.Offset != next {
@@ -84,7 +84,7 @@ func (a *account) checkRecords(next int64, fetched kgo.FetchPartition) (int64, e
 
 func (a *account) checkValue(record *kgo.Record) error {
 	if want := a.value(record.Offset); !bytes.Equal(record.Value, want) {
-		return fmt.Errorf("%v holds %.40q (%d bytes) in place of %.40q (%d bytes)", a, record.Value, len(record.Value), want, len(want))
+		return fmt.Errorf("%w: %v holds %.40q (%d bytes) in place of %.40q (%d bytes)", ErrLost, a, record.Value, len(record.Value), want, len(want))
 	}
 	return nil
 }

@@ -5,8 +5,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/ci/disk"
 	"millrace/ci/load"
@@ -54,6 +55,9 @@ func TestPowerCutCatchesABrokerWithoutSyncs(t *testing.T) {
 	}
 }
 
+// A checkpoint that was never synced may be missing as well as torn.
+var refusedForDamage = regexp.MustCompile(`is damaged|no telling which records were acknowledged`)
+
 // cutUnder cuts the power under a binary, and says what was lost. The real binary
 // formats the disk and recovers it.
 func cutUnder(t *testing.T, binary, filesystem string) (loss string) {
@@ -71,12 +75,17 @@ func cutUnder(t *testing.T, binary, filesystem string) (loss string) {
 
 	n, ready := node.TryStart(t, broker(d, 0))
 	if !ready {
-		if !strings.Contains(n.Output(), "damaged") {
+		if !refusedForDamage.MatchString(n.Output()) {
 			t.Fatal("the broker did not start, and not for damage")
 		}
 		return n.Output()
 	}
-	err := ledger.Check(node.Context(t), n)
+	// Where the cut took the metadata's last write, the replicas are first put on record again.
+	var err error
+	node.Await(t, "the partitions to be led or offline", func() bool {
+		err = ledger.Check(node.Context(t), n)
+		return !errors.Is(err, kerr.NotLeaderForPartition)
+	})
 	if errors.Is(err, load.ErrLost) {
 		return err.Error()
 	}

@@ -144,6 +144,33 @@ func TestMissingOrShortSegmentTakesItsPartitionOffline(t *testing.T) {
 	}
 }
 
+// The metadata's last write, if it is damaged, is cut as unfinished. It may be the one
+// that put the replica on record, which must not make the only copy look like a leftover.
+func TestDamagedLogIsKeptThoughTheMetadataForgotIt(t *testing.T) {
+	c := sim.New(t, sim.Config{})
+	b, p := c.Broker(), c.CreatePartition("orders")
+	metadata := b.Files("/metadata.log")[0]
+	early := b.ReadFile(metadata)
+	values := fill(c, p, 3, 1000)
+	b.Stop()
+	b.WriteFile(metadata, early)
+	segment := p.Segments()[0]
+	whole := b.ReadFile(segment)
+	shorten(b, segment)
+	files := b.Contents(segment)
+
+	b.Start()
+	c.RunFor(time.Minute)
+	wantUntouched(t, b, files)
+	wantOffline(t, c, p)
+
+	b.Stop()
+	b.WriteFile(segment, whole)
+	b.Start()
+	c.RunFor(time.Second)
+	p.WantOnEveryReplica(values...)
+}
+
 // Whichever file describes the data, damage to it must cost none of the data: the
 // broker refuses to start, or serves everything.
 func TestDamagedBookkeepingDeletesNoData(t *testing.T) {
