@@ -21,15 +21,7 @@ type App struct {
 
 // New returns an application with no steps. Add them with [From] and [TableFrom].
 func New(config Config) *App {
-	a := &App{config: config.withDefaults()}
-	a.checkName("Config.ID", config.ID)
-	if config.DeadLetters != "" {
-		a.checkName("Config.DeadLetters", config.DeadLetters)
-	}
-	if config.CommitInterval < 0 || config.SessionTimeout < 0 {
-		a.mistake("Config.CommitInterval and Config.SessionTimeout must not be negative")
-	}
-	return a
+	return &App{config: config.withDefaults()}
 }
 
 // Stats describe one instance since it started. Records are counted when their transaction commits,
@@ -68,6 +60,7 @@ func (a *App) start(newHost func(*task.Plan) (task.Host, error)) error {
 	if a.started.Swap(true) {
 		return errors.New("streams: an App runs only once; build another with New")
 	}
+	a.checkConfig()
 	plan := a.plan()
 	if len(a.mistakes) > 0 {
 		return errors.Join(a.mistakes...)

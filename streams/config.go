@@ -63,3 +63,13 @@ func (c Config) withDefaults() Config {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }
+
+func (a *App) checkConfig() {
+	a.checkName("Config.ID", a.config.ID)
+	if a.config.DeadLetters != "" {
+		a.checkName("Config.DeadLetters", a.config.DeadLetters)
+	}
+	if a.config.CommitInterval < 0 || a.config.SessionTimeout < 0 {
+		a.mistake("Config.CommitInterval and Config.SessionTimeout must not be negative")
+	}
+}

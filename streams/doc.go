@@ -26,8 +26,8 @@
 // holds for topics and state, not for other effects.
 //
 // A result has the event time and the headers of the record that caused it. Keys choose partitions as they do
-// in Java's producer. Topics that feed the same state must have the same number of partitions, as must any
-// merged with them before a repartition topic.
+// in Java's producer and franz-go's. Topics that feed the same state must be partitioned that way, and have
+// the same number of partitions; [Rekey] puts right a stream that is not.
 //
 // # Nulls
 //
@@ -38,6 +38,6 @@
 // # Bad records
 //
 // A record is bad if it does not decode or encode, if a function returns an error for it or panics, if its
-// event time is before 1970, or if a result is too large for its topic. It stops the application with a
-// [RecordError], or goes to [Config.DeadLetters]. It is never dropped in silence.
+// event time is not in the years 1970 to 2261, or if a result is too large for its topic. It stops the
+// application with a [RecordError], or goes to [Config.DeadLetters]. It is never dropped in silence.
 package streams

@@ -40,7 +40,7 @@ func joinTable[K, V, T, R any](s Stream[K, V], table Table[K, T], name string, c
 	// Only the table's own encoding of a key finds its partition and its entry.
 	s.key = table.changes.key
 	s = keyed(st, s, "")
-	st.meet(name, table.changes.flow)
+	st.require(table.changes.flow)
 	for _, in := range table.changes.inputs {
 		in.joined = true
 	}

@@ -38,8 +38,20 @@ func keyed[K, V any](st *step, s Stream[K, V], suffix string) Stream[K, V] {
 		app.topology.inputs = append(app.topology.inputs, in)
 		s = source[K, V]{step: st.name, key: s.key, value: s.value}.stream(app, in)
 	}
-	st.flow = st.meet(st.name, s.flow)
+	st.require(s.flow)
 	return s
+}
+
+// require puts the step in one stage with all that feeds f.
+func (st *step) require(f flow) {
+	st.flow = st.meet(st.name, f)
+	for _, in := range st.inputs {
+		in.stage.unite(st.inputs[0].stage)
+	}
+}
+
+func (st *step) runsIn(root *stage) bool {
+	return len(st.inputs) > 0 && st.inputs[0].stage.root() == root
 }
 
 // stateKey encodes r's key over buf, and fails if there is none.

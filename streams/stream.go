@@ -14,7 +14,7 @@ type Stream[K, V any] struct {
 // A flow is where a stream runs, whatever its types.
 type flow struct {
 	app    *App
-	inputs []*input // The topics that feed it directly; all are in one stage.
+	inputs []*input // The topics that feed it directly.
 	// rekeyed says that records may not be in their keys' partitions.
 	rekeyed bool
 }
@@ -27,14 +27,7 @@ func (f flow) owner() *App {
 	return f.app
 }
 
-func (f flow) stage() *stage {
-	if len(f.inputs) == 0 {
-		return new(stage)
-	}
-	return f.inputs[0].stage
-}
-
-// meet returns the flow of a step that reads both f and other, and puts them in one stage.
+// meet returns the flow of a step that reads both f and other.
 func (f flow) meet(call string, other flow) flow {
 	if f.app != other.app {
 		for _, app := range []*App{f.owner(), other.owner()} {
@@ -42,7 +35,6 @@ func (f flow) meet(call string, other flow) flow {
 		}
 		return f
 	}
-	f.stage().unite(other.stage())
 	f.rekeyed = f.rekeyed || other.rekeyed
 	for _, in := range other.inputs {
 		if !slices.Contains(f.inputs, in) {
@@ -59,7 +51,11 @@ func newStream[K, V any](f flow, key Codec[K], value Codec[V]) Stream[K, V] {
 
 // read adds a step that reads s. build is called once for each task.
 func (s Stream[K, V]) read(build func(*wiring) handler[K, V]) {
-	if s.node != nil {
+	switch {
+	case s.node == nil:
+	case s.owner().started.Load():
+		s.app.config.withDefaults().Logger.Error("streams: a step was added after Run, and will never run")
+	default:
 		s.node.readers = append(s.node.readers, build)
 	}
 }
@@ -153,8 +149,9 @@ func (s Stream[K, V]) split(call string, test func(K, V) bool) (yes, no Stream[K
 	return yes, no
 }
 
-// Merge returns the records of s and the others, with the codecs of s. Each stream keeps its order, and
-// among those waiting the earliest goes first. If any of them was rekeyed, the result counts as rekeyed.
+// Merge returns the records of s and the others, with the codecs of s. Each stream keeps its order.
+// Among the records waiting the earliest goes first, unless the streams' topics feed separate state.
+// If any of the streams was rekeyed, the result counts as rekeyed.
 func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
 	out := newStream(s.flow, s.key, s.value)
 	s.read(out.node.open)
@@ -162,5 +159,7 @@ func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
 		out.flow = out.meet("Merge", other.flow)
 		other.read(out.node.open)
 	}
+	app := s.owner()
+	app.topology.merges = append(app.topology.merges, out.inputs)
 	return out
 }

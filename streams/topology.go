@@ -12,12 +12,13 @@ type topology struct {
 	inputs []*input
 	stores []*store
 	sinks  []string
+	merges [][]*input
 	// internal holds the names of changelogs and repartition topics, and steps those of steps.
 	internal, steps []string
 }
 
-// A stage is a set of steps that must run in one task. Steps that bring streams together unite their
-// stages, and the root of each union is a stage of the plan.
+// A stage is a set of steps that must run in one task. A step that keeps state unites the stages
+// of its inputs, and the root of each union is a stage of the plan.
 type stage struct{ parent *stage }
 
 func (s *stage) root() *stage {
@@ -79,6 +80,7 @@ func (a *App) plan() *task.Plan {
 	slices.Sort(plan.Sinks)
 	plan.Sinks = slices.Compact(plan.Sinks)
 
+	a.topology.uniteMerges()
 	planned := map[*stage]bool{}
 	for _, in := range a.topology.inputs {
 		if root := in.stage.root(); !planned[root] {
@@ -88,6 +90,19 @@ func (a *App) plan() *task.Plan {
 	}
 	a.checkTopics(plan)
 	return plan
+}
+
+// uniteMerges has one task read merged topics, in order of event time, where that asks nothing of their
+// partition counts. A stage with state would, so it stays apart and runs its own copy of what follows the merge.
+func (t *topology) uniteMerges() {
+	for _, inputs := range t.merges {
+		stateless := slices.DeleteFunc(slices.Clone(inputs), func(in *input) bool {
+			return slices.ContainsFunc(t.stores, func(s *store) bool { return s.step.runsIn(in.stage.root()) })
+		})
+		for _, in := range stateless {
+			in.stage.unite(stateless[0].stage)
+		}
+	}
 }
 
 func (a *App) checkTopics(plan *task.Plan) {
@@ -108,7 +123,7 @@ func (a *App) checkTopics(plan *task.Plan) {
 func (t *topology) planStage(root *stage) *task.Stage {
 	planned := new(task.Stage)
 	for _, s := range t.stores {
-		if s.step.stage().root() == root {
+		if s.step.runsIn(root) {
 			planned.Stores = append(planned.Stores, s.Store)
 		}
 	}
@@ -129,17 +144,17 @@ func (t *topology) planStage(root *stage) *task.Stage {
 	return planned
 }
 
-// inputsOf returns a stage's inputs. Those that feed a joined table come first,
+// inputsOf returns copies of a stage's inputs. Those that feed a joined table come first,
 // so that a record finds an update with the same event time.
-func (t *topology) inputsOf(root *stage) []*input {
-	var tables, others []*input
+func (t *topology) inputsOf(root *stage) []input {
+	var tables, others []input
 	for _, in := range t.inputs {
 		switch {
 		case in.stage.root() != root:
 		case in.joined:
-			tables = append(tables, in)
+			tables = append(tables, *in)
 		default:
-			others = append(others, in)
+			others = append(others, *in)
 		}
 	}
 	return append(tables, others...)
