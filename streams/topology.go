@@ -42,10 +42,10 @@ type input struct {
 	joined  bool // It feeds a table that a stream looks up.
 }
 
-// input returns the one input for a topic, since a group gives each partition to only one task.
+// input returns the one input for a source topic, since a group gives each partition to only one task.
 func (t *topology) input(topic string) *input {
 	for _, in := range t.inputs {
-		if in.Topic == topic {
+		if in.Topic == topic && !in.Internal {
 			return in
 		}
 	}
