@@ -97,10 +97,11 @@ func userFailures(check func(string) error, reason string) []badCase {
 func badCases() []badCase {
 	text := streams.String()
 	panicOnBad := func(v string) error {
-		if refuseBad(v) != nil {
+		err := refuseBad(v)
+		if err != nil {
 			panic("oh no")
 		}
-		return nil
+		return err
 	}
 	test := func(_, v string) bool { return panicOnBad(v) == nil }
 	timed := func(at func() time.Time) func(*streams.App) {
@@ -258,5 +259,21 @@ func TestPanicSaysWhereAndWhy(t *testing.T) {
 	r = newRig(t, "", failingWith(func() error { panic(io.EOF) }))
 	if err := r.Send(parseRecord("in k=v")); !errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestStateThatDoesNotDecodeIsNeverOverwritten(t *testing.T) {
+	codec := fussyCodec{onDecode: refuseBad}
+	var tables [2]streams.Table[string, string]
+	r := newRig(t, "dead", func(a *streams.App) {
+		tables[0] = concatenated(streams.Map(textFrom(a, "a"), codec, func(_, v string) (string, error) { return v, nil }), "x")
+		tables[1] = streams.Aggregate(textFrom(a, "b"), "y", codec, func(_, v, _ string) (string, error) { return v, nil })
+	})
+	r.inTurn("a k=bad", "a k=1", "b k=bad", "b k=2")
+	r.want("dead", "k=1", "k=2")
+	for _, table := range tables {
+		if _, found, err := table.Get("k"); found || !errors.Is(err, errRefused) {
+			t.Errorf("got %v, %v", found, err)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package streams_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -78,5 +79,22 @@ func TestStepsAllocateOnlyInBulk(t *testing.T) {
 	})
 	if emitted != 2000 || allocations > 50 {
 		t.Errorf("emitted %d of 2000, with %v allocations for each 1000", emitted, allocations)
+	}
+}
+
+func TestFailedStoreStopsTheTaskAndBlamesNoRecord(t *testing.T) {
+	plan := planOf(t, func(a *streams.App) { textFrom(a, "in").Count("n") })
+	backend := state.NewMemory()
+	tk := task.New(plan, plan.Stages[0], 0, task.Env{
+		Topics: map[string]task.Topic{"in": {Partitions: 1}, "dead": {Partitions: 1}},
+		Stores: map[string]*state.Store{"n": state.NewStore(backend)},
+		Emit:   func(r *kgo.Record) { t.Errorf("wrote to %s", r.Topic) },
+	})
+	if err := backend.Close(); err != nil {
+		t.Fatal(err)
+	}
+	tk.Add(parseRecord("in k=v@1"))
+	if _, err := tk.Process(1); !errors.Is(err, state.ErrClosed) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -16,9 +16,9 @@ import (
 
 var text = streams.String()
 
-func copier(from, to string) *streams.App {
+func copier(to string) *streams.App {
 	app := streams.New(streams.Config{ID: "copy"})
-	streams.TableFrom(app, from, text, text).To(to)
+	streams.TableFrom(app, "in", text, text).To(to)
 	return app
 }
 
@@ -32,7 +32,7 @@ func start(t *testing.T, app *streams.App) *streamstest.Driver {
 }
 
 func TestTypedRecordsComeOutOnceWithTheirTimes(t *testing.T) {
-	d := start(t, copier("in", "out"))
+	d := start(t, copier("out"))
 	in, out := streamstest.NewInput(d, "in", text, text), streamstest.NewOutput(d, "out", text, text)
 	epoch, noon := time.UnixMilli(0).UTC(), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	for _, err := range []error{
@@ -56,15 +56,15 @@ func TestTypedRecordsComeOutOnceWithTheirTimes(t *testing.T) {
 }
 
 func TestMisuseIsExplained(t *testing.T) {
-	d := start(t, copier("in", "out"))
+	d := start(t, copier("out"))
 	if err := streamstest.NewInput(d, "in", text, text).Send("k", "v"); err != nil {
 		t.Fatal(err)
 	}
 	floats := streams.JSON[float64]()
 	for want, err := range map[string]error{
 		"the App is nil":              errorOf(streamstest.New(nil)),
-		"neither a source nor a sink": errorOf(streamstest.New(copier("in", "out"), streamstest.Partitions("typo", 2))),
-		"at least one partition":      errorOf(streamstest.New(copier("in", "out"), streamstest.Partitions("in", 0))),
+		"neither a source nor a sink": errorOf(streamstest.New(copier("out"), streamstest.Partitions("typo", 2))),
+		"at least one partition":      errorOf(streamstest.New(copier("out"), streamstest.Partitions("in", 0))),
 		`does not read topic "out"`:   d.Send(&kgo.Record{Topic: "out"}),
 		"has no partition 1":          d.Send(&kgo.Record{Topic: "in", Partition: 1}),
 		"a record is nil":             d.Send(nil),
@@ -72,7 +72,7 @@ func TestMisuseIsExplained(t *testing.T) {
 		"encoding a key":              streamstest.NewInput(d, "in", floats, text).Send(math.NaN(), ""),
 		"encoding a value":            streamstest.NewInput(d, "in", text, floats).Send("", math.NaN()),
 		"decoding topic out":          errorOf(streamstest.NewOutput(d, "out", text, floats).Read()),
-		"loop forever":                streamstest.NewInput(start(t, copier("in", "in")), "in", text, text).Send("k", "v"),
+		"loop forever":                streamstest.NewInput(start(t, copier("in")), "in", text, text).Send("k", "v"),
 	} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
