@@ -192,6 +192,9 @@ func (w *worker) startIfRestored(j *job) {
 	env := task.Env{Topics: w.topics, Stores: map[string]*state.Store{}, Emit: w.producer.produce, Logger: w.cfg.Logger}
 	for _, s := range j.stores {
 		env.Stores[s.name] = s.Store
+		if s.applied > 0 || s.kept {
+			w.cfg.Logger.Info("restored state", "store", s.name, "partition", s.partition, "records", s.applied, "kept", s.kept, "took", time.Since(s.located))
+		}
 	}
 	j.task = task.New(w.plan, w.plan.Stages[j.id.stage], j.id.partition, env)
 	w.board.show(w.layout, w.jobs)

@@ -2,6 +2,7 @@ package member_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -22,7 +23,13 @@ import (
 	"millrace/streams"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Most tests wait for a timeout, and leave the processors idle.
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // appID is the Config.ID of every test.
 const appID = "app"
@@ -48,7 +55,7 @@ func newRig(t *testing.T) *rig {
 	})
 	r.must(err)
 	r.cfg = broker.Config{
-		NodeID: 1, DataDirs: []string{t.TempDir()}, Shards: 1, Memory: 128 << 20, MaxFiles: 1024, Settings: static,
+		NodeID: 1, DataDirs: []string{t.TempDir()}, Shards: 1, Memory: 64 << 20, MaxFiles: 1024, Settings: static,
 		Listeners: []broker.Listener{{Addr: netip.MustParseAddrPort("127.0.0.1:0")}}, Logger: slog.New(slog.DiscardHandler),
 	}
 	r.startBroker()

@@ -15,6 +15,7 @@ import (
 const alphabet = "a b c d e f g h i j k l m n o p q r s t u v w x y z "
 
 func TestARestartRestoresStateAndGoesOn(t *testing.T) {
+	t.Parallel()
 	firstProtocol := kversion.Stable()
 	firstProtocol.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
 	for name, adjust := range map[string]func(*streams.Config){

@@ -21,6 +21,8 @@ type store struct {
 	last      *kgo.Record // Written, but not yet flushed.
 	located   time.Time   // When end was listed.
 	since     time.Time   // The time of the checkpoints on the way.
+	kept      bool        // The restore began at a checkpoint.
+	applied   int
 }
 
 func (s *store) wrap(err error) error {
@@ -45,7 +47,7 @@ func resumable(at state.Checkpoint, changelog *topic, log span, now time.Time) b
 // beginRestore keeps what it can of the backend.
 func (s *store) beginRestore(j *job, log span, now time.Time) error {
 	at := s.Backend().Checkpoint()
-	if !resumable(at, s.changelog, log, now) {
+	if s.kept, s.applied = resumable(at, s.changelog, log, now), 0; !s.kept {
 		if at != (state.Checkpoint{}) {
 			if err := s.Backend().Reset(); err != nil {
 				return s.wrap(err)
@@ -66,6 +68,7 @@ func (s *store) restore(records []*kgo.Record) error {
 	for i, r := range records {
 		changes[i] = state.Change{Key: r.Key, Value: r.Value}
 	}
+	s.applied += len(records)
 	at := state.Checkpoint{TopicID: s.changelog.id, Offset: s.restoring.next, Time: s.since}
 	if at.Offset >= s.end {
 		at.Time, s.restoring = s.located, nil
