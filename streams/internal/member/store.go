@@ -76,19 +76,24 @@ func (s *store) restore(records []*kgo.Record) error {
 	return s.wrap(s.Backend().Apply(changes, at))
 }
 
-// write sends the uncommitted changes to the changelog.
+// write sends the uncommitted changes to the changelog. Tombstones go last: without a transaction a
+// crash can leave any prefix, in which a window must not be gone before what replaces it is there.
 func (s *store) write(p *producer, now time.Time) {
 	changes := s.Changes()
-	var records []kgo.Record
-	for i, c := range changes {
-		if len(records) == 0 {
-			records = make([]kgo.Record, min(len(changes)-i, 256))
+	var spare []kgo.Record
+	for _, tombstones := range []bool{false, true} {
+		for _, c := range changes {
+			if (c.Value == nil) != tombstones {
+				continue
+			}
+			if len(spare) == 0 {
+				spare = make([]kgo.Record, min(len(changes), 256))
+			}
+			r := &spare[0]
+			r.Topic, r.Partition, r.Key, r.Value, r.Timestamp = s.changelog.name, s.partition, c.Key, c.Value, now
+			p.produce(r)
+			s.last, spare = r, spare[1:]
 		}
-		r := &records[0]
-		records = records[1:]
-		r.Topic, r.Partition, r.Key, r.Value, r.Timestamp = s.changelog.name, s.partition, c.Key, c.Value, now
-		p.produce(r)
-		s.last = r
 	}
 }
 
