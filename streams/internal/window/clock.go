@@ -18,31 +18,38 @@ const (
 	kindJoin
 )
 
-var clockKey = []byte("\x00clock")
+var shapeKey, progressKey = []byte("\x00shape"), []byte("\x00progress")
 
-// A clock is the row that says how far a step's time has come:
+// A clock is the rows that say how a step cuts time, and how far its time has come:
 //
-//	| 0 "clock" |  ->  | kind | what else fixes the meaning of the rows | progress |
+//	| 0 "shape" |     ->  | kind | what else fixes the meaning of the rows |
+//	| 0 "progress" |  ->  as the kind has it
+//
+// The shape is the first row ever written, and the progress the last of each commit.
 type clock struct {
-	store *state.Store
-	shape []byte // What comes before the progress.
-	saved []byte
+	store    *state.Store
+	shape    []byte
+	started  bool   // The shape is in the store.
+	progress []byte // As it is in the store.
 }
 
-// load reads the progress, unless the state is new.
+// load reads the progress, if there is any.
 func (c *clock) load(read func(*reader)) error {
-	value, found, err := c.store.Get(clockKey)
-	if err != nil {
+	shape, found, err := c.store.Get(shapeKey)
+	switch {
+	case err != nil:
 		return err
-	}
-	if !found {
+	case !found:
 		return c.requireEmpty()
-	}
-	c.saved = bytes.Clone(value)
-	progress, ok := bytes.CutPrefix(value, c.shape)
-	if !ok {
+	case !bytes.Equal(shape, c.shape):
 		return ErrForeign
 	}
+	c.started = true
+	progress, found, err := c.store.Get(progressKey)
+	if !found {
+		return err
+	}
+	c.progress = bytes.Clone(progress)
 	r := reader{rest: progress}
 	read(&r)
 	return r.err
@@ -60,12 +67,18 @@ func (c *clock) requireEmpty() error {
 	return err
 }
 
+// start comes before a record's writes.
+func (c *clock) start() {
+	if !c.started {
+		c.started = true
+		c.store.Put(shapeKey, c.shape)
+	}
+}
+
 // save writes the progress if it is news. A step that has never had a record writes nothing.
 func (c *clock) save(progress []byte) {
-	value := append(bytes.Clone(c.shape), progress...)
-	if c.saved == nil && c.store.DirtyBytes() == 0 || bytes.Equal(value, c.saved) {
-		return
+	if c.started && !bytes.Equal(progress, c.progress) {
+		c.store.Put(progressKey, progress)
+		c.progress = progress
 	}
-	c.store.Put(clockKey, value)
-	c.saved = value
 }

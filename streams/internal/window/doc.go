@@ -10,6 +10,10 @@
 //
 // Stream time is cached: call Flush before each commit, and open the state again after an abort.
 //
+// Without transactions, a crash may leave only the first of a commit's changes, and its records then come
+// again. Provided that deletions were written last, this repeats records and results but loses none.
+// A session may then be repeated as it was before that commit.
+//
 // The first byte of a row's key names its table. Times in keys are 8 bytes, big-endian, so that they
 // sort. A record's key comes last, or after its length as a uvarint, so that none is a prefix of another.
 package window

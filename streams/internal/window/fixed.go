@@ -85,6 +85,7 @@ func (f *Fixed) Get(key []byte, start int64) (Result, error) {
 
 // Put replaces the aggregate of an open window.
 func (f *Fixed) Put(r Result) {
+	f.clock.start()
 	f.key = appendWindowKey(f.key[:0], r.Start, r.Key)
 	f.value = append(appendNumber(f.value[:0], r.Time-r.Start), r.Value...)
 	f.store.Put(f.key, f.value)

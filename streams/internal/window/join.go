@@ -119,6 +119,7 @@ func (j *Join) Unmatched(side Side) bool { return j.spec.Outer && side == Left &
 
 // Put keeps the record of the last Match, ends its partners' wait, and moves stream time up to it.
 func (j *Join) Put(side Side, r Record) error {
+	j.clock.start()
 	j.latest[side] = max(j.latest[side], r.Time)
 	if r.Time >= j.floor(side)-1 {
 		j.keep(side, r)
@@ -188,20 +189,29 @@ func (j *Join) endWaits(release func(Record)) error {
 		return err
 	}
 	for _, row := range j.page.rows {
-		r := reader{rest: row.key[1:]}
-		at := r.stamp()
-		j.key = appendRecordKey(j.key[:0], Left, r.rest, at)
-		stored, _, err := j.store.Get(j.key)
-		value, damage := readNullable(stored)
-		if err := cmp.Or(err, r.err, damage); err != nil {
+		left, found, err := j.waiter(row)
+		if err != nil {
 			return err
 		}
-		if j.spec.Outer {
-			release(Record{Key: r.rest, Value: value, Time: at.time, Attachment: row.value})
+		if found && j.spec.Outer {
+			release(left)
 		}
 		j.store.Delete(row.key)
 	}
 	return nil
+}
+
+// waiter returns the record of a waiting row. Only a torn commit leaves one without.
+func (j *Join) waiter(waiting row) (left Record, found bool, err error) {
+	r := reader{rest: waiting.key[1:]}
+	at := r.stamp()
+	j.key = appendRecordKey(j.key[:0], Left, r.rest, at)
+	stored, found, err := j.store.Get(j.key)
+	if !found {
+		return left, false, cmp.Or(r.err, err)
+	}
+	value, err := readNullable(stored)
+	return Record{Key: r.rest, Value: value, Time: at.time, Attachment: waiting.value}, true, err
 }
 
 func (j *Join) expire(side Side) error {

@@ -62,7 +62,7 @@ func TestSessionsAndJoinsAtTheEndOfTime(t *testing.T) {
 
 func TestDamagedRowsAreErrors(t *testing.T) {
 	early := "\x00\x00\x00\x00\x00\x00\x00\x01"
-	for _, row := range []string{"w\x01", "w" + early + "k", "t" + early, "t" + early + early + "k", "x" + early, "u" + early, "u" + early + early + "k", "L" + early} {
+	for _, row := range []string{"w\x01", "w" + early + "k", "t" + early, "x" + early, "u" + early, "L" + early} {
 		store := newStore()
 		f, s := must(OpenFixed(store, Spec{Size: 1, Advance: 1, Final: true})), must(OpenSessions(store, Spec{Gap: 1}))
 		j := must(OpenJoin(store, JoinSpec{Within: 1}))

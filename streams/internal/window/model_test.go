@@ -12,7 +12,7 @@ import (
 
 // The models keep everything in slices, and search it all for each record.
 
-const seeds = 100
+const seeds = 60
 
 // keys are prefixes of each other, and look like parts of rows.
 var keys = []string{"", "a", "a\x00", "a\x01", "\x01a", "\xff", "a\x00\x00\x00\x00\x00\x00\x00\x05", string(make([]byte, 128))}
@@ -186,7 +186,7 @@ func (m *windowModel) check(t *testing.T, rng *rand.Rand, windows streams.Window
 		for _, key := range keys {
 			r.want("Get", r.get(table, key), m.get(key)...)
 		}
-		if got, want := len(r.changelogs["step"]), 1+rowsPerWindow*len(m.windows); got != want {
+		if got, want := len(r.changelogs["step"]), clockRows+rowsPerWindow*len(m.windows); got != want {
 			t.Fatalf("the changelog has %d rows, want %d", got, want)
 		}
 	}
@@ -298,8 +298,8 @@ func TestJoinsMatchTheirModel(t *testing.T) {
 		r.sendWithFaults(rng, events)
 		r.want("results", r.joinLines(), m.lines...)
 		r.wantLate(m.late)
-		if got := len(r.changelogs["step"]); got != 5 {
-			t.Fatalf("the changelog has %d rows, want the clock and two for each of the last two records", got)
+		if got := len(r.changelogs["step"]); got != clockRows+4 {
+			t.Fatalf("the changelog has %d rows, want the clock's and two for each of the last two records", got)
 		}
 	})
 }

@@ -15,7 +15,10 @@ import (
 	"millrace/streams/internal/task"
 )
 
-const maxRecordBytes = 4096
+const (
+	maxRecordBytes = 4096
+	clockRows      = 2
+)
 
 // A rig hosts the one task of a topology. Unlike streamstest, it lets a test commit, abort
 // and restore between any two units of work, and look at the state.
@@ -104,15 +107,19 @@ func (r *rig) abort() {
 	}
 }
 
+func (r *rig) log(store string, c state.Change) {
+	r.changelogs[store][string(c.Key)] = bytes.Clone(c.Value)
+	if c.Value == nil {
+		delete(r.changelogs[store], string(c.Key))
+	}
+}
+
 func (r *rig) commit() {
 	r.must(r.task.Flush())
 	for _, s := range r.plan.Stages[0].Stores {
 		for _, c := range r.stores[s.Name].Changes() {
 			r.must(r.task.Output(s.Changelog).Fits(c.Key, c.Value, nil))
-			r.changelogs[s.Name][string(c.Key)] = bytes.Clone(c.Value)
-			if c.Value == nil {
-				delete(r.changelogs[s.Name], string(c.Key))
-			}
+			r.log(s.Name, c)
 		}
 		r.must(r.stores[s.Name].Commit(state.Checkpoint{}))
 	}

@@ -22,7 +22,7 @@ const (
 // closes once stream time passes its end plus Gap and Grace. Nothing merges with a closed session.
 //
 // A record that comes in order moves only its session's end, so that is kept out of the keys, and the
-// record rewrites one row. The session's timer stays at an earlier end, and is set again when it fires.
+// record leaves no tombstone. The session's timer stays at an earlier end, and is set again when it fires.
 // Starts are inverted, so that a scan from a record's time meets its neighbours first.
 //
 //	open      | 's' | key length | key | 0 | ^start |        ->  | end | timer | aggregate |
@@ -93,18 +93,17 @@ func (s *Sessions) Find(key []byte, t int64) (Merge, error) {
 
 // Put carries out a merge that is not late.
 func (s *Sessions) Put(key []byte, m Merge, value []byte) {
-	merged, timed := Session{Span: m.Span, Value: value, timer: m.End}, false
+	s.clock.start()
+	merged := Session{Span: m.Span, Value: value, timer: m.End}
 	for _, part := range m.Parts {
 		if part.Start == m.Start {
-			merged.timer, timed = part.timer, true
+			merged.timer = part.timer
 		} else {
 			s.remove(key, part)
 		}
 	}
 	s.write(key, merged)
-	if !timed {
-		s.setTimer(key, merged)
-	}
+	s.setTimer(key, merged) // Even if it is set, since a torn commit may have lost it.
 }
 
 func (s *Sessions) write(key []byte, open Session) {
@@ -160,26 +159,35 @@ func (s *Sessions) fire(timer []byte, release func(Result)) error {
 		return err
 	}
 	s.key = appendOpenKey(s.key[:0], key, span.Start)
-	value, _, err := s.store.Get(s.key)
-	open, damage := readOpen(s.key[len(s.key)-8:], value)
-	if err := cmp.Or(err, damage); err != nil {
-		return err
+	value, found, err := s.store.Get(s.key)
+	if found { // Only a torn commit leaves a timer without its session.
+		var open Session
+		if open, err = readOpen(s.key[len(s.key)-8:], value); err != nil {
+			return err
+		}
+		if open.timer = span.End; open.timer < open.End {
+			s.postpone(key, open)
+		} else {
+			s.close(key, open, release)
+		}
 	}
-	if open.End != open.timer {
-		open.timer = open.End
-		s.write(key, open)
-		s.store.Delete(timer)
-		s.setTimer(key, open)
-		return nil
-	}
-	s.value = append(s.value[:0], value...)
-	open.Value = s.value[len(value)-len(open.Value):]
+	s.store.Delete(timer)
+	return err
+}
+
+func (s *Sessions) postpone(key []byte, open Session) {
+	open.timer = open.End
+	s.write(key, open)
+	s.setTimer(key, open)
+}
+
+func (s *Sessions) close(key []byte, open Session, release func(Result)) {
+	open.Value = bytes.Clone(open.Value) // The store's loan ends with the first write.
 	s.remove(key, open)
 	s.retain(key, open)
 	if s.spec.Final {
 		release(Result{Key: key, Span: open.Span, Time: open.End, Value: open.Value})
 	}
-	return nil
 }
 
 func (s *Sessions) retain(key []byte, closed Session) {

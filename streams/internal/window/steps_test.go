@@ -193,7 +193,7 @@ var shapes = map[string]shape{
 }
 
 func TestMassClosingIsSpreadOverTransactions(t *testing.T) {
-	const n = 10_000
+	const n = 20_000
 	for name, s := range shapes {
 		t.Run(name, func(t *testing.T) {
 			app := newApp("")
@@ -220,7 +220,7 @@ func TestMassClosingIsSpreadOverTransactions(t *testing.T) {
 			if !slices.EqualFunc(out, events, func(o *kgo.Record, e event) bool { return string(o.Key[:5]) == e.key }) {
 				t.Fatalf("got %d results, want one for each of %d keys, in order", len(out), n)
 			}
-			if rows := len(r.changelogs["step"]); rows > 4 {
+			if rows := len(r.changelogs["step"]); rows > clockRows+3 {
 				t.Fatalf("%d rows are left", rows)
 			}
 		})
