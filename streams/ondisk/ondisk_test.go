@@ -32,9 +32,9 @@ func open(t *testing.T, dir, app string) state.Instance {
 	return instance
 }
 
-func store(t *testing.T, instance state.Instance, name string, partition int32) state.Backend {
+func store(t *testing.T, instance state.Instance, name string) state.Backend {
 	t.Helper()
-	b, err := instance.Open(name, partition)
+	b, err := instance.Open(name, 0)
 	must(t, err)
 	return b
 }
@@ -67,7 +67,7 @@ func TestNamesStayInsideTheDirectory(t *testing.T) {
 	apps := []string{".", "..", "../out", "a/b", "a%2Fb", `a\b`, "a\n\x00"}
 	for _, app := range apps {
 		instance := open(t, dir, app)
-		must(t, store(t, instance, "../../"+app, 0).Apply(nil, state.Checkpoint{Offset: 1}))
+		must(t, store(t, instance, "../../"+app).Apply(nil, state.Checkpoint{Offset: 1}))
 		must(t, instance.Close())
 	}
 	for path, want := range map[string]int{root: 1, dir: len(apps)} {
@@ -89,7 +89,7 @@ func TestUnusablePathsAreExplained(t *testing.T) {
 func TestUnknownFormatsAreRefusedAndLeftAlone(t *testing.T) {
 	dir := t.TempDir()
 	instance := open(t, dir, "shop")
-	must(t, store(t, instance, "stock", 0).Apply(nil, state.Checkpoint{Offset: 7}))
+	must(t, store(t, instance, "stock").Apply(nil, state.Checkpoint{Offset: 7}))
 	must(t, instance.Close())
 
 	path := filepath.Join(dir, "shop.state", "FORMAT")
@@ -101,7 +101,7 @@ func TestUnknownFormatsAreRefusedAndLeftAlone(t *testing.T) {
 
 	must(t, os.WriteFile(path, []byte("millrace streams state 1\n"), 0o600))
 	instance = open(t, dir, "shop")
-	if at := store(t, instance, "stock", 0).Checkpoint(); at.Offset != 7 {
+	if at := store(t, instance, "stock").Checkpoint(); at.Offset != 7 {
 		t.Errorf("the checkpoint is %+v, want offset 7", at)
 	}
 	must(t, instance.Close())
@@ -115,7 +115,7 @@ func TestDamageIsAnErrorAndNotAMissingKey(t *testing.T) {
 	must(t, err)
 	// The first fills the checkpoint's block, so that the store opens.
 	changes := []state.Change{{Key: []byte("coffee"), Value: noise[:4<<10]}, {Key: []byte("tea"), Value: noise}}
-	must(t, store(t, instance, "stock", 0).Apply(changes, state.Checkpoint{Offset: 1}))
+	must(t, store(t, instance, "stock").Apply(changes, state.Checkpoint{Offset: 1}))
 	must(t, instance.(*database).pebble.Flush())
 	must(t, instance.Close())
 
@@ -126,7 +126,7 @@ func TestDamageIsAnErrorAndNotAMissingKey(t *testing.T) {
 	must(t, os.WriteFile(tables[0], table, 0o600))
 
 	instance = open(t, dir, "shop")
-	b := store(t, instance, "stock", 0)
+	b := store(t, instance, "stock")
 	_, _, err = b.Get(nil, []byte("tea"))
 	wantError(t, err, `"stock", partition 0`, remedy)
 	wantError(t, b.Scan(nil, nil, func(_, _ []byte) bool { return true }), `"stock", partition 0`, remedy)
@@ -146,7 +146,7 @@ func TestPowerCutLeavesWhatTheCheckpointSays(t *testing.T) {
 	valueAt := func(offset int64) []byte { return bytes.Repeat(binary.AppendVarint(nil, offset), 300) }
 	files, rng := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 1))
 	db := openOn(files)
-	b, flushed := store(t, db, "stock", 0), int64(0)
+	b, flushed := store(t, db, "stock"), int64(0)
 	for offset := int64(1); offset <= applies; offset++ {
 		var changes []state.Change
 		for key := range byte(keys) {
@@ -159,7 +159,7 @@ func TestPowerCutLeavesWhatTheCheckpointSays(t *testing.T) {
 		}
 
 		after := openOn(files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: rng.IntN(101), RNG: rng}))
-		survivor, agree := store(t, after, "stock", 0), 0
+		survivor, agree := store(t, after, "stock"), 0
 		at := survivor.Checkpoint().Offset
 		must(t, survivor.Scan(nil, nil, func(_, value []byte) bool {
 			if bytes.Equal(value, valueAt(at)) {

@@ -7,7 +7,7 @@ import (
 	"millrace/streams"
 )
 
-// A Product says when to reorder. Like all but a Sale, its key is the SKU.
+// A Product says when to reorder. Its key is the SKU, as is that of a Shipment, a Reorder and Stock.
 type Product struct {
 	ReorderAt int64 `json:"reorderAt"`
 	Lot       int64 `json:"lot"` // The supplier sells multiples of it.

@@ -62,7 +62,7 @@ func (m *model) key() []byte {
 		key[i] = "\x00\x01a\xff"[m.rng.IntN(4)]
 	}
 	if m.rng.IntN(50) == 0 {
-		key = append(key, make([]byte, 130)...)
+		key = slices.Concat(key, make([]byte, 130))
 	}
 	return key
 }
