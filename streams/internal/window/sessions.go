@@ -223,11 +223,12 @@ func QuerySessions(b state.Backend, key []byte) ([]Result, error) {
 	var damage error
 	prefix := appendKeyed(nil, tableSessions, key)
 	err := b.Scan(append(bytes.Clone(prefix), sessionOpen), append(prefix, sessionClosed+1), func(k, v []byte) bool {
-		read, session := readOpen, Session{}
+		read := readOpen
 		if k[len(prefix)] == sessionClosed {
 			read = readClosed
 		}
-		session, damage = read(k[len(prefix)+1:], bytes.Clone(v))
+		session, err := read(k[len(prefix)+1:], bytes.Clone(v))
+		damage = err
 		results = append(results, Result{Key: key, Span: session.Span, Time: session.End, Value: session.Value})
 		return damage == nil
 	})
