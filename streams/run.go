@@ -30,7 +30,7 @@ func (a *App) Run(ctx context.Context) error {
 			ID: c.ID, Brokers: c.Brokers, Client: c.Client, Storage: c.Storage, AtLeastOnce: c.AtLeastOnce,
 			CommitInterval: c.CommitInterval, SessionTimeout: c.SessionTimeout, Logger: c.Logger.With("application", c.ID),
 		}, plan)
-		return m, nil
+		return m.Host(), nil
 	})
 	if err != nil {
 		return err

@@ -74,7 +74,9 @@ func (w *worker) writeChangelogs(ctx context.Context, jobs []*job, now time.Time
 	}
 	for _, j := range jobs {
 		for _, s := range j.stores {
-			s.flushed()
+			if err := s.flushed(); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

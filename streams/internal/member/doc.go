@@ -1,7 +1,7 @@
 // Package member runs a plan's tasks against Kafka, as one member of a consumer group.
 //
 // One goroutine, the worker, runs every task and so all of the user's code. Others only
-// fetch, send heartbeats, look up offsets and watch topics. Read worker.go and commit.go first.
+// fetch, send heartbeats, look up offsets and watch topics. Read worker.go, generation.go and commit.go first.
 //
 // Exactly once rests on four rules:
 //

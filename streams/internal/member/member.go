@@ -30,11 +30,11 @@ type Config struct {
 	Logger         *slog.Logger
 }
 
-// A Member is one instance of an application. It is a task.Host.
+// A Member is one instance of an application.
 type Member struct {
-	board
-	cfg  *Config
-	plan *task.Plan
+	board board
+	cfg   *Config
+	plan  *task.Plan
 
 	client  *kgo.Client
 	group   *group
@@ -50,6 +50,9 @@ func New(cfg Config, plan *task.Plan) *Member {
 	}
 	return m
 }
+
+// Host answers queries about the member, before, during and after Run.
+func (m *Member) Host() task.Host { return &m.board }
 
 // Run processes until ctx ends, and then commits and returns nil. It is called once.
 func (m *Member) Run(ctx context.Context) (err error) {

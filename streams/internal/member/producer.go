@@ -2,10 +2,12 @@ package member
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -54,6 +56,9 @@ func newProducer(ctx context.Context, cfg *Config, topics *layout, txnID string)
 	}
 	if _, _, err := client.ProducerID(ctx); err != nil {
 		client.Close()
+		if errors.Is(err, kerr.InvalidTransactionTimeout) {
+			return nil, failed("starting the producer (keep Config.SessionTimeout within the broker's transaction.max.timeout.ms)", err)
+		}
 		return nil, failed("starting the producer", err)
 	}
 	p := &producer{client: client, txn: transaction{id: txnID}, timeout: cfg.SessionTimeout}

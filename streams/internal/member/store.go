@@ -98,10 +98,16 @@ func (s *store) write(p *producer, now time.Time) {
 }
 
 // flushed follows a successful flush, when records know their offsets.
-func (s *store) flushed() {
-	if s.last != nil {
-		s.end, s.last = s.last.Offset+1, nil
+func (s *store) flushed() error {
+	if s.last == nil {
+		return nil
 	}
+	if s.last.Offset < s.end {
+		// Committing would overwrite the note, which is the only evidence.
+		return s.wrap(fmt.Errorf("topic %s went back from offset %d to %d, so it was deleted or has lost records", s.changelog.name, s.end, s.last.Offset))
+	}
+	s.end, s.last = s.last.Offset+1, nil
+	return nil
 }
 
 // commit applies the changes that were written at now, and have since been committed.

@@ -24,7 +24,8 @@ func TestMistakesAreReportedAtTheStart(t *testing.T) {
 	r.start(joining).fails("other has 3")
 	r.start(func(i *instance) { i.from("in").To("absent") }).fails("topic absent does not exist")
 	r.start(copying, func(c *streams.Config) { c.CommitInterval = time.Hour }).fails("Config.CommitInterval")
-	r.start(copying, func(c *streams.Config) { c.SessionTimeout = 50 * time.Millisecond }).fails("Config.SessionTimeout")
+	r.start(copying, func(c *streams.Config) { c.SessionTimeout = 45 * time.Minute }).fails("group.max.session.timeout.ms")
+	r.start(copying, func(c *streams.Config) { c.SessionTimeout = 2 * time.Hour }).fails("transaction.max.timeout.ms")
 	for _, opt := range []kgo.Opt{kgo.ConsumerGroup("g"), kgo.ConsumeTopics("in"), kgo.TransactionalID("t"), kgo.DisableIdempotentWrite()} {
 		r.start(copying, func(c *streams.Config) { c.Client = []kgo.Opt{opt} }).fails("Config.Client")
 	}
