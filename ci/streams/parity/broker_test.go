@@ -41,17 +41,23 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 `
 
-func startKafka(t *testing.T) broker {
+// launchKafka starts Apache Kafka. Its result waits until Kafka serves.
+func launchKafka(t *testing.T) func(*testing.T) broker {
 	jars, addrs := classPath(t, "ci/kafka/pom.xml"), node.FreeAddrs(t, 2)
 	file := node.SecretFile(t, fmt.Sprintf(kafkaSettings, addrs[0], addrs[1], t.TempDir()))
 	ecosystem.Start(t, "format", ecosystem.Java(jars, "kafka.tools.StorageTool", "format", "-t", "c3RyZWFtcy1wYXJpdHktdA", "-c", file)).Wait()
 	kafka := ecosystem.Start(t, "kafka", ecosystem.Java(jars, "kafka.Kafka", file))
 	admin := kadm.NewClient(ecosystem.Client(t, addrs[0]))
-	kafka.Await("Kafka to serve", func() bool {
-		brokers, err := admin.ListBrokers(t.Context())
-		return err == nil && len(brokers) > 0
-	})
-	return broker(addrs[0])
+	return func(t *testing.T) broker {
+		node.Await(t, "Kafka to serve", func() bool {
+			if kafka.Exited() {
+				t.Fatal("Kafka has ended")
+			}
+			brokers, err := admin.ListBrokers(t.Context())
+			return err == nil && len(brokers) > 0
+		})
+		return broker(addrs[0])
+	}
 }
 
 // create makes topics that keep their records, however old the timestamps.
@@ -77,14 +83,14 @@ func (b broker) writeInput(t *testing.T, cases []*testCase) {
 }
 
 // createOutputs makes the topics to which one run of the cases writes.
-func (b broker) createOutputs(t *testing.T, cases []*testCase, run string) {
+func (b broker) createOutputs(t *testing.T, cases []*testCase, suffix string) {
 	var topics []string
 	for _, c := range cases {
-		topics = append(topics, c.topic(run))
+		topics = append(topics, c.topic(suffix))
 	}
 	b.create(t, topics)
 }
 
-func (b broker) readOutput(t *testing.T, c *testCase, run string) results {
-	return c.parse(t, ecosystem.ReadAll(t, string(b), c.topic(run), kgo.ReadCommitted()))
+func (b broker) readOutput(t *testing.T, c *testCase, suffix string) results {
+	return c.parse(t, ecosystem.ReadAll(t, string(b), c.topic(suffix), kgo.ReadCommitted()))
 }

@@ -36,6 +36,12 @@ const (
 	someGrace  = 7
 )
 
+// The suffixes of a case's output topics.
+const (
+	javaOutput = "java"
+	goOutput   = "go"
+)
+
 // A testCase is one step and its input.
 type testCase struct {
 	name                 string // It begins the names of the case's topics.

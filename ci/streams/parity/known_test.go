@@ -6,16 +6,15 @@ import (
 	"strings"
 )
 
-// known rewrites Kafka Streams' results in the two places where package streams differs on
-// purpose. Reference.java's retention times account for two more.
-func (c *testCase) known(reference results) results {
+// applyKnownDifferences rewrites Kafka Streams' results in the two places where package streams
+// differs on purpose. Reference.java's retention times account for two more.
+func (c *testCase) applyKnownDifferences(reference results) {
 	switch {
 	case c.kind == session && !c.final:
 		dropNeedlessTombstones(reference)
 	case c.kind == streamJoin && c.operation == leftJoin:
 		c.addOverdueUnmatched(reference)
 	}
-	return reference
 }
 
 // When a record falls inside a session, Kafka Streams deletes the session and at once writes

@@ -19,10 +19,16 @@ func classPath(t *testing.T, pom string) string {
 	return strings.TrimSpace(node.Run(t, ecosystem.Root+"/ci/kafka/classpath.sh", ecosystem.Root+"/"+pom))
 }
 
-// runReference has Kafka Streams process all of the input, and returns each case's outcome by name.
-func runReference(t *testing.T, b broker, group string, cases []*testCase) map[string]outcome {
-	const run = "java"
-	b.createOutputs(t, cases, run)
+// A reference is Kafka Streams at work on the cases.
+type reference struct {
+	java   *ecosystem.Program
+	broker broker
+	group  string
+	cases  []*testCase
+}
+
+func startReference(t *testing.T, b broker, group string, cases []*testCase) reference {
+	b.createOutputs(t, cases, javaOutput)
 	args := []string{
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=error", // It warns of each late record.
 		"-Djava.io.tmpdir=" + t.TempDir(),                // A halted JVM leaves RocksDB's library there.
@@ -32,23 +38,28 @@ func runReference(t *testing.T, b broker, group string, cases []*testCase) map[s
 		args = append(args, c.argument())
 	}
 	java := ecosystem.Start(t, "reference", ecosystem.Java(classPath(t, "examples/streams/pom.xml"), args...))
-	admin := kadm.NewClient(ecosystem.Client(t, string(b)))
-	for _, c := range cases {
+	return reference{java, b, group, cases}
+}
+
+// finish waits until all of the input is processed.
+func (r reference) finish(t *testing.T) outcomes {
+	admin := kadm.NewClient(ecosystem.Client(t, string(r.broker)))
+	for _, c := range r.cases {
 		for _, topic := range c.inputTopics() {
-			java.AwaitCaughtUp(admin, group, topic) // It commits only after its output is acknowledged.
+			r.java.AwaitCaughtUp(admin, r.group, topic) // It commits only after its output is acknowledged.
 		}
 	}
-	java.Stop()
+	r.java.Stop()
 
 	dropped := make(map[string]string)
-	for _, line := range droppedLine.FindAllStringSubmatch(java.Wait(), -1) {
+	for _, line := range droppedLine.FindAllStringSubmatch(r.java.Wait(), -1) {
 		dropped[line[1]] = line[2]
 	}
-	outcomes := make(map[string]outcome)
-	for _, c := range cases {
+	all := make(outcomes)
+	for _, c := range r.cases {
 		late, err := strconv.ParseInt(dropped[c.name], 10, 64)
 		node.Check(t, err)
-		outcomes[c.name] = outcome{c.known(b.readOutput(t, c, run)), late}
+		all[c] = outcome{r.broker.readOutput(t, c, javaOutput), late}
 	}
-	return outcomes
+	return all
 }

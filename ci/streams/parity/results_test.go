@@ -1,6 +1,7 @@
 package parity
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -16,6 +17,8 @@ type outcome struct {
 	results results
 	late    int64
 }
+
+type outcomes map[*testCase]outcome
 
 // A subject is what a result is about: a key's window, or for a join one left record. The
 // order of results is compared within a subject, and means nothing between two.
@@ -105,10 +108,10 @@ func (c *testCase) mustBeTelling(t *testing.T, o outcome) {
 	}
 }
 
-func (c *testCase) mustAgree(t *testing.T, got, want outcome) {
+func (c *testCase) mustAgree(t *testing.T, run string, got, want outcome) {
 	// Kafka Streams' joins have no such count: they report only what falls in a segment that they have deleted.
 	if got.late != want.late && c.kind != streamJoin {
-		t.Errorf("%d records were late, and in Kafka Streams %d", got.late, want.late)
+		t.Errorf("%s, %s: %d records were late, and in Kafka Streams %d", c.name, run, got.late, want.late)
 	}
 	all := maps.Clone(want.results)
 	maps.Copy(all, got.results)
@@ -116,9 +119,9 @@ func (c *testCase) mustAgree(t *testing.T, got, want outcome) {
 		return slices.Equal(got.results[s], want.results[s])
 	})
 	if len(differing) > 0 {
-		s := slices.MinFunc(differing, func(a, b subject) int { return int(a.end - b.end) })
-		t.Errorf("%d of %d results differ, first %+v:\n           Go: %v\nKafka Streams: %v\n%s",
-			len(differing), len(all), s, got.results[s], want.results[s], c.inputAround(s))
+		s := slices.MinFunc(differing, func(a, b subject) int { return cmp.Compare(a.end, b.end) })
+		t.Errorf("%s, %s: %d of %d results differ, first %+v:\n           Go: %v\nKafka Streams: %v\n%s",
+			c.name, run, len(differing), len(all), s, got.results[s], want.results[s], c.inputAround(s))
 	}
 }
 

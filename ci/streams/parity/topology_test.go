@@ -10,8 +10,8 @@ import (
 type textStream = streams.Stream[string, string]
 
 // build adds the twin of the case in Reference.java. It calls onRecord for each left record.
-func (c *testCase) build(app *streams.App, output string, onRecord func()) {
-	text := streams.String()
+func (c *testCase) build(app *streams.App, onRecord func()) {
+	text, output := streams.String(), c.topic(goOutput)
 	input := streams.From(app, c.topic(string(left)), text, text).Filter(func(_, _ string) bool {
 		onRecord()
 		return true
