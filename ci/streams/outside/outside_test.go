@@ -41,6 +41,7 @@ func TestWordCountRunsFromAModuleOfItsOwn(t *testing.T) {
 			t.Errorf("the word count links %s", pkg)
 		}
 	}
+	shell(t, n, module, "go mod vendor && test -f vendor/millrace/streams/doc.go && go list -mod vendor -deps")
 }
 
 func TestTheManualsAccessRulesAreEnough(t *testing.T) {
