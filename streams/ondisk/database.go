@@ -3,7 +3,7 @@ package ondisk
 import (
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -28,14 +28,14 @@ type database struct {
 	path   string
 	pebble *pebble.DB
 	lock   *pebble.Lock
-	failed atomic.Pointer[error] // The first failure of a flush or a compaction.
+	files  *failsafe
 }
 
 // openDatabase takes over the lock if it succeeds.
 func openDatabase(files vfs.FS, path string, lock *pebble.Lock) (*database, error) {
-	db := &database{path: path, lock: lock}
+	db := &database{path: path, lock: lock, files: newFailsafe(files)}
 	opts := &pebble.Options{
-		FS:   files,
+		FS:   db.files,
 		Lock: lock,
 		// Named, so that a newer Pebble does not change the files by itself.
 		FormatMajorVersion:    pebble.FormatTableFormatV6,
@@ -45,7 +45,7 @@ func openDatabase(files vfs.FS, path string, lock *pebble.Lock) (*database, erro
 		FlushDelayDeleteRange: 10 * time.Second,
 		Logger:                logger{path},
 		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { db.failed.CompareAndSwap(nil, &err) },
+			BackgroundError: db.files.fail,
 			// The read that found it returns an error. Pebble's default is to exit.
 			DataCorruption: func(pebble.DataCorruptionInfo) {},
 		},
@@ -54,6 +54,9 @@ func openDatabase(files vfs.FS, path string, lock *pebble.Lock) (*database, erro
 	var err error
 	if db.pebble, err = pebble.Open(path, opts); err != nil {
 		return nil, withRemedy(err)
+	}
+	if err := db.files.err(); err != nil {
+		return nil, errors.Join(withRemedy(err), db.pebble.Close())
 	}
 	return db, nil
 }
@@ -73,15 +76,18 @@ func (db *database) Close() error {
 	return nil
 }
 
-// commit refuses once background work has failed: Pebble would retry it for ever, and stall writes in silence.
+// commit refuses once a write has failed, or background work, which Pebble would retry for ever.
 func (db *database) commit(batch *pebble.Batch) error {
-	if failed := db.failed.Load(); failed != nil {
-		return *failed
+	if err := db.files.err(); err != nil {
+		return err
 	}
 	return batch.Commit(pebble.NoSync)
 }
 
 func withRemedy(err error) error {
+	if errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w; nothing is lost, so make room and start again", err)
+	}
 	return fmt.Errorf("%w; if the files are damaged, %s", err, remedy)
 }
 

@@ -26,7 +26,7 @@ import (
 // Applications may share a path, but two instances of one may not.
 //
 // All of an instance's stores share 64 MiB of cache and write buffers.
-// Pebble cannot go on after a failed write to its log, as on a full disk, and panics.
+// After a failed write, as on a full disk, Run returns an error.
 func Dir(path string) streams.Storage { return directory(path) }
 
 type directory string
