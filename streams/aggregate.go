@@ -21,12 +21,13 @@ func (s Stream[K, V]) Reduce(name string, f func(V, V) (V, error)) Table[K, V] {
 				return err
 			}
 		}
-		return t.put(withValue(r, result))
+		return t.fold(withValue(r, result))
 	})
 }
 
 // Aggregate folds the values of each key into an A, starting from its zero value.
 // add is given a copy of the result so far, which it may modify and return.
+// As with Count and Reduce, a result has the latest event time of its key's records so far.
 func Aggregate[K, V, A any](s Stream[K, V], name string, codec Codec[A], add func(K, V, A) (A, error)) Table[K, A] {
 	s.owner().need("Aggregate "+name, codec != nil && add != nil)
 	return newTable(s, name, codec, func(t *tableWriter[K, A], r record[K, V]) error {
@@ -37,6 +38,6 @@ func Aggregate[K, V, A any](s Stream[K, V], name string, codec Codec[A], add fun
 		if result, err = call3(add, r.key, r.value, result); err != nil {
 			return err
 		}
-		return t.put(withValue(r, result))
+		return t.fold(withValue(r, result))
 	})
 }

@@ -26,7 +26,8 @@ type Config struct {
 	// A dead letter is the record as it was read, from a source or a repartition topic, written in the same
 	// transaction as the results. It gains the headers streams.topic, streams.partition, streams.offset,
 	// streams.step and streams.error, which describe its first failure. The step that failed keeps its state
-	// as it was; earlier steps and other branches keep their effects.
+	// as it was; earlier steps and other branches keep their effects. A timestamp that the topic would refuse
+	// becomes the present time.
 	//
 	// A result that time released, such as a final window, is itself the dead letter. It also has the
 	// header streams.released, and its origin is the record that moved time.

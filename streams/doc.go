@@ -25,9 +25,10 @@
 // function must not modify either. A function may see a record again after a crash or a rebalance: exactly once
 // holds for topics and state, not for other effects.
 //
-// A result has the event time and the headers of the record that caused it. Keys choose partitions as they do
-// in Java's producer and franz-go's. Topics that feed the same state must be partitioned that way, and have
-// the same number of partitions; [Rekey] puts right a stream that is not.
+// A result has the event time and the headers of the record that caused it, except that an aggregate's time never
+// goes back. Keys choose partitions as they do in Java's producer and franz-go's. Topics that feed the same
+// state must have the same number of partitions and place keys alike, and in that way if a rekeyed stream
+// feeds it too. [Rekey] puts right a stream that does not.
 //
 // # Nulls
 //
@@ -38,6 +39,7 @@
 // # Bad records
 //
 // A record is bad if it does not decode or encode, if a function returns an error for it or panics, if its
-// event time is not in the years 1970 to 2261, or if a result is too large for its topic. It stops the
+// event time is not in the years 1970 to 2261, if its key is not in the partition where a rekeyed stream would
+// meet it, or if a topic would refuse a result for its size, its time or its lack of a key. It stops the
 // application with a [RecordError], or goes to [Config.DeadLetters]. It is never dropped in silence.
 package streams

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	// ErrElsewhere is returned by a query for a key whose partition another instance holds.
+	// ErrElsewhere is returned by a query for a key that may be in a partition that another instance holds.
 	ErrElsewhere = task.ErrElsewhere
 	// ErrNotReady is returned by a query while the application is not running,
 	// or the key's partition is being assigned or restored.

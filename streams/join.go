@@ -73,10 +73,11 @@ func newJoin[K, L, R, O any](left Stream[K, L], right Stream[K, R], name string,
 	if left.rekeyed && !right.rekeyed {
 		key = right.key
 	}
+	right.flow, left.flow = recoded(right.flow, right.key, key), recoded(left.flow, left.key, key)
 	left.key, right.key = key, key
 	left, right = keyed(st, left, "-left"), keyed(st, right, "-right")
 
-	store, out := st.newStore(""), newStream(st.flow, outKey, codec)
+	store, out := st.newStore(""), newStream(recoded(st.results(), key, outKey), outKey, codec)
 	spec := window.JoinSpec{Within: within.within.Milliseconds(), Grace: within.grace.Milliseconds(), Outer: f.alone != nil}
 	open := perTask(func(w *wiring) *joinStep[K, L, R, O] {
 		s := &joinStep[K, L, R, O]{
@@ -86,7 +87,7 @@ func newJoin[K, L, R, O any](left Stream[K, L], right Stream[K, R], name string,
 		s.open(spec)
 		return s
 	})
-	left.read(func(w *wiring) handler[K, L] { return open(w).fromLeft })
-	right.read(func(w *wiring) handler[K, R] { return open(w).fromRight })
+	aligned(st, left).read(func(w *wiring) handler[K, L] { return open(w).fromLeft })
+	aligned(st, right).read(func(w *wiring) handler[K, R] { return open(w).fromRight })
 	return out
 }

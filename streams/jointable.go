@@ -38,15 +38,16 @@ func joinTable[K, V, T, R any](s Stream[K, V], table Table[K, T], name string, c
 	st := newStep(s.flow, name)
 	outKey := s.key
 	// Only the table's own encoding of a key finds its partition and its entry.
-	s.key = table.changes.key
+	s.flow, s.key = recoded(s.flow, s.key, table.changes.key), table.changes.key
 	s = keyed(st, s, "")
 	st.require(table.changes.flow)
 	for _, in := range table.changes.inputs {
 		in.joined = true
 	}
+	aligned(st, table.changes)
 
-	out := newStream(st.flow, outKey, codec)
-	s.read(func(w *wiring) handler[K, V] {
+	out := newStream(recoded(st.results(), s.key, outKey), outKey, codec)
+	aligned(st, s).read(func(w *wiring) handler[K, V] {
 		t, forward := table.reader(w), out.node.open(w)
 		lookUp := func(r record[K, V]) (result R, ok bool, err error) {
 			if t.key, err = stateKey(s.key, t.key, r); err != nil {

@@ -53,7 +53,7 @@ func (s source[K, V]) declare(app *App, topic string, options []SourceOption[K, 
 }
 
 func (s source[K, V]) stream(app *App, in *input) Stream[K, V] {
-	out := newStream(flow{app: app, inputs: []*input{in}}, s.key, s.value)
+	out := newStream(flow{app: app, inputs: []*input{in}, placement: placement{hashed: in.Internal, foreign: !in.Internal}}, s.key, s.value)
 	in.sources = append(in.sources, func(w *wiring) task.Source {
 		own := s
 		own.task, own.forward = w.Task, out.node.open(w)

@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"errors"
 	"slices"
 
 	"millrace/streams/internal/state"
@@ -9,7 +8,7 @@ import (
 )
 
 // A step is a named step that keeps state. To declare one, call newStep, then keyed for each stream that it
-// reads, then newStore; make its output with newStream(step.flow, ...), and read the keyed streams.
+// reads, then newStore; make its output with newStream(step.results(), ...), and read the keyed streams, aligned.
 type step struct {
 	flow // Where its results run, once keyed has been called.
 	name string
@@ -88,19 +87,3 @@ func (s *store) open(w *wiring) taskStore {
 
 // fits must pass before Put. Its error, that the changelog would refuse the entry, is for Task.Fail.
 func (s taskStore) fits(key, value []byte) error { return s.changelog.Fits(key, value, nil) }
-
-// view calls read with the committed partition that holds partitionKey. Any goroutine may call it.
-func (s *store) view(partitionKey []byte, read func(state.Backend) error) error {
-	if s == nil {
-		return ErrNotReady
-	}
-	host := s.step.owner().host.Load()
-	if host == nil {
-		return ErrNotReady
-	}
-	err := (*host).View(s.Name, partitionKey, read)
-	if errors.Is(err, state.ErrClosed) {
-		return ErrNotReady
-	}
-	return err
-}

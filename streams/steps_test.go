@@ -129,7 +129,7 @@ func TestTopologies(t *testing.T) {
 			},
 			partitions: map[string]int32{"a": 2, "b": 7},
 			inTurn:     list{"a k=1@4", "b x=k@2", "b y=k@3"},
-			want:       list{"k=1@4", "k=1k@2", "k=1kk@3"},
+			want:       list{"k=1@4", "k=1k@4", "k=1kk@4"},
 		},
 		{
 			name: "a join drops what the table lacks, and only the stream makes results",

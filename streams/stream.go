@@ -17,6 +17,7 @@ type flow struct {
 	inputs []*input // The topics that feed it directly.
 	// rekeyed says that records may not be in their keys' partitions.
 	rekeyed bool
+	placement
 }
 
 // owner returns the stream's application. That of a zero Stream only swallows what is declared.
@@ -35,7 +36,7 @@ func (f flow) meet(call string, other flow) flow {
 		}
 		return f
 	}
-	f.rekeyed = f.rekeyed || other.rekeyed
+	f.rekeyed, f.placement = f.rekeyed || other.rekeyed, f.and(other.placement)
 	for _, in := range other.inputs {
 		if !slices.Contains(f.inputs, in) {
 			f.inputs = append(slices.Clip(f.inputs), in)
@@ -156,7 +157,7 @@ func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
 	out := newStream(s.flow, s.key, s.value)
 	s.read(out.node.open)
 	for _, other := range others {
-		out.flow = out.meet("Merge", other.flow)
+		out.flow = out.meet("Merge", recoded(other.flow, other.key, s.key))
 		other.read(out.node.open)
 	}
 	app := s.owner()

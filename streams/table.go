@@ -1,6 +1,10 @@
 package streams
 
-import "millrace/streams/internal/state"
+import (
+	"fmt"
+
+	"millrace/streams/internal/state"
+)
 
 // A Table holds the latest value of each key. The zero Table belongs to no application.
 type Table[K, V any] struct {
@@ -39,6 +43,9 @@ func (t Table[K, V]) Updates() Stream[K, V] {
 
 // Get returns a key's committed value, and whether it has one. Any goroutine may call it while the
 // application runs. It fails with [ErrElsewhere] or [ErrNotReady] if this instance cannot answer.
+//
+// Unless the table follows a [Rekey], a producer chose the key's partition by a rule of its own. Get then looks
+// in all that this instance holds, and can tell that a key has no value only if it holds every one.
 func (t Table[K, V]) Get(key K) (value V, found bool, err error) {
 	if t.changes.key == nil {
 		return value, false, ErrNotReady
@@ -48,14 +55,16 @@ func (t Table[K, V]) Get(key K) (value V, found bool, err error) {
 		return value, false, err
 	}
 	var data []byte
-	err = t.store.view(partitionKey(t.changes.key, encoded), func(b state.Backend) (err error) {
+	err = t.store.search(partitionKey(t.changes.key, encoded), func(b state.Backend) (_ bool, err error) {
 		data, found, err = b.Get([]byte{}, encoded)
-		return err
+		return found, err
 	})
 	if err != nil || !found {
 		return value, false, err
 	}
-	value, err = decode(t.changes.value, "state", data)
+	if _, data, err = splitRow(data); err == nil {
+		value, err = decode(t.changes.value, "state", data)
+	}
 	return value, err == nil, err
 }
 
@@ -63,8 +72,8 @@ func (t Table[K, V]) Get(key K) (value V, found bool, err error) {
 func newTable[K, V, A any](s Stream[K, V], name string, codec Codec[A], apply func(*tableWriter[K, A], record[K, V]) error) Table[K, A] {
 	st := newStep(s.flow, name)
 	s = keyed(st, s, "")
-	table := Table[K, A]{changes: newStream(st.flow, s.key, codec), store: st.newStore("")}
-	s.read(func(w *wiring) handler[K, V] {
+	table := Table[K, A]{changes: newStream(st.results(), s.key, codec), store: st.newStore("")}
+	aligned(st, s).read(func(w *wiring) handler[K, V] {
 		t := &tableWriter[K, A]{tableReader: table.reader(w), forward: table.changes.node.open(w)}
 		return func(r record[K, V]) {
 			var err error
@@ -82,20 +91,25 @@ func newTable[K, V, A any](s Stream[K, V], name string, codec Codec[A], apply fu
 // A tableReader looks up keys in a task's partition of a table.
 type tableReader[V any] struct {
 	wiring *wiring
+	name   string
 	store  taskStore
 	codec  Codec[V]
 	key    []byte // That of the record in process.
+	time   int64  // The event time of what get last found, or zero.
 }
 
 func (t Table[K, V]) reader(w *wiring) tableReader[V] {
-	return tableReader[V]{wiring: w, store: t.store.open(w), codec: t.changes.value}
+	return tableReader[V]{wiring: w, name: t.store.Name, store: t.store.open(w), codec: t.changes.value}
 }
 
 // get returns the value of t.key. A store that fails also halts the task, for which no record is to blame.
 func (t *tableReader[V]) get() (value V, found bool, err error) {
 	data, found, err := t.store.Get(t.key)
+	if t.time = 0; found {
+		t.time, data, err = splitRow(data)
+	}
 	if err != nil {
-		t.wiring.Halt(err)
+		t.wiring.Halt(fmt.Errorf("step %s: %w", t.name, err))
 	}
 	if err != nil || !found {
 		return value, false, err
@@ -111,8 +125,14 @@ type tableWriter[K, V any] struct {
 	value   []byte
 }
 
+// fold is put for a result that follows from get. As in Kafka Streams, its key's time never goes back.
+func (t *tableWriter[K, V]) fold(r record[K, V]) error {
+	r.time = max(r.time, t.time)
+	return t.put(r)
+}
+
 func (t *tableWriter[K, V]) put(r record[K, V]) (err error) {
-	if t.value, err = encode(t.codec, "state", t.value[:0], r.value); err != nil {
+	if t.value, err = encode(t.codec, "state", appendRowHead(t.value[:0], r.time), r.value); err != nil {
 		return err
 	}
 	if err := t.store.fits(t.key, t.value); err != nil {

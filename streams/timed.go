@@ -42,7 +42,7 @@ func (s *timedStep) start(state timedState, err error, sweep func() error) {
 func (s *timedStep) ok(err error) bool {
 	if err != nil {
 		s.halted = true
-		s.Halt(fmt.Errorf("streams: step %s: %w", s.name, err))
+		s.Halt(fmt.Errorf("step %s: %w", s.name, err))
 	}
 	return !s.halted
 }

@@ -71,10 +71,10 @@ func newWindowTable[K, V, A any](ws WindowedStream[K, V], name string, codec Cod
 		st.owner().mistake("step %s: %w", name, err)
 	}
 	s := keyed(st, ws.stream, "")
-	changes := newStream(st.flow, WindowedKey(s.key, ws.windows), codec)
+	changes := newStream(st.results(), WindowedKey(s.key, ws.windows), codec)
 	changes.rekeyed = true
 	t := WindowTable[K, A]{Table[Windowed[K], A]{changes: changes, store: st.newStore("")}, s.key, ws.windows}
-	s.read(func(w *wiring) handler[K, V] { return openWindowStep(w, t, f) })
+	aligned(st, s).read(func(w *wiring) handler[K, V] { return openWindowStep(w, t, f) })
 	return t
 }
 
@@ -97,13 +97,13 @@ func (t WindowTable[K, V]) Get(key K) ([]WindowValue[V], error) {
 		return nil, err
 	}
 	var results []window.Result
-	err = t.table.store.view(partitionKey(t.key, encoded), func(b state.Backend) (err error) {
+	err = t.table.store.search(partitionKey(t.key, encoded), func(b state.Backend) (_ bool, err error) {
 		if t.windows.sessions {
 			results, err = window.QuerySessions(b, encoded)
 		} else {
 			results, err = window.QueryFixed(b, t.windows.spec(), encoded)
 		}
-		return err
+		return len(results) > 0, err
 	})
 	if err != nil {
 		return nil, err

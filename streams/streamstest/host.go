@@ -205,9 +205,12 @@ func (h *host) commit() error {
 	return nil
 }
 
-func (h *host) View(store string, partitionKey []byte, read func(state.Backend) error) error {
-	partitions := h.stores[store]
-	return read(partitions[task.Partition(partitionKey, int32(len(partitions)))].Backend())
+func (h *host) View(store string, read func([]task.Shelf) error) error {
+	var shelves []task.Shelf
+	for _, s := range h.stores[store] {
+		shelves = append(shelves, task.Shelf{Here: true, Backend: s.Backend()})
+	}
+	return read(shelves)
 }
 
 func (h *host) Stats() task.Stats {

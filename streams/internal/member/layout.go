@@ -31,6 +31,8 @@ type topic struct {
 	partitions    int32
 	batchBytes    int32
 	tombstoneLife time.Duration
+	compacted     bool
+	times         *task.TimeLimit
 }
 
 // A layout is a plan, with the topics that it found or created. It never changes.
@@ -83,7 +85,7 @@ func (l *layout) largestBatch() (bytes int) {
 func (l *layout) forTasks() map[string]task.Topic {
 	topics := map[string]task.Topic{}
 	for name, t := range l.topics {
-		topics[name] = task.Topic{Partitions: t.partitions, MaxBytes: int(t.batchBytes)}
+		topics[name] = task.Topic{Partitions: t.partitions, MaxBytes: int(t.batchBytes), Compacted: t.compacted, Times: t.times}
 	}
 	return topics
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -110,7 +111,10 @@ func (m *Member) find(ctx context.Context, l *layout, names []string, wait time.
 		for _, name := range names {
 			switch t := described[name]; t.ErrorCode {
 			case 0:
-				l.topics[name] = &topic{name, t.TopicID, int32(len(t.Partitions)), defaultBatchBytes, defaultTombstoneLife}
+				l.topics[name] = &topic{
+					name: name, id: t.TopicID, partitions: int32(len(t.Partitions)),
+					batchBytes: defaultBatchBytes, tombstoneLife: defaultTombstoneLife,
+				}
 			case kerr.UnknownTopicOrPartition.Code, kerr.LeaderNotAvailable.Code:
 				missing = append(missing, name)
 			default:
@@ -173,6 +177,7 @@ func (m *Member) readSettings(ctx context.Context, l *layout) error {
 		if ms, err := strconv.ParseInt(settings["delete.retention.ms"], 10, 64); err == nil {
 			t.tombstoneLife = time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 		}
+		t.compacted, t.times = strings.Contains(settings["cleanup.policy"], "compact"), timeLimit(settings)
 		if policy := settings["cleanup.policy"]; policy != "compact" && l.isChangelog(t.name) {
 			return fmt.Errorf("topic %s holds state, which its cleanup.policy of %q would lose; set that to compact", t.name, policy)
 		}
@@ -180,11 +185,24 @@ func (m *Member) readSettings(ctx context.Context, l *layout) error {
 	return nil
 }
 
+// timeLimit returns nil for a topic whose broker sets the timestamps, or does not name its limits.
+func timeLimit(settings map[string]string) *task.TimeLimit {
+	before, errBefore := strconv.ParseInt(settings["message.timestamp.before.max.ms"], 10, 64)
+	after, errAfter := strconv.ParseInt(settings["message.timestamp.after.max.ms"], 10, 64)
+	if errBefore != nil || errAfter != nil || settings["message.timestamp.type"] == "LogAppendTime" {
+		return nil
+	}
+	return &task.TimeLimit{Before: before, After: after, Now: time.Now}
+}
+
 func (m *Member) settingsOf(ctx context.Context, name string) (map[string]string, error) {
 	req := kmsg.NewPtrDescribeConfigsRequest()
 	req.Resources = []kmsg.DescribeConfigsRequestResource{{
 		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name,
-		ConfigNames: []string{"max.message.bytes", "delete.retention.ms", "cleanup.policy"},
+		ConfigNames: []string{
+			"max.message.bytes", "delete.retention.ms", "cleanup.policy",
+			"message.timestamp.type", "message.timestamp.before.max.ms", "message.timestamp.after.max.ms",
+		},
 	}}
 	resp, err := req.RequestWith(ctx, m.client)
 	if err != nil {

@@ -77,9 +77,13 @@ func (t *Task) reject(letter *kgo.Record) {
 		t.Halt(t.plan.Report(bad))
 		return
 	}
-	err := t.Output(t.plan.DeadLetters).Emit(Message{
+	out, at := t.Output(t.plan.DeadLetters), max(letter.Timestamp.UnixMilli(), 0)
+	if out.timely(at) != nil {
+		at = out.now // Its time may be just what is wrong with it.
+	}
+	err := out.Emit(Message{
 		Key: letter.Key, Value: letter.Value, PartitionKey: letter.Key,
-		Time:    max(letter.Timestamp.UnixMilli(), 0),
+		Time:    at,
 		Headers: slices.Concat(letter.Headers, bad.headers()),
 	})
 	if err != nil {

@@ -6,19 +6,24 @@ import (
 	"millrace/streams/internal/state"
 )
 
-// The errors of Host.View, which package streams exports.
+// The errors of queries, which package streams exports.
 var (
-	ErrElsewhere = errors.New("streams: another instance holds this key")
+	ErrElsewhere = errors.New("streams: another instance may hold this key")
 	ErrNotReady  = errors.New("streams: the state is not ready: the application is not running, or is rebalancing or restoring")
 )
 
 // A Host runs a plan's tasks: a member of a consumer group, or the test driver.
 // Its methods are called from any goroutine, also after it has stopped.
 type Host interface {
-	// View calls read with the committed state of the partition of a store that holds partitionKey,
-	// and keeps that state open until read returns.
-	View(store string, partitionKey []byte, read func(state.Backend) error) error
+	// View calls read with the partitions of a store, and keeps them open until read returns.
+	View(store string, read func([]Shelf) error) error
 	Stats() Stats
+}
+
+// A Shelf is one partition of a store.
+type Shelf struct {
+	Here    bool          // It is assigned to this host.
+	Backend state.Backend // The committed state. Nil until it is restored.
 }
 
 // Counts are what tasks have done.

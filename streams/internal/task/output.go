@@ -22,6 +22,7 @@ type Output struct {
 	task  *Task
 	name  string
 	topic Topic
+	now   int64 // The last reading of topic.Times.Now.
 }
 
 // Output returns a sink, a repartition topic or a changelog of the plan.
@@ -29,10 +30,10 @@ func (t *Task) Output(topic string) *Output {
 	return &Output{task: t, name: topic, topic: t.env.Topics[topic]}
 }
 
-// Emit writes m, unless the task has stopped. It fails if m is too large.
+// Emit writes m, unless the task has stopped. It fails if the topic would refuse m.
 func (o *Output) Emit(m Message) error {
 	t := o.task
-	if err := o.Fits(m.Key, m.Value, m.Headers); err != nil || t.stopping() {
+	if err := o.admits(m); err != nil || t.stopping() {
 		return err
 	}
 	r := t.arena.record()

@@ -35,7 +35,9 @@ type Topic struct {
 	Partitions int32
 	// MaxBytes bounds a batch of one uncompressed record: the lower of the topic's max.message.bytes
 	// and the producer's limit. Zero is no bound.
-	MaxBytes int
+	MaxBytes  int
+	Compacted bool
+	Times     *TimeLimit // Nil admits any.
 }
 
 // A Source decodes the records of an input, and passes them to the steps that read it.
@@ -186,6 +188,12 @@ func (t *Task) TakeCounts() Counts {
 
 // Store returns the task's part of one of the stage's stores.
 func (t *Task) Store(name string) *state.Store { return t.env.Stores[name] }
+
+// Partition returns the task's number.
+func (t *Task) Partition() int32 { return t.partition }
+
+// Partitions returns how many a topic of the plan has.
+func (t *Task) Partitions(topic string) int32 { return t.env.Topics[topic].Partitions }
 
 // OnFlush has Flush call f.
 func (t *Task) OnFlush(f func()) { t.flushes = append(t.flushes, f) }

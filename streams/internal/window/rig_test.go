@@ -68,8 +68,8 @@ func (r *rig) must(err error) {
 	}
 }
 
-func (r *rig) View(store string, _ []byte, read func(state.Backend) error) error {
-	return read(r.stores[store].Backend())
+func (r *rig) View(store string, read func([]task.Shelf) error) error {
+	return read([]task.Shelf{{Here: true, Backend: r.stores[store].Backend()}})
 }
 
 func (r *rig) Stats() task.Stats { return task.Stats{Counts: r.counts} }
