@@ -44,13 +44,12 @@ func (e event) record(c *testCase) *kgo.Record {
 
 // generate makes a case's input, in the order of writing. Each partition has a clock of
 // its own, so that a stream time shared between them would show.
-func generate(rng *rand.Rand, c *testCase) []event {
+func generate(rng *rand.Rand, c *testCase) (events []event) {
 	var clocks [partitions]int64 // The first starts at the epoch, where windows are cut short.
 	for p := 1; p < partitions; p++ {
 		clocks[p] = 1_700_000_000_000 + rng.Int64N(1000)
 	}
-	events := make([]event, eventsPerTopic*len(c.inputTopics()))
-	for i := range events {
+	for i := range eventsPerTopic * len(c.inputTopics()) {
 		e := event{id: i + 1, side: left, key: fmt.Sprint("k", rng.IntN(keys))}
 		e.partition = partitionOf(e.key)
 		clocks[e.partition] += step(rng)
@@ -58,7 +57,7 @@ func generate(rng *rand.Rand, c *testCase) []event {
 		if c.isJoin() && rng.IntN(2) == 0 {
 			e.side, e.tombstone = right, c.kind == tableJoin && rng.IntN(4) == 0
 		}
-		events[i] = e
+		events = append(events, e)
 	}
 	for k := range keys { // These close the windows of all before them, and their own stay open.
 		e := event{id: len(events) + 1, side: left, key: fmt.Sprint("k", k)}
