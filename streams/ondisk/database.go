@@ -15,7 +15,7 @@ import (
 
 const (
 	cacheSize    = 64 << 20 // Pebble takes the memtables out of it.
-	memTableSize = 8 << 20
+	memTableSize = 4 << 20
 
 	remedy = "delete the directory, and the next start rebuilds it from the changelogs"
 )
