@@ -11,6 +11,7 @@ type queue struct {
 	Input
 	sources []Source
 	behind  bool
+	sample  sample
 
 	records []*kgo.Record // Those before head are spent, and nil.
 	head    int

@@ -60,6 +60,7 @@ type Task struct {
 	counts    Counts
 	late      int64 // Unlike counts, never reset.
 	arena     arena
+	sampling  bool // See compareRules.
 
 	current *kgo.Record // The input record in process, or the last one.
 	failure failure     // The first failure of current, or of the result being released.
@@ -79,11 +80,16 @@ func New(plan *Plan, stage *Stage, partition int32, env Env) *Task {
 			t.inputs = append(t.inputs, &queue{Input: in, sources: sources, behind: true})
 		}
 	}
+	t.sampling = len(stage.Stores) > 0 && len(t.inputs) > 1 && t.Partitions(t.inputs[0].Topic) > 1
 	return t
 }
 
 // Add queues a record of one of the task's inputs, in offset order. A control record only moves the offset.
-func (t *Task) Add(r *kgo.Record) { t.input(r.Topic).push(r) }
+func (t *Task) Add(r *kgo.Record) {
+	q := t.input(r.Topic)
+	t.compareRules(q, r)
+	q.push(r)
+}
 
 // SetBehind says whether an input has committed records that have not been added yet. While such an
 // input is empty the task waits, since its next record may be the earliest. Every input starts behind.
