@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -168,7 +169,9 @@ func (w *worker) take(f *fetch) error {
 		if err := j.take(r); err != nil {
 			return err
 		}
-		w.startIfRestored(j)
+		if err := w.startIfRestored(j); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -181,13 +184,27 @@ func (w *worker) locate(at location) error {
 	if err := j.locate(at, w.layout); err != nil {
 		return err
 	}
-	w.startIfRestored(j)
-	return nil
+	return w.startIfRestored(j)
 }
 
-func (w *worker) startIfRestored(j *job) {
+func (w *worker) checkStart(j *job) error {
+	if !w.producer.transactional() {
+		return nil
+	}
+	err := j.checkStart(w.cfg.ID)
+	if err == nil {
+		return nil
+	}
+	// A member that was replaced since it asked for the offsets has read its successor's state.
+	return cmp.Or(w.group.confirm(context.Background()), err)
+}
+
+func (w *worker) startIfRestored(j *job) error {
 	if j.running() || !j.restored() {
-		return
+		return nil
+	}
+	if err := w.checkStart(j); err != nil {
+		return err
 	}
 	env := task.Env{Topics: w.topics, Stores: map[string]*state.Store{}, Emit: w.producer.produce, Logger: w.cfg.Logger}
 	for _, s := range j.stores {
@@ -198,4 +215,5 @@ func (w *worker) startIfRestored(j *job) {
 	}
 	j.task = task.New(w.plan, w.plan.Stages[j.id.stage], j.id.partition, env)
 	w.board.show(w.layout, w.jobs)
+	return nil
 }

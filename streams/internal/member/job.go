@@ -2,6 +2,7 @@ package member
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"millrace/streams/internal/state"
@@ -10,11 +11,12 @@ import (
 
 // A job is a task that this member holds. It is first located, then restores its stores, and then runs.
 type job struct {
-	id     taskID
-	stores []*store
-	inputs []*input   // Nil until it is located.
-	task   *task.Task // Nil until it runs.
-	worked bool       // Since the last commit. Closing windows is work that moves no offset.
+	id      taskID
+	stores  []*store
+	inputs  []*input   // Nil until it is located.
+	task    *task.Task // Nil until it runs.
+	resumes bool       // See location.
+	worked  bool       // Since the last commit. Closing windows is work that moves no offset.
 }
 
 // An input is a partition that a job reads.
@@ -46,6 +48,7 @@ func (j *job) restored() bool {
 }
 
 func (j *job) locate(at location, l *layout) error {
+	j.resumes = at.resumes
 	for _, o := range at.inputs {
 		c := cursor{topic: l.topics[o.topic], partition: o.partition, next: o.next, job: j}
 		j.inputs = append(j.inputs, &input{cursor: c, committed: o.next, processed: o.next})
@@ -53,6 +56,29 @@ func (j *job) locate(at location, l *layout) error {
 	for i, s := range j.stores {
 		if err := s.beginRestore(j, at.changelogs[i], at.time); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkStart fails if restored state has outlived its offsets. A transaction commits both or neither.
+func (j *job) checkStart(group string) error {
+	if j.resumes {
+		return nil
+	}
+	for _, s := range j.stores {
+		empty := true
+		err := s.Backend().Scan(nil, nil, func(_, _ []byte) bool {
+			empty = false
+			return false
+		})
+		if !empty {
+			err = fmt.Errorf("group %s has no offset for %v, so records that the state reflects would be applied to it again. "+
+				"If the offsets expired or were deleted, start afresh under a new Config.ID; "+
+				"if the topic is new to the step, reset the group to its start", group, j.inputs[0].id())
+		}
+		if err != nil {
+			return s.wrap(err)
 		}
 	}
 	return nil

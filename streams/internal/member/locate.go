@@ -24,6 +24,7 @@ type span struct{ start, end int64 }
 type location struct {
 	id         taskID
 	inputs     []offset
+	resumes    bool      // The group has an offset for some input.
 	changelogs []span    // By store.
 	time       time.Time // Whatever follows the spans was written later.
 	err        error
@@ -111,6 +112,7 @@ func (l *locator) place(id taskID, s *survey) (at location, ready bool) {
 	for _, p := range l.layout.inputs(id) {
 		log, known := s.span(p)
 		o, stable := s.committed[p]
+		at.resumes = at.resumes || o.next >= 0
 		switch {
 		case !known || !stable:
 			return at, false

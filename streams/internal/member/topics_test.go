@@ -87,6 +87,10 @@ func TestWhatWasLostBetweenRunsIsNotSkipped(t *testing.T) {
 	t.Parallel()
 	for want, lose := range map[string]func(*rig){
 		"state was committed up to 1": func(r *rig) { r.delete(changelog) },
+		"would be applied to it again": func(r *rig) {
+			_, err := r.admin.DeleteGroup(r.ctx, appID) // As when its offsets expire.
+			r.must(err)
+		},
 		"records from 1 on were deleted before they were processed": func(r *rig) {
 			_, err := r.admin.DeleteRecords(r.ctx, kadm.OffsetsList{{Topic: "in", At: 2}}.Offsets())
 			r.must(err)
