@@ -29,7 +29,7 @@ func TestResultsStayExactInAStorm(t *testing.T) {
 	finish := s.flow(1000)
 	s.awaitCommitted(events)
 	s.compactEagerly()
-	faults := []func(){s.add, s.stopOne, s.killOnDisk, s.killInMemory, s.killNewcomer, s.pause, s.killBroker, s.pauseBroker}
+	faults := []func(){s.add, s.stopOne, s.killOnDisk, s.killInMemory, s.killNewcomer, s.killAll, s.pause, s.killBroker, s.pauseBroker}
 	for more := true; more; more = time.Since(s.began) < *duration {
 		for _, i := range s.dice.Perm(len(faults)) {
 			faults[i]()
@@ -46,7 +46,7 @@ func TestResultsStayExactInAStorm(t *testing.T) {
 }
 
 // A storm does not wait for the application to recover from one fault before the next, except
-// as far as it takes to find an open transaction. One instance in memory and one on disk always run.
+// as far as it takes to find an open transaction. After each, an instance in memory and one on disk run.
 type storm struct {
 	*rig
 	dice  *rand.Rand
@@ -136,6 +136,31 @@ func (s *storm) killNewcomer() {
 	p := s.launch(s.heads())
 	s.linger(time.Second)
 	s.kill(p)
+}
+
+// killAll leaves a successor alone on a used directory, so that it is sure to get the tasks that are stored there.
+func (s *storm) killAll() {
+	last := s.oldest(true)
+	s.freezeInTransaction(last)
+	s.logf("killing all")
+	for _, p := range s.running {
+		if p.Kill(); p.onDisk() && p != last {
+			s.spareDirs = append(s.spareDirs, p.Dir)
+		}
+	}
+	s.running, s.spareDirs = nil, slices.Insert(s.spareDirs, 0, last.Dir)
+	s.awaitRestored(s.launch(true))
+	s.awaitRestored(s.launch(false))
+}
+
+func (s *storm) awaitRestored(p *process) {
+	s.t.Helper()
+	s.await(p.Name+" to restore its tasks", func(context.Context) error {
+		if now := p.status(); now.Running == 0 || now.Restoring > 0 {
+			return fmt.Errorf("it is at %+v", now)
+		}
+		return nil
+	})
 }
 
 func (s *storm) kill(p *process) {
