@@ -126,9 +126,14 @@ linters:
           deny: [{ pkg: millrace/, desc: it stands above broker }]
         bench:
           list-mode: lax
-          files: ["${base-path}/bench/**", "!$test"]
+          files: ["${base-path}/bench/**", "!${base-path}/bench/cmd/counter/**", "!$test"]
           allow: [millrace/netio, millrace/engine, millrace/replication, millrace/coordinator, millrace/broker, millrace/bench]
           deny: [{ pkg: millrace/, desc: it stands above bench }]
+        counter:
+          list-mode: lax
+          files: ["${base-path}/bench/cmd/counter/**"]
+          allow: [millrace/streams]
+          deny: [{ pkg: millrace/, desc: its memory is measured and must be an application's }]
         tools:
           list-mode: lax
           files: ["${base-path}/tools/**", "!$test"]

@@ -68,6 +68,15 @@ func (c *Client) Ends(ctx context.Context, topic string) ([]int64, error) {
 	return offsets(ctx, topic, c.admin.ListEndOffsets)
 }
 
+// Committed adds up a group's offsets in a topic. Those of an open transaction do not count.
+func (c *Client) Committed(ctx context.Context, group, topic string) (sum int64, err error) {
+	committed, err := c.admin.FetchOffsets(ctx, group)
+	for _, offset := range committed[topic] {
+		sum += max(offset.At, 0)
+	}
+	return sum, cmp.Or(err, committed.Error())
+}
+
 func offsets(ctx context.Context, topic string, list func(context.Context, ...string) (kadm.ListedOffsets, error)) ([]int64, error) {
 	listed, err := list(ctx, topic)
 	if err = cmp.Or(err, listed.Error()); err == nil && len(listed[topic]) == 0 {

@@ -84,6 +84,10 @@ var layouts = []layout{
 		results.CopierRSS, results.CopierCores, results.CompilerCores)},
 	{results.MirrorLag, "The lag of a copy", "Round trip, codec", withCPU(
 		results.EndToEndP50, results.EndToEndP99, results.CopierRSS, results.CopierCores, results.CompilerCores)},
+	{results.StreamsCount, "A windowed count", "State", withCPU(
+		results.CountedPerSecond, results.CounterCPUPerRecord, results.CounterRSS, results.HeapBytes,
+		results.CounterCores, results.CompilerCores, results.CollectorCores)},
+	{results.StreamsRestore, "Restoring a million keys", "State", []results.Metric{results.RestoreSeconds}},
 	{results.Limits, "The machine's limits", "", []results.Metric{
 		results.DurableWriteP50, results.DurableWriteP99, results.DiskBytesPerSecond,
 		results.RoundTripP50, results.LoopbackBytesPerSecond}},
@@ -174,7 +178,8 @@ func caveat(run *results.Run, k key) string {
 // markdown leaves a lone Millrace's altered forms to the table of choices.
 func (l layout) markdown(run *results.Run) string {
 	keys := slices.DeleteFunc(l.cases(run), func(k key) bool {
-		return !run.Part.Clustered() && run.Part != results.MirrorPart && k.contender != results.Host && !slices.Contains(brokers, k.contender)
+		return !run.Part.Clustered() && run.Part != results.MirrorPart && run.Part != results.StreamsPart &&
+			k.contender != results.Host && !slices.Contains(brokers, k.contender)
 	})
 	return l.table(run, keys, escape).markdown()
 }

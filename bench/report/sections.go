@@ -28,6 +28,8 @@ func sections(run *results.Run, images map[results.Scenario]string) []section {
 		return tenantSections(run)
 	case results.MirrorPart:
 		return mirrorSections(run)
+	case results.StreamsPart:
+		return streamsSections(run)
 	}
 	all := []section{
 		{"targets", "Targets", targetsMarkdown(run)},

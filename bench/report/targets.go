@@ -33,6 +33,8 @@ func (j judge) targets() []target {
 		return j.tenants()
 	case results.MirrorPart:
 		return j.mirror()
+	case results.StreamsPart:
+		return j.streams()
 	}
 	return slices.Concat(
 		j.million(results.Lean), j.million(results.Franz), j.smallBatches(100), j.smallBatches(1000),

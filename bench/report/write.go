@@ -18,8 +18,8 @@ import (
 // with a heading. If the markers do not pair up, nothing is written. A run of the group
 // part has only "group-targets" and its scenarios', one of the cluster part only
 // "cluster-targets", "slow-disk-seconds" and its scenarios', one of the transaction part
-// only "transaction-targets" and "transactions", and one of the tenant or the mirror part only
-// "tenant-targets" or "mirror-targets" and its scenarios'. Each part leaves the others' alone.
+// only "transaction-targets" and "transactions", and one of the tenant, mirror or streams part only
+// "tenant-targets", "mirror-targets" or "streams-targets" and its scenarios'. Each part leaves the others' alone.
 //
 // A plot for which the run has no data is neither written nor linked.
 func Write(run *results.Run, markdownPath, plotDir string) error {

@@ -137,6 +137,18 @@ const (
 	CopierRSS            Metric = "copier_peak_rss_bytes"
 )
 
+// The streams metrics.
+const (
+	CountedPerSecond    Metric = "counted_records_per_second" // committed
+	CounterCPUPerRecord Metric = "counter_cpu_us_per_record"  // of the counting process, without a JVM's compiler
+	CounterCores        Metric = "counter_cores"
+	CounterRSS          Metric = "counter_peak_rss_bytes" // from the job's beginning
+	CollectorCores      Metric = "collector_cores"        // the part of CounterCores in a JVM's garbage collector
+	HeapBytes           Metric = "heap_bytes"             // a JVM's
+	// RestoreSeconds runs from beginning a job without local state until it has committed a result in every partition.
+	RestoreSeconds Metric = "restore_seconds"
+)
+
 // The machine metrics.
 const (
 	DurableWriteP50        Metric = "durable_write_p50_us" // overwriting 4 KiB with O_DIRECT and O_DSYNC

@@ -46,6 +46,12 @@ const (
 	MirrorMaker    Contender = "mirrormaker" // Apache Kafka's MirrorMaker 2
 )
 
+// The stream processors. They take turns on the same broker, which is Millrace.
+const (
+	MillraceStreams Contender = "millrace-streams" // the Go library
+	KafkaStreams    Contender = "kafka-streams"
+)
+
 // A Scenario is a kind of load. Unless it says otherwise, Millrace and KafkaDefault
 // run it, with the lean driver, acks=all, 16 partitions and 100 incompressible bytes
 // a record, and it has no variant.
@@ -162,6 +168,15 @@ const (
 	MirrorLag Scenario = "mirror-lag"
 )
 
+// The scenarios of the stream processors. Variants: StateKinds.
+const (
+	// StreamsCount counts a backlog by key in tumbling windows, exactly once. In place of the load metrics it has
+	// the streams metrics but RestoreSeconds, the cores and PeakRSS. CompilerCores is the processor's.
+	StreamsCount Scenario = "streams-count"
+	// StreamsRestore starts a count whose changelog has a million keys. It has only RestoreSeconds.
+	StreamsRestore Scenario = "streams-restore"
+)
+
 // MirrorRate is the records a second at which lag is measured.
 const MirrorRate = 20_000
 
@@ -195,6 +210,9 @@ const (
 	SmallWrites Variant = "small"
 	BulkWrites  Variant = "bulk"
 	Reads       Variant = "read"
+
+	InMemory Variant = "memory"
+	OnDisk   Variant = "disk" // Pebble, or RocksDB
 )
 
 // MirrorDistance is the round trip between two distant sites.
@@ -208,6 +226,8 @@ var (
 
 	MirrorCodecs     = []string{"none", "lz4"}
 	MirrorRoundTrips = []time.Duration{0, MirrorDistance}
+
+	StateKinds = []Variant{InMemory, OnDisk}
 )
 
 // Count is the variant for a rate or a number of partitions.

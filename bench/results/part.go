@@ -13,6 +13,7 @@ const (
 	TransactionPart Part = "transactions" // "make bench-transactions": three nodes too
 	TenantPart      Part = "tenants"      // "make bench-tenants": one node, with TLS, logins, ACLs and quotas
 	MirrorPart      Part = "mirror"       // "make bench-mirror": two lone nodes, and what copies between them
+	StreamsPart     Part = "streams"      // "make bench-streams": one node, and what processes its streams
 )
 
 // Clustered reports whether the part runs on three nodes.
@@ -31,6 +32,8 @@ func (s Scenario) Part() Part {
 		return TenantPart
 	case MirrorDrain, MirrorLag:
 		return MirrorPart
+	case StreamsCount, StreamsRestore:
+		return StreamsPart
 	}
 	return LogPart
 }

@@ -16,6 +16,7 @@ type Options struct {
 	Binary    string // Millrace.
 	Commit    string // What the results call Binary.
 	Base      string // Another build, to take turns with Binary; optional.
+	Counter   string // bench/cmd/counter, for the streams part.
 	ClassPath string // Kafka's jars.
 	Dir       string // On the disk to measure. The run works in a new directory in it.
 	Out       string // The JSON file, rewritten after every sample.

@@ -30,6 +30,7 @@ const (
 
 func (s setup) is(c results.Contender) bool { return slices.Contains(s.contenders, c) }
 func (s setup) twoSites() bool              { return s.is(results.MirrorMaker) }
+func (s setup) counts() bool                { return s.is(results.KafkaStreams) }
 func (s setup) kafka() bool                 { return s.is(results.KafkaDefault) || s.is(results.KafkaEager) }
 
 func just(c results.Contender) []results.Contender { return []results.Contender{c} }
@@ -51,6 +52,7 @@ var setups = []setup{
 	{contenders: just(results.MillraceSpaced), flags: []string{"--set", "journal.commit.spacing.ms=2"}},
 	{contenders: just(results.MillracePatient), flags: []string{"--set", "replica.slow.sync.ms=0"}},
 	{contenders: copiers},
+	{contenders: counters, flags: []string{"--set", "group.initial.rebalance.delay.ms=0"}},
 }
 
 var topicSettings = map[results.Contender]map[string]string{
@@ -58,7 +60,7 @@ var topicSettings = map[results.Contender]map[string]string{
 }
 
 func allContenders() []results.Contender {
-	return append(slices.Concat(just(results.Host), everyone, copiers), results.MillraceOneFetch, results.MillraceOneLargeFetch, results.MillracePatient, results.MillraceSpaced, results.KafkaEager)
+	return append(slices.Concat(just(results.Host), everyone, copiers, counters), results.MillraceOneFetch, results.MillraceOneLargeFetch, results.MillracePatient, results.MillraceSpaced, results.KafkaEager)
 }
 
 // A turn is a step for one contender.
@@ -95,7 +97,9 @@ func (s session) clustered() bool { return s.turns[0].scenario.Part().Clustered(
 
 // needsJava is true of a failover too, for its producer.
 func (s session) needsJava() bool {
-	return s.kafka() || s.turns[0].restarts() || slices.ContainsFunc(s.turns, func(t turn) bool { return t.contender == results.MirrorMaker })
+	return s.kafka() || s.turns[0].restarts() || slices.ContainsFunc(s.turns, func(t turn) bool {
+		return t.contender == results.MirrorMaker || t.contender == results.KafkaStreams
+	})
 }
 
 // keeps is the bytes that outlast the session.
@@ -103,14 +107,14 @@ func (s session) keeps() int64 { return s.turns[0].keeps }
 
 // freezes reports whether the broker waits, frozen, for the next round. Kafka does,
 // since its compiler needs a long warm-up, and any cluster, since its cgroups are slow to fill.
-// The two sites wait with their MirrorMaker.
+// The two sites wait with their MirrorMaker, and the counters' broker with its input.
 func (s session) freezes() bool {
-	return s.kafka() && !s.turns[0].fresh || s.clustered() || s.twoSites()
+	return s.kafka() && !s.turns[0].fresh || s.clustered() || s.twoSites() || s.counts()
 }
 
 // PartWith returns the first part that has a case which only finds, or else the log part.
 func PartWith(only *regexp.Regexp) results.Part {
-	for _, part := range []results.Part{results.LogPart, results.GroupPart, results.ClusterPart, results.TransactionPart, results.TenantPart, results.MirrorPart} {
+	for _, part := range []results.Part{results.LogPart, results.GroupPart, results.ClusterPart, results.TransactionPart, results.TenantPart, results.MirrorPart, results.StreamsPart} {
 		if slices.ContainsFunc(steps(), func(s step) bool { return s.scenario.Part() == part && only.MatchString(s.name()) }) {
 			return part
 		}

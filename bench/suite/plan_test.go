@@ -43,7 +43,8 @@ func TestEveryCaseRunsOnceInEachRound(t *testing.T) {
 		}
 	}
 	got := slices.Concat(order(Options{Rounds: 3}), order(Options{Rounds: 3, Part: results.GroupPart}), order(Options{Rounds: 3, Part: results.ClusterPart}),
-		order(Options{Rounds: 3, Part: results.TransactionPart}), order(Options{Rounds: 3, Part: results.TenantPart}), order(Options{Rounds: 3, Part: results.MirrorPart}))
+		order(Options{Rounds: 3, Part: results.TransactionPart}), order(Options{Rounds: 3, Part: results.TenantPart}), order(Options{Rounds: 3, Part: results.MirrorPart}),
+		order(Options{Rounds: 3, Part: results.StreamsPart}))
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, slices.Compact(want)) {
@@ -88,6 +89,15 @@ func TestCopiersTakeTurnsBetweenTheSameTwoBrokers(t *testing.T) {
 		"2 millrace-mirror mirror-lag/50ms-none", "2 mirrormaker mirror-lag/50ms-none")
 	if sessions := plan(&o); len(sessions) != 2 || !sessions[0].again || !sessions[0].freezes() {
 		t.Errorf("the brokers do not last from round to round: %+v", sessions)
+	}
+}
+
+func TestStreamProcessorsTakeTurnsOnTheSameBroker(t *testing.T) {
+	o := Options{Rounds: 2, Part: results.StreamsPart, Only: regexp.MustCompile("count/disk")}
+	wantOrder(t, o, "1 kafka-streams streams-count/disk", "1 millrace-streams streams-count/disk",
+		"2 millrace-streams streams-count/disk", "2 kafka-streams streams-count/disk")
+	if sessions := plan(&o); len(sessions) != 2 || !sessions[0].again || !sessions[0].freezes() {
+		t.Errorf("the broker does not last from round to round: %+v", sessions)
 	}
 }
 

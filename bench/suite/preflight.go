@@ -61,6 +61,8 @@ func brokersAtOnce(sessions []session) (most int64) {
 			brokers *= clusterSize
 		} else if s.twoSites() {
 			brokers *= 3 // MirrorMaker takes about as much as a broker.
+		} else if s.counts() {
+			brokers *= 3 // Kafka Streams has a JVM for each case.
 		}
 		most = max(most, brokers)
 		if !s.again || !s.freezes() {
@@ -95,12 +97,19 @@ func describe(ctx context.Context, o *Options, binary, commit string, sessions [
 	if err != nil {
 		return nil, fmt.Errorf(`%w ("make build" writes the binary)`, err)
 	}
+	if o.Part == results.StreamsPart && o.wants(results.MillraceStreams) {
+		if _, err := exec.LookPath(o.Counter); err != nil {
+			return nil, fmt.Errorf(`%w ("make bench-streams" writes it)`, err)
+		}
+	}
 	if slices.ContainsFunc(sessions, session.kafka) && o.MemoryLimit < 2<<30 {
 		return nil, errors.New("a memory limit under 2 GiB leaves Kafka's heap too little room")
 	}
 	if slices.ContainsFunc(sessions, session.needsJava) {
 		if run.JVMFlags = peer.JVMFlags; o.Part == results.MirrorPart {
 			run.JVMFlags = peer.MirrorMakerJVMFlags
+		} else if o.Part == results.StreamsPart {
+			run.JVMFlags = peer.KafkaStreamsJVMFlags
 		}
 		if run.KafkaVersion, run.JavaVersion, err = (peer.Kafka{ClassPath: o.ClassPath}).Versions(ctx); err != nil {
 			return nil, err

@@ -28,6 +28,7 @@ type rig struct {
 	frozen     bool
 	warm       bool
 	groups     int // Those that it has had.
+	counting
 }
 
 func (r *rig) nodes() []*node { return append([]*node{&r.node}, r.others...) }
@@ -157,6 +158,9 @@ func (r *rig) close() error {
 	}
 	if r.maker != nil {
 		r.maker.Kill()
+	}
+	for _, jvm := range r.jvms {
+		jvm.Close()
 	}
 	var errs []error
 	for _, n := range r.nodes() {

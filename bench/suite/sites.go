@@ -47,28 +47,9 @@ func (t *trial) copier(ctx context.Context) (_ peer.Copier, err error) {
 		if t.maker, err = peer.StartMirrorMaker(ctx, t.ClassPath, dir, t.target().broker.Addr); err != nil {
 			return nil, err
 		}
-		err = t.warmMirrorMaker(ctx)
+		err = t.warmJVM("MirrorMaker", t.maker.Process(), time.Minute, func() error { return t.copyLap(ctx) })
 	}
 	return t.maker, err
-}
-
-// warmMirrorMaker laps until its compilers, which meanwhile go first, are nearly idle or the time is up.
-func (t *trial) warmMirrorMaker(ctx context.Context) error {
-	const nearlyIdle = 0.1 // Cores.
-	jvm := t.maker.Process()
-	jvm.Renice(compilerThreads, -10)
-	defer jvm.Renice(compilerThreads, 0)
-	for began := time.Now(); ; {
-		lap, before := time.Now(), compilerCPU(jvm)
-		if err := t.copyLap(ctx); err != nil {
-			return err
-		}
-		compiling := (compilerCPU(jvm) - before).Seconds() / time.Since(lap).Seconds()
-		fmt.Fprintf(t.Progress, "MirrorMaker has warmed up for %.0f s, lately compiling on %.2f cores.\n", time.Since(began).Seconds(), compiling)
-		if compiling < nearlyIdle || time.Since(began)+time.Since(lap)/2 > t.scaled(time.Minute) {
-			return nil
-		}
-	}
 }
 
 // copyLap takes the contender through each kind of load, and keeps no figures.

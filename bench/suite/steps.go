@@ -51,7 +51,8 @@ var (
 	storage  = slices.Concat(trio, []results.Contender{results.MillraceExt4, results.MillraceXFS})
 	everyone = slices.Concat(storage, []results.Contender{results.MillracePortable, results.MillraceTwoShards, results.MillraceNoJournal})
 
-	copiers = []results.Contender{results.MirrorMaker, results.MillraceMirror}
+	copiers  = []results.Contender{results.MirrorMaker, results.MillraceMirror}
+	counters = []results.Contender{results.KafkaStreams, results.MillraceStreams}
 
 	latencyRivals  = slices.Concat(pair, just(results.MillraceSpaced))
 	distantRivals  = []results.Contender{results.Millrace, results.MillraceOneFetch, results.MillraceOneLargeFetch, results.KafkaDefault}
@@ -95,7 +96,7 @@ func steps() []step {
 		step{scenario: results.Start, contenders: pair, measure: start, fresh: true},
 		storedStep(results.Stored1GB, 1e9), storedStep(results.Stored30GB, 30e9))
 	return slices.Concat(all, clusterSteps(), transactionSteps(pair, plain), transactionSteps(just(results.KafkaEager), apart),
-		tlsSteps(), neighbourSteps(), quotaSteps(), mirrorSteps())
+		tlsSteps(), neighbourSteps(), quotaSteps(), mirrorSteps(), streamsSteps())
 }
 
 func clusterSteps() []step {

@@ -11,8 +11,8 @@ import (
 	"millrace/bench/results"
 )
 
-// topic is the one that a trial measures. No topic outlives its trial, but sharedTopic
-// and that of a step that keeps its data.
+// topic is the one that a trial measures. No topic outlives its trial, but sharedTopic,
+// those that the rig keeps, and that of a step that keeps its data.
 const topic = "measured"
 
 // latencyWarmup outlasts the disk stall that follows the last scenario's clean-up on
@@ -47,7 +47,7 @@ func (t *trial) take(ctx context.Context) error {
 	}
 	err := t.step.measure(ctx, t)
 	if err == nil {
-		err = t.broker.DeleteTopics(ctx, sharedTopic)
+		err = t.broker.DeleteTopics(ctx, append(t.kept, sharedTopic)...)
 	}
 	return errors.Join(err, t.cluster.Exited())
 }

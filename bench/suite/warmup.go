@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"millrace/bench/load"
+	"millrace/bench/machine"
 	"millrace/bench/members"
 	"millrace/bench/peer"
 	"millrace/bench/results"
@@ -23,6 +24,8 @@ func (t *trial) warmUp(ctx context.Context) error {
 		return t.warmCluster(ctx)
 	case results.MirrorPart:
 		return t.warmSites(ctx)
+	case results.StreamsPart:
+		return nil // Each step has a warm-up of its own.
 	}
 	laps, pass := 1, 100*time.Millisecond
 	if t.kafka() {
@@ -40,6 +43,24 @@ func (t *trial) warmUp(ctx context.Context) error {
 	}
 	t.warm = true
 	return nil
+}
+
+// warmJVM laps until a JVM's compilers, which meanwhile go first, are nearly idle or the time is up.
+func (t *trial) warmJVM(name string, jvm machine.Process, limit time.Duration, lap func() error) error {
+	const nearlyIdle = 0.1 // Cores.
+	jvm.Renice(compilerThreads, -10)
+	defer jvm.Renice(compilerThreads, 0)
+	for began := time.Now(); ; {
+		lapBegan, before := time.Now(), compilerCPU(jvm)
+		if err := lap(); err != nil {
+			return err
+		}
+		compiling := (compilerCPU(jvm) - before).Seconds() / time.Since(lapBegan).Seconds()
+		fmt.Fprintf(t.Progress, "%s has warmed up for %.0f s, lately compiling on %.2f cores.\n", name, time.Since(began).Seconds(), compiling)
+		if compiling < nearlyIdle || time.Since(began)+time.Since(lapBegan)/2 > t.scaled(limit) {
+			return nil
+		}
+	}
 }
 
 // warmGroupPaths has Kafka compile its commits, its cleaner and its appends. Millrace needs

@@ -34,6 +34,7 @@ func parse(args []string) (*command, error) {
 		results.TransactionPart: f.Bool("transactions", false, "run the scenarios of transactions, in place of the others"),
 		results.TenantPart:      f.Bool("tenants", false, "run the scenarios of quotas and TLS, in place of the others"),
 		results.MirrorPart:      f.Bool("mirror", false, "run millrace mirror beside MirrorMaker 2, in place of the others"),
+		results.StreamsPart:     f.Bool("streams", false, "run the Go library beside Kafka Streams, in place of the others"),
 	}
 	only := f.String("only", "", "run the scenarios whose `scenario/variant` this regular expression finds")
 	contenders := f.StringSlice("contenders", nil, "run only these, such as millrace,kafka-default")
@@ -43,8 +44,9 @@ func parse(args []string) (*command, error) {
 	quick := f.Bool("quick", false, "default to six cases, Millrace only, at half scale")
 	f.StringVar(&c.Binary, "binary", "bin/millrace", "the Millrace to measure")
 	f.StringVar(&c.Commit, "commit", "unknown", "what the results call that binary")
+	f.StringVar(&c.Counter, "counter", "bin/counter", "for --streams, the program built from bench/cmd/counter")
 	base := f.String("base", "", "compare with a saved .json result, or take turns with another binary")
-	f.StringVar(&c.ClassPath, "kafka", "", "Kafka's class path, from ci/kafka/classpath.sh; for --mirror, Connect's")
+	f.StringVar(&c.ClassPath, "kafka", "", "Kafka's class path, from ci/kafka/classpath.sh; for --mirror, Connect's; for --streams, Kafka Streams'")
 	limit := f.String("memory-limit", "2GiB", "each broker's memory, with its page cache")
 	f.StringVar(&c.Dir, "dir", ".cache", "a directory on the disk to measure")
 	f.StringVar(&c.Out, "out", ".cache/bench.json", "where to save the samples")
@@ -59,7 +61,7 @@ func parse(args []string) (*command, error) {
 	}
 	for part, chosen := range parts {
 		if *chosen && c.Part != results.LogPart {
-			return nil, errors.New("give only one of --groups, --cluster, --transactions, --tenants and --mirror")
+			return nil, errors.New("give only one of --groups, --cluster, --transactions, --tenants, --mirror and --streams")
 		} else if *chosen {
 			c.Part = part
 		}

@@ -1,6 +1,6 @@
 // Command suite is "make bench", "make bench-groups", "make bench-cluster",
-// "make bench-transactions", "make bench-tenants", "make bench-mirror" and "make bench-quick".
-// docs/bench.md describes it.
+// "make bench-transactions", "make bench-tenants", "make bench-mirror", "make bench-streams" and
+// "make bench-quick". docs/bench.md describes it.
 package main
 
 import (
