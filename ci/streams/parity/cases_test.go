@@ -49,6 +49,7 @@ type testCase struct {
 	operation            operation
 	size, advance, grace int64
 	final                bool
+	afterTable           bool // The windows read the updates of a reduction, whose times are not their records'.
 	input                []event
 }
 
@@ -65,7 +66,7 @@ func (c *testCase) inputTopics() []string {
 
 // argument describes the case to Reference.java.
 func (c *testCase) argument() string {
-	return fmt.Sprintf("%s,%s,%s,%d,%d,%d,%t", c.name, c.kind, c.operation, c.size, c.advance, c.grace, c.final)
+	return fmt.Sprintf("%s,%s,%s,%d,%d,%d,%t,%t", c.name, c.kind, c.operation, c.size, c.advance, c.grace, c.final, c.afterTable)
 }
 
 func allCases(seed uint64) (cases []*testCase) {
@@ -73,6 +74,9 @@ func allCases(seed uint64) (cases []*testCase) {
 		c.name = fmt.Sprintf("seed%d-%s-%s-grace%d", seed, c.kind, c.operation, c.grace)
 		if c.final {
 			c.name += "-final"
+		}
+		if c.afterTable {
+			c.name += "-after-table"
 		}
 		name := fnv.New64a()
 		fmt.Fprint(name, c.name)
@@ -87,6 +91,7 @@ func allCases(seed uint64) (cases []*testCase) {
 				add(testCase{kind: session, operation: op, size: reach, grace: grace, final: final})
 			}
 		}
+		add(testCase{kind: tumbling, operation: reduce, size: windowSize, advance: windowSize, grace: grace, afterTable: true})
 		add(testCase{kind: streamJoin, operation: innerJoin, size: reach, grace: grace})
 		add(testCase{kind: streamJoin, operation: leftJoin, size: reach, grace: grace})
 	}

@@ -16,6 +16,9 @@ func (c *testCase) build(app *streams.App, onRecord func()) {
 		onRecord()
 		return true
 	})
+	if c.afterTable {
+		input = input.Reduce("table", func(_, b string) (string, error) { return b, nil }).Updates()
+	}
 	switch c.kind {
 	case tumbling:
 		c.buildWindows(input, streams.Tumbling(millis(c.size)), output)

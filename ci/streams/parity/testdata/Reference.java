@@ -28,10 +28,10 @@ public class Reference {
     static final Serde<Long> LONG = Serdes.Long();
 
     /** A case reads topics of its own, since dropped records are counted by task. */
-    record Case(String name, String kind, String operation, Duration size, Duration advance, Duration grace, boolean isFinal) {
+    record Case(String name, String kind, String operation, Duration size, Duration advance, Duration grace, boolean isFinal, boolean afterTable) {
         static Case parse(String argument) {
             var f = argument.split(",");
-            return new Case(f[0], f[1], f[2], millis(f[3]), millis(f[4]), millis(f[5]), Boolean.parseBoolean(f[6]));
+            return new Case(f[0], f[1], f[2], millis(f[3]), millis(f[4]), millis(f[5]), Boolean.parseBoolean(f[6]), Boolean.parseBoolean(f[7]));
         }
 
         void addTo(StreamsBuilder builder) {
@@ -45,7 +45,11 @@ public class Reference {
         }
 
         void timeWindows(StreamsBuilder builder) {
-            var windows = builder.<String, String>stream(name + ".left").groupByKey()
+            KStream<String, String> input = builder.stream(name + ".left");
+            if (afterTable) {
+                input = input.groupByKey().reduce((a, b) -> b, store(TEXT)).toStream();
+            }
+            var windows = input.groupByKey()
                     .windowedBy(TimeWindows.ofSizeAndGrace(size, grace).advanceBy(advance)).emitStrategy(emitStrategy());
             var key = WindowedSerdes.timeWindowedSerdeFrom(String.class, size.toMillis());
             switch (operation) {
