@@ -59,6 +59,6 @@ func aligned[K, V any](st *step, s Stream[K, V]) Stream[K, V] {
 
 func misplaced(home int32) error {
 	return fmt.Errorf("a rekeyed stream would look for its key in partition %d: produce the topic with Java's partitioner "+
-		"(in librdkafka and kcat, partitioner=murmur2_random), or read it with From and Rekey it to its own key, "+
-		"followed for a table by a Reduce that keeps the new value", home)
+		"(in librdkafka and kcat, partitioner=murmur2_random), or Rekey a stream to its own key, "+
+		"or copy a table's topic to another with From and To", home)
 }

@@ -13,10 +13,10 @@ import (
 	"millrace/streams/internal/task"
 )
 
-// writeByCRC places keys as librdkafka does, and returns how many Java's producer would place elsewhere.
-func (r *rig) writeByCRC(topic string, partitions int32, words string) (misplaced int64) {
+// writeByCRC places the alphabet as librdkafka does, and returns how many Java's producer would place elsewhere.
+func (r *rig) writeByCRC(topic string, partitions int32) (misplaced int64) {
 	r.Helper()
-	all := records(topic, words)
+	all := records(topic, alphabet)
 	for _, record := range all {
 		record.Partition = int32(crc32.ChecksumIEEE(record.Key) % uint32(partitions))
 		if record.Partition != task.Partition(record.Key, partitions) {
@@ -29,14 +29,14 @@ func (r *rig) writeByCRC(topic string, partitions int32, words string) (misplace
 
 func deadLetters(c *streams.Config) { c.DeadLetters = "dead" }
 
-func (i *instance) rekeyed(topic string) streams.Stream[string, string] {
-	return streams.Rekey(i.from(topic), streams.String(), func(key, _ string) (string, error) { return key, nil })
+func (i *instance) otherRekeyed() streams.Stream[string, string] {
+	return streams.Rekey(i.from("other"), streams.String(), func(key, _ string) (string, error) { return key, nil })
 }
 
 func TestGetFindsKeysWhateverThePartitioner(t *testing.T) {
 	r := newRig(t)
 	r.create(4, "in", "out")
-	r.writeByCRC("in", 4, alphabet)
+	r.writeByCRC("in", 4)
 	var windows streams.WindowTable[string, int64]
 	build := func(i *instance) {
 		counting(i)
@@ -69,25 +69,25 @@ func TestAKeyThatARekeyedStreamCannotMeetIsABadRecord(t *testing.T) {
 	text, both := streams.String(), func(_, a, b string) (string, error) { return a + b, nil }
 	for name, build := range map[string]topology{
 		"table": func(i *instance) {
-			streams.JoinTable(i.rekeyed("other"), streams.TableFrom(i.App, "in", text, text), "step", text, both)
+			streams.JoinTable(i.otherRekeyed(), streams.TableFrom(i.App, "in", text, text), "step", text, both)
 		},
 		"lookup": func(i *instance) {
-			streams.JoinTable(i.from("in"), i.rekeyed("other").Count("n"), "step", text, func(_, v string, _ int64) (string, error) { return v, nil })
+			streams.JoinTable(i.from("in"), i.otherRekeyed().Count("n"), "step", text, func(_, v string, _ int64) (string, error) { return v, nil })
 		},
 		"left": func(i *instance) {
-			streams.Join(i.from("in"), i.rekeyed("other"), "step", streams.Within(time.Hour), text, both)
+			streams.Join(i.from("in"), i.otherRekeyed(), "step", streams.Within(time.Hour), text, both)
 		},
 		"right": func(i *instance) {
-			streams.Join(i.rekeyed("other"), i.from("in"), "step", streams.Within(time.Hour), text, both)
+			streams.Join(i.otherRekeyed(), i.from("in"), "step", streams.Within(time.Hour), text, both)
 		},
 		"merge": func(i *instance) {
-			i.rekeyed("other").Reduce("n", func(a, _ string) (string, error) { return a, nil }).Updates().Merge(i.from("in")).Count("step")
+			i.otherRekeyed().Reduce("n", func(a, _ string) (string, error) { return a, nil }).Updates().Merge(i.from("in")).Count("step")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.create(3, "in", "other", "dead")
-			misplaced := r.writeByCRC("in", 3, alphabet)
+			misplaced := r.writeByCRC("in", 3)
 			r.start(build).fails("partitioner=murmur2_random")
 			app := r.start(build, deadLetters)
 			r.drained("in")
@@ -102,8 +102,8 @@ func TestAKeyThatARekeyedStreamCannotMeetIsABadRecord(t *testing.T) {
 func TestTopicsPlacedAlikeJoinWhateverThePartitioner(t *testing.T) {
 	r := newRig(t)
 	r.create(3, "in", "other", "out")
-	r.writeByCRC("other", 3, alphabet)
-	r.writeByCRC("in", 3, alphabet)
+	r.writeByCRC("other", 3)
+	r.writeByCRC("in", 3)
 	r.start(joining).processes(52)
 	if got := len(r.read("out")); got != 26 {
 		t.Errorf("got %d results, want 26", got)
