@@ -110,7 +110,7 @@ func (r *rig) awaitCommitted(name string) {
 	})
 }
 
-// awaitGroup waits until the group is stable, with members of which it holds. They are by client id.
+// awaitGroup waits until the group is stable and its members satisfy holds. The map gives member ids by client id.
 func (r *rig) awaitGroup(what string, holds func(members map[string]string) bool) (members map[string]string) {
 	r.t.Helper()
 	r.await(what, func(ctx context.Context) error {

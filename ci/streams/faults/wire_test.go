@@ -110,11 +110,11 @@ func (w *wire) carry(from, to net.Conn, classify func(frame []byte) moment) {
 
 // readFrame keeps the size in front.
 func readFrame(r io.Reader) ([]byte, error) {
-	frame := make([]byte, 4)
-	if _, err := io.ReadFull(r, frame); err != nil {
+	var size [4]byte
+	if _, err := io.ReadFull(r, size[:]); err != nil {
 		return nil, err
 	}
-	frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...)
-	_, err := io.ReadFull(r, frame[4:])
+	frame := append(size[:], make([]byte, binary.BigEndian.Uint32(size[:]))...)
+	_, err := io.ReadFull(r, frame[len(size):])
 	return frame, err
 }
