@@ -59,10 +59,8 @@ func brokersAtOnce(sessions []session) (most int64) {
 		brokers := int64(len(waiting))
 		if s.clustered() {
 			brokers *= clusterSize
-		} else if s.twoSites() {
-			brokers *= 3 // MirrorMaker takes about as much as a broker.
-		} else if s.counts() {
-			brokers *= 3 // Kafka Streams has a JVM for each case.
+		} else if s.twoSites() || s.counts() {
+			brokers *= 3 // MirrorMaker takes about as much as a broker, and Kafka Streams' JVMs as two.
 		}
 		most = max(most, brokers)
 		if !s.again || !s.freezes() {
