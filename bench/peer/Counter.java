@@ -68,7 +68,7 @@ public class Counter {
             ? Stores.persistentTimestampedWindowStore("counts", Duration.ofDays(1), job.window, false)
             : Stores.inMemoryWindowStore("counts", job.window.plus(job.grace), job.window, false);
         var windowed = byKey.windowedBy(TimeWindows.ofSizeAndGrace(job.window, job.grace));
-        if (System.getProperty("emit", job.onDisk() ? "suppress" : "close").equals("close")) {
+        if (System.getProperty("emit", "close").equals("close")) {
             return windowed.emitStrategy(EmitStrategy.onWindowClose()).count(Materialized.as(store));
         }
         return windowed.count(Materialized.as(store)).suppress(Suppressed.untilWindowCloses(Suppressed.BufferConfig.unbounded()));

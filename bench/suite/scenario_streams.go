@@ -18,7 +18,7 @@ const (
 	countedRecords = 2_000_000
 	restoredKeys   = 1_000_000
 
-	// countingHeap is about the least that hardly slows Kafka Streams.
+	// countingHeap is the knee for Kafka Streams: half of it nearly halves the rate.
 	countingHeap = 256 << 20
 	// restoringHeap is ample, since only time is compared there.
 	restoringHeap = 1 << 30
