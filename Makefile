@@ -107,9 +107,14 @@ trace: root build ## (root) count the broker's system calls and ring operations
 	@ci/need.sh strace unshare
 	$(CI_TEST_MOUNTING) ./trace
 
-.PHONY: mirror console monitoring disks package package-test
+.PHONY: mirror streams console monitoring disks package package-test
 mirror: build compat-tools ## mirror from Apache Kafka and from Millrace through kills, promote, and fail back
 	$(CI_TEST) -timeout 0 ./mirror $(ARGS)
+
+streams: build ## hold the streams library to its manual, to Kafka Streams, and through faults (PARTS=faults picks one)
+	@ci/need.sh javac mvn
+	@ci/kafka/classpath.sh >/dev/null
+	$(CI_TEST) -timeout 0 $(addprefix ./streams/,$(or $(PARTS),...)) $(ARGS)
 
 console: build ## drive the console with Chromium (ARGS='-screenshots /abs/dir' photographs every page)
 	@ci/need.sh chromium
@@ -157,6 +162,12 @@ bench-tenants: build suite ## the same for quotas, a flooding neighbour and TLS,
 bench-mirror: build suite ## the same for millrace mirror beside MirrorMaker 2, and their sections only
 	@ci/need.sh javac mvn
 	classpath=$$(ci/kafka/classpath.sh examples/connect/pom.xml) && exec $(SUITE) --mirror --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
+
+.PHONY: bench-streams
+bench-streams: build suite ## the same for the streams library beside Kafka Streams, and their sections only
+	@ci/need.sh javac mvn
+	CGO_ENABLED=0 go build -o bin/counter ./bench/cmd/counter
+	classpath=$$(ci/kafka/classpath.sh examples/streams/pom.xml) && exec $(SUITE) --streams --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
 
 bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
 	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)
