@@ -14,6 +14,7 @@ import (
 	"millrace/coordinator/metadata"
 	"millrace/coordinator/settings"
 	"millrace/engine"
+	"millrace/netio"
 	"millrace/replication"
 	"millrace/replication/peer"
 )
@@ -175,10 +176,14 @@ func (c *Config) stores() int { return c.Shards * len(c.DataDirs) }
 
 func (c *Config) shardOf(id engine.LogID) int { return replication.ShardOf(id, c.Shards) }
 
+func (c *Config) checkMetadata(fsys netio.FS, dir string) error {
+	return controller.RefuseNewer(fsys, dir, c.formats().Max)
+}
+
 func (c *Config) storage(now time.Time) engine.Config {
 	limits := c.Settings.Node()
 	return engine.Config{
-		NodeID: c.NodeID, Dirs: c.DataDirs, Shards: c.Shards, ShardOf: c.shardOf, Internal: metadata.Internal,
+		NodeID: c.NodeID, Dirs: c.DataDirs, Shards: c.Shards, ShardOf: c.shardOf, Internal: metadata.Internal, CheckMetadata: c.checkMetadata,
 		JournalBytes: limits.JournalBytes, BypassBytes: limits.BypassBytes, CommitSpacing: limits.CommitSpacing, BufferBytes: c.commitBuffer(),
 		CheckpointBytes: limits.CheckpointBytes, CheckpointInterval: limits.CheckpointInterval,
 		ReserveBytes: limits.ReserveBytes, MaxOpenFiles: c.segmentFiles(),

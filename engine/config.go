@@ -3,6 +3,8 @@ package engine
 import (
 	"log/slog"
 	"time"
+
+	"millrace/netio"
 )
 
 // Config describes a node's storage. Limits are per Store unless they say otherwise.
@@ -14,6 +16,8 @@ type Config struct {
 	ShardOf func(LogID) int
 	// Internal says whether a topic is the broker's own. It may be nil.
 	Internal func(topic string) bool
+	// CheckMetadata may refuse what is in the metadata's directory, before recovery changes any file. It may be nil.
+	CheckMetadata func(fsys netio.FS, dir string) error
 
 	// JournalBytes is the size of each journal; zero fits it to the filesystem.
 	JournalBytes int64

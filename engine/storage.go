@@ -77,6 +77,9 @@ func (s *Storage) open(sys netio.System, cfg *Config) error {
 	if err == nil {
 		err = s.settleBlanks(node)
 	}
+	if err == nil {
+		err = s.refuseNewer(cfg)
+	}
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"millrace/coordinator/controller/quorum"
 	"millrace/coordinator/metadata"
+	"millrace/netio"
 )
+
+// RefuseNewer fails if the metadata in dir, a node's Config.Dir, is of a format above newest.
+// It changes nothing, and blocks.
+func RefuseNewer(fs netio.FS, dir string, newest int16) error {
+	return quorum.RefuseNewer(fs, dir, newest)
+}
 
 // checkFormat refuses changes that a node of the cluster's format could not read. The node
 // that was asked checks, since the leader may be such a node; a format never goes back.

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"errors"
 	"log/slog"
 	"time"
 
@@ -100,14 +99,10 @@ func New(cfg Config) *Coordinator {
 	return c
 }
 
-// Load applies the next record of the log, and copies what it keeps. It skips kinds
-// of record that it does not know.
+// Load applies the next record of the log, and copies what it keeps.
 func (c *Coordinator) Load(stored batch.Record) error {
 	id, record, err := state.Decode(stored)
-	switch {
-	case errors.Is(err, state.ErrUnknownKind):
-		return nil
-	case err != nil:
+	if err != nil {
 		return err
 	}
 	c.groupOrNew(id).apply([]state.Record{record})

@@ -81,10 +81,13 @@ func TestGroupsAreListedAndDescribedByType(t *testing.T) {
 	r.equal("member", []any{m.ClientHost, m.MemberType, m.Assignment.TopicPartitions[0].Topic}, []any{"/127.0.0.1", int8(1), "a"})
 }
 
-func TestLoadSkipsUnknownKindsAndReportsDamage(t *testing.T) {
+func TestLoadRefusesUnknownKindsAndDamage(t *testing.T) {
 	r := newRig(t)
 	r.commit(a0, 1)
-	c := r.load([]batch.Record{{Key: []byte{0, 99, 1}, Value: []byte{2}}, {}}, nil)
+	c := r.load(nil, nil)
+	if c.Load(batch.Record{Key: []byte{0, 99, 1}, Value: []byte{2}}) == nil || c.Load(batch.Record{}) == nil {
+		t.Fatal("a record of no known kind was skipped")
+	}
 	r.equal("groups", len(c.groups), 0)
 	if cut := r.log[1]; c.Load(batch.Record{Key: cut.Key, Value: cut.Value[:5]}) == nil {
 		t.Fatal("half an offset was loaded")

@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"errors"
 	"log/slog"
 	"math"
 	"time"
@@ -100,14 +99,10 @@ func CheckID(id string) *kerr.Error {
 	return nil
 }
 
-// Load applies the next record of the log, and copies what it keeps. It skips kinds
-// of record that it does not know.
+// Load applies the next record of the log, and copies what it keeps.
 func (c *Coordinator) Load(stored batch.Record) error {
 	id, s, err := decode(stored)
-	switch {
-	case errors.Is(err, errUnknownKind):
-		return nil
-	case err != nil:
+	if err != nil {
 		return err
 	}
 	e := c.entryOrNew(id)

@@ -41,8 +41,6 @@ const (
 // keptBytes is the largest record after which an encoder keeps its memory.
 const keptBytes = 16 << 10
 
-var errUnknownKind = errors.New("unknown kind of record")
-
 // An encoder reuses its memory, so a record lasts only until the next.
 type encoder struct {
 	buf    []byte
@@ -108,8 +106,8 @@ func appendTag(b []byte, tag uint32, size byte) []byte {
 
 func decode(r batch.Record) (id string, s status, err error) {
 	key := kbin.Reader{Src: r.Key}
-	if version := key.Int16(); key.Ok() && version != keyVersion {
-		return "", s, errUnknownKind
+	if kind := key.Int16(); key.Ok() && kind != keyVersion {
+		return "", s, fmt.Errorf("a record of kind %d was %w", kind, metadata.ErrNewer)
 	}
 	if id = key.String(); !key.Ok() {
 		return "", s, errors.New("a transaction's record has a malformed key")
@@ -124,6 +122,9 @@ func decode(r batch.Record) (id string, s status, err error) {
 }
 
 func decodeValue(b []byte) (status, error) {
+	if version := (&kbin.Reader{Src: b}).Int16(); version > valueVersion {
+		return status{}, fmt.Errorf("it has version %d, and was %w", version, metadata.ErrNewer)
+	}
 	v := kmsg.NewTxnMetadataValue()
 	if err := v.ReadFrom(b); err != nil {
 		return status{}, err

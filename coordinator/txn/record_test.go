@@ -2,11 +2,13 @@ package txn
 
 import (
 	"bytes"
+	"errors"
 	"reflect"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"millrace/coordinator/metadata"
 	"millrace/engine"
 	"millrace/engine/batch"
 )
@@ -32,7 +34,7 @@ func TestRecordIsKafkas(t *testing.T) {
 	}
 }
 
-func TestLoadRefusesDamageAndSkipsNewKinds(t *testing.T) {
+func TestLoadRefusesDamageAndNewerRecords(t *testing.T) {
 	c, record := newRig(t).c, new(encoder).encode(testID, &fullStatus)[0]
 	for n := range record.Value {
 		if c.Load(batch.Record{Key: record.Key, Value: record.Value[:n]}) == nil {
@@ -49,8 +51,12 @@ func TestLoadRefusesDamageAndSkipsNewKinds(t *testing.T) {
 	if damaged[stateAt] = 99; c.Load(batch.Record{Key: record.Key, Value: damaged}) == nil {
 		t.Error("an unknown state is loaded")
 	}
-	if err := c.Load(batch.Record{Key: []byte{0, 9}, Value: []byte{1}}); err != nil || len(c.entries) > 0 {
-		t.Errorf("a new kind of record: %v, with %d ids", err, len(c.entries))
+	newer := bytes.Clone(record.Value)
+	newer[1]++
+	for _, r := range []batch.Record{{Key: []byte{0, 9}, Value: []byte{1}}, {Key: record.Key, Value: newer}} {
+		if err := c.Load(r); !errors.Is(err, metadata.ErrNewer) || len(c.entries) > 0 {
+			t.Errorf("a newer record: %v, with %d ids", err, len(c.entries))
+		}
 	}
 }
 

@@ -69,8 +69,29 @@ func Write(file io.WriterAt, first int, entries []Entry) error {
 }
 
 // Read appends n entries, from number first on, to dst. At one that is missing or
-// bad it stops, with an error that wraps format.ErrDamaged.
+// bad it stops, with an error that wraps format.ErrDamaged. The header counts as part of the first.
 func Read(dst []Entry, file io.ReaderAt, first, n int) ([]Entry, error) {
+	if first == 0 {
+		if err := checkHeader(file); err != nil {
+			return dst, err
+		}
+	}
+	return read(dst, file, first, n)
+}
+
+// checkHeader takes another version for damage, since the remedy is the same: make the file again.
+func checkHeader(file io.ReaderAt) error {
+	header := make([]byte, format.HeaderSize)
+	if _, err := file.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if magic.Check(header) != nil {
+		return fmt.Errorf("the index's header is %w, or of another version", format.ErrDamaged)
+	}
+	return nil
+}
+
+func read(dst []Entry, file io.ReaderAt, first, n int) ([]Entry, error) {
 	buf := make([]byte, n*entrySize)
 	got, err := file.ReadAt(buf, int64(first+1)*entrySize)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -101,11 +122,14 @@ func parse(p []byte, number int) (e Entry, ok bool) {
 // holds (or the first entry, if it holds for none). It returns that one and those
 // after it, up to limit in all, and its number. before must hold for a prefix of the entries.
 func Search(file io.ReaderAt, n, limit int, before func(Entry) bool) (_ []Entry, first int, err error) {
+	if err := checkHeader(file); err != nil {
+		return nil, 0, err
+	}
 	entries := make([]Entry, 0, limit)
 	low, high := 0, n // The answer is in [low, high).
 	for high-low > 1 {
 		middle := (low + high) / 2
-		probe, err := Read(entries, file, middle, 1)
+		probe, err := read(entries, file, middle, 1)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -115,7 +139,7 @@ func Search(file io.ReaderAt, n, limit int, before func(Entry) bool) (_ []Entry,
 			high = middle
 		}
 	}
-	entries, err = Read(entries, file, low, min(limit, n-low))
+	entries, err = read(entries, file, low, min(limit, n-low))
 	if err != nil {
 		return nil, 0, err // Not the entries before the bad one, which could pass for an answer.
 	}

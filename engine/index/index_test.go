@@ -60,6 +60,17 @@ func TestAnyFlippedMissingOrMisplacedEntryIsDamage(t *testing.T) {
 	}
 }
 
+func TestAnIndexOfAnotherVersionIsNotRead(t *testing.T) {
+	const n = 5
+	_, file := sample(t, n)
+	file[format.HeaderSize-1]++
+	_, readErr := Read(nil, bytes.NewReader(file), 0, n)
+	_, _, searchErr := Search(bytes.NewReader(file), n, 1, func(Entry) bool { return true })
+	if !errors.Is(readErr, format.ErrDamaged) || !errors.Is(searchErr, format.ErrDamaged) {
+		t.Fatalf("Read: %v; Search: %v", readErr, searchErr)
+	}
+}
+
 func FuzzIndex(f *testing.F) {
 	_, file := sample(f, 5)
 	f.Add([]byte(file), uint8(5), int64(250), true)

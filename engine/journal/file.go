@@ -57,6 +57,19 @@ func check(f netio.File, want int64) error {
 	if size != want {
 		return fmt.Errorf("%w: it has %d bytes of %d", format.ErrDamaged, size, want)
 	}
+	return checkHeader(f)
+}
+
+// CheckHeader reports whether a file, of any size, starts as a journal that this program can read.
+func CheckHeader(fsys netio.FS, path string) error {
+	f, err := fsys.Open(path, netio.Direct)
+	if err != nil {
+		return err
+	}
+	return errors.Join(checkHeader(f), f.Close())
+}
+
+func checkHeader(f netio.File) error {
 	block := make([]byte, MinSize)[:netio.BlockSize]
 	if _, err := f.ReadAt(block, 0); err != nil {
 		return fmt.Errorf("unreadable: %w", err)

@@ -26,6 +26,8 @@ type Broker struct {
 	Settings Settings
 	Peers    broker.Peers
 	Formats  metadata.Formats
+	// Superuser is broker.Config's.
+	Superuser struct{ Name, Password string }
 
 	cluster *Cluster
 	base    broker.Config
@@ -81,6 +83,7 @@ func (b *Broker) TryStart() error {
 
 func (b *Broker) config() broker.Config {
 	cfg := b.base
+	cfg.Superuser = b.Superuser
 	cfg.NodeID, cfg.Peers, cfg.Formats, cfg.Now = b.ID, b.Peers, b.Formats, b.Now()
 	cfg.Shards, cfg.DataDirs, cfg.Settings = b.Shards, b.Dirs, must(settings.ParseStatic(b.Settings))
 	return cfg

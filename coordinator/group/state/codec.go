@@ -25,6 +25,7 @@ type codec struct {
 	in       kbin.Reader
 	out      []byte
 	invalid  bool
+	newer    int16 // The version that was read, if this program predates it.
 }
 
 func (c *codec) ok() bool { return !c.invalid && c.in.Ok() }
@@ -165,10 +166,13 @@ func (c *codec) readTags(known []tag) {
 	}
 }
 
-// version starts a value. It writes current, and returns the value's version.
-func (c *codec) version(current, firstFlexible int16) int16 {
-	c.int16(&current)
-	c.flexible = current >= firstFlexible
-	c.invalid = c.invalid || current < 0
+// version starts a value. It writes current, and returns the value's version. Of each
+// kind, only the newest version is flexible.
+func (c *codec) version(current, newest int16) int16 {
+	if c.int16(&current); current > newest && c.ok() {
+		c.newer = current
+	}
+	c.flexible = current == newest
+	c.invalid = c.invalid || current < 0 || current > newest
 	return current
 }

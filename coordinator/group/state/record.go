@@ -1,11 +1,11 @@
 package state
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 
+	"millrace/coordinator/metadata"
 	"millrace/engine/batch"
 )
 
@@ -52,9 +52,6 @@ type Record struct {
 	Key
 	Value Value
 }
-
-// ErrUnknownKind is Decode's answer to a record that is not about groups as they are kept here.
-var ErrUnknownKind = errors.New("unknown kind of record")
 
 // Delete returns the tombstone of a key that has no partition.
 func Delete(kind Kind, name string) Record { return Record{Key: Key{Kind: kind, Name: name}} }
@@ -129,12 +126,14 @@ func (c *codec) cut() []byte {
 	return written
 }
 
-// Decode reads a record of the log, and keeps none of its bytes.
+// Decode reads a record of the log, and keeps none of its bytes. The error for a kind or a
+// version that it does not know wraps metadata.ErrNewer.
 func Decode(stored batch.Record) (groupID string, r Record, err error) {
 	peek := kbin.Reader{Src: stored.Key}
-	value := Kind(peek.Int16()).newValue()
-	if value == nil || !peek.Ok() {
-		return "", Record{}, ErrUnknownKind
+	kind := Kind(peek.Int16()) // If the key is too short for one, it is found malformed below.
+	value := kind.newValue()
+	if value == nil {
+		return "", Record{}, fmt.Errorf("a record of kind %d was %w", kind, metadata.ErrNewer)
 	}
 	c := &codec{reading: true, in: kbin.Reader{Src: stored.Key}}
 	if r.fields(c, &groupID); !c.ok() {
@@ -147,7 +146,10 @@ func Decode(stored batch.Record) (groupID string, r Record, err error) {
 		return groupID, r, nil
 	}
 	c.in.Src = stored.Value
-	if value.fields(c); !c.ok() {
+	switch value.fields(c); {
+	case c.newer != 0:
+		return "", Record{}, fmt.Errorf("a record of kind %d for group %.80q has version %d, and was %w", r.Kind, groupID, c.newer, metadata.ErrNewer)
+	case !c.ok():
 		return "", Record{}, fmt.Errorf("a record of kind %d for group %.80q is malformed", r.Kind, groupID)
 	}
 	r.Value = value
