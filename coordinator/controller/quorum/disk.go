@@ -205,3 +205,13 @@ func (s *storage) Snapshot() (*pb.Snapshot, error) {
 	}
 	return s.MemoryStorage.Snapshot()
 }
+
+// InitialState matches what has been applied, where Raft takes up. For a lone node that starts
+// it anew, that may be past the stored commit index, and past changes to the snapshot's roster.
+func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
+	hard, members, err := s.MemoryStorage.InitialState()
+	if applied := s.node.applied; applied.at.Index > s.index {
+		members = applied.roster.confState()
+	}
+	return &pb.HardState{Term: new(hard.GetTerm()), Vote: new(hard.GetVote()), Commit: new(max(hard.GetCommit(), s.node.Applied()))}, members, err
+}

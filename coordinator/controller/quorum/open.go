@@ -77,7 +77,7 @@ func (n *Node) opened(s state, err error) {
 	}
 	n.seeker.stop()
 	n.storage = storage{MemoryStorage: n.file.Storage, node: n, index: s.at.Index}
-	hard, _, _ := n.storage.InitialState()
+	hard, _, _ := n.file.Storage.InitialState()
 	n.applied, n.disk.commit = s, hard.GetCommit()
 	n.startRaft()
 	n.followRoster(Roster{})

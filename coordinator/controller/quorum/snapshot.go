@@ -30,7 +30,6 @@ func (n *Node) takeSnapshot() {
 	s := n.applied
 	hard, _, _ := n.storage.InitialState()
 	frame := raftlog.NewFrame(hard, entriesAfter(n.storage.MemoryStorage, s.at.Index))
-	frame.Commit = new(max(hard.GetCommit(), s.at.Index))
 	n.run(func() error {
 		frame.Snapshot = s.snapshot()
 		return n.file.Replace(frame)
