@@ -65,17 +65,24 @@ func (r *recovery) journalSize() (int64, error) {
 	return r.fitJournals(max(journal.MinSize, size&^(netio.BlockSize-1)))
 }
 
+// A soleFS opens a journal for writing, once the last run's writes to it have ended.
+type soleFS struct{ netio.FS }
+
+func (s soleFS) Open(path string, mode netio.OpenMode) (netio.File, error) {
+	return s.FS.Open(path, mode|netio.Sole)
+}
+
 // openJournal reuses a journal file that fits, or makes one. It also returns how much
 // of the file is written.
 func (d *Dir) openJournal(shard int, size int64) (_ netio.File, written int64, err error) {
 	path := d.join(journalsName, journalName(shard, size))
-	if f, err := journal.Open(d.fs, path, size); !isDamage(err) { // Replay is over, so a bad file holds nothing.
+	if f, err := journal.Open(soleFS{d.fs}, path, size); !isDamage(err) { // Replay is over, so a bad file holds nothing.
 		return f, size, err
 	}
 	if err := journal.Create(d.fs, path, size); err != nil {
 		return nil, 0, errors.Join(err, netio.RemoveFile(d.fs, path+".tmp"))
 	}
-	f, err := journal.Open(d.fs, path, size)
+	f, err := journal.Open(soleFS{d.fs}, path, size)
 	return f, journal.FirstWritten(size), err
 }
 

@@ -18,6 +18,10 @@ const (
 	Direct
 	// Private leaves the file to its owner alone, even one that others could read before.
 	Private
+	// Sole waits until the file's last Sole opening is closed and has no Op in flight.
+	// A Direct Write can outlive a process that is killed, and its other locks too, and
+	// would otherwise land on top of what the next process writes.
+	Sole
 )
 
 // FS is the blocking file interface. Call it only from a Job's Work.

@@ -53,6 +53,7 @@ func (d *driver) submitWrite(a *attempt) {
 		kind |= Sync
 	}
 	a.write = f.startWrite(op.Bufs, op.Pos)
+	a.write.outlives = f.direct
 	d.startFileIO(a, kind, func(err error) (int, error) {
 		a.write.end()
 		if err != nil {
@@ -60,6 +61,7 @@ func (d *driver) submitWrite(a *attempt) {
 			return 0, err
 		}
 		n, err := f.write(op.Bufs, op.Pos, d.world.shorten(length(op.Bufs), f.unit()))
+		defer f.node.landStrays(op.Pos, op.Pos+int64(n))
 		if n > 0 && kind&Sync != 0 && f.fs.machine.disk.honoursSync(f.path) {
 			f.node.persistRange(op.Pos, op.Pos+int64(n))
 		}
@@ -72,6 +74,8 @@ type pendingWrite struct {
 	file *file
 	bufs [][]byte
 	pos  int64
+	// outlives is set if the device has the write, so that no exit waits for it.
+	outlives bool
 }
 
 func (f *file) startWrite(bufs [][]byte, pos int64) *pendingWrite {
@@ -88,16 +92,37 @@ func (w *pendingWrite) end() {
 	}
 }
 
-// interrupt leaves all of the write in the cache, or a prefix, or none.
+// interrupt leaves all of the write in the cache, or a prefix, or none for now.
 func (w *pendingWrite) interrupt() {
 	r, n, unit := w.file.fs.machine.world.rand, length(w.bufs), w.file.unit()
 	switch r.IntN(4) {
 	case 0:
+		if w.outlives && w.file.fs.process.dead {
+			w.file.node.strays = append(w.file.node.strays, stray{slices.Clone(gather(w.bufs, n)), w.pos})
+		}
 		return
 	case 1:
 		n = unit * r.IntN(n/unit+1)
 	}
 	_, _ = w.file.write(w.bufs, w.pos, n) // A full disk takes less, and nobody is left to tell.
+}
+
+// A stray is a write that is still on its way after its process has ended. It lands
+// at the worst moment: just after another write to the same place.
+type stray struct {
+	data []byte
+	pos  int64
+}
+
+// landStrays ends those that touch the bytes from pos up to end.
+func (n *inode) landStrays(pos, end int64) {
+	n.strays = slices.DeleteFunc(n.strays, func(s stray) bool {
+		touches := s.pos < end && pos < s.pos+int64(len(s.data))
+		if touches {
+			n.write(s.data, s.pos)
+		}
+		return touches
+	})
 }
 
 func length(bufs [][]byte) (n int) {

@@ -3,6 +3,7 @@ package simio
 import (
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"syscall"
 
@@ -56,6 +57,9 @@ func (s *fileSystem) Open(path string, mode netio.OpenMode) (f netio.File, err e
 			d.change(nameChange{to: at, node: &inode{}})
 		case at.node().isDir():
 			return syscall.EISDIR
+		}
+		if mode&netio.Sole != 0 {
+			at.node().landStrays(0, math.MaxInt64)
 		}
 		f = s.newFile(at.node(), path, mode)
 		return nil

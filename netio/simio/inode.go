@@ -63,6 +63,7 @@ type inode struct {
 	cached, durable image
 	dirty           []version // Cached but not durable, oldest first.
 	seq             uint64    // Of the newest version.
+	strays          []stray
 
 	entries, durableEntries map[string]*inode // Nil in a file.
 
@@ -193,7 +194,7 @@ func (n *inode) losePower(r *rand.Rand) {
 	n.cached = image{size: int64(len(n.durable.sectors)) * sectorSize, sectors: n.durable.sectors}
 	n.truncate(size)
 	n.durable = image{size: size, sectors: slices.Clone(n.cached.sectors)}
-	n.dirty = nil
+	n.dirty, n.strays = nil, nil
 }
 
 // survival returns a biased coin. Fair tosses alone would almost never keep all of

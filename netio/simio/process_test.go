@@ -104,3 +104,25 @@ func TestMisusePanics(t *testing.T) {
 		wantPanic(t, text, func() { misuse(newRig(t, 1)) })
 	}
 }
+
+func TestDirectWriteCanOutliveItsProcess(t *testing.T) {
+	story := func(mode netio.OpenMode) func(*rig) string {
+		return func(r *rig) string {
+			block := func(letter string) *netio.Op {
+				buf := make([]byte, netio.BlockSize)
+				copy(buf, letter)
+				return &netio.Op{Kind: netio.Write, Flags: netio.Durable, File: r.create("/f", mode), Bufs: [][]byte{buf}}
+			}
+			old, stall := block("a"), r.Inject(simio.Fault{Ops: simio.Write, Stall: true})
+			r.submit(old)
+			r.w.RunFor(time.Second)
+			r.Kill()
+			stall.Lift()
+			r.boot()
+			r.must(r.do(block("b")))
+			return r.letters("/f")[:1]
+		}
+	}
+	wantOutcomes(t, story(netio.Direct), "a", "b")
+	wantOutcomes(t, story(netio.Direct|netio.Sole), "b")
+}

@@ -39,6 +39,12 @@ func (FS) Open(path string, mode netio.OpenMode) (netio.File, error) {
 			return nil, errors.Join(err, f.Close())
 		}
 	}
+	if mode&netio.Sole != 0 {
+		// A lock belongs to the open file, which each request in a ring keeps alive.
+		if err := call("lock", path, func() error { return unix.Flock(f.fd, unix.LOCK_EX) }); err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
+	}
 	if mode&netio.Direct != 0 {
 		f.tryDirect()
 	}
