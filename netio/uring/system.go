@@ -38,9 +38,10 @@ func (c Config) light() Config {
 
 // A System makes loops that each have a ring.
 type System struct {
-	cfg     Config
-	started time.Time
-	running sync.WaitGroup // Loops and their jobs.
+	cfg          Config
+	started      time.Time
+	portPatience time.Duration
+	running      sync.WaitGroup // Loops and their jobs.
 
 	mu      sync.Mutex
 	sockets map[netio.Socket]struct{}
@@ -55,7 +56,7 @@ func New(cfg Config) (*System, error) {
 	if cfg.Entries < 0 || cfg.RecvBufferSize < 0 || uint(cfg.RecvBuffers) > maxRecvBuffers || bits.OnesCount(uint(cfg.RecvBuffers)) != 1 {
 		return nil, fmt.Errorf("bad io_uring configuration %+v: sizes must be positive, and RecvBuffers a power of two up to %d", cfg, maxRecvBuffers)
 	}
-	s := &System{cfg: cfg, started: time.Now(), sockets: map[netio.Socket]struct{}{}}
+	s := &System{cfg: cfg, started: time.Now(), portPatience: portPatience, sockets: map[netio.Socket]struct{}{}}
 	probe, err := s.NewLoop(netio.LoopConfig{Name: "probe", Light: true})
 	if err != nil {
 		return nil, err

@@ -1,12 +1,14 @@
 package uring
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net"
 	"net/netip"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -23,7 +25,7 @@ func (s *System) Listen(addr netip.AddrPort) (netio.Socket, netip.AddrPort, erro
 	sock, err := s.newSocket(addr, 0)
 	if err == nil {
 		var bound netip.AddrPort
-		if bound, err = listen(int(sock), addr); err == nil {
+		if bound, err = s.listen(int(sock), addr); err == nil {
 			return sock, bound, nil
 		}
 		s.CloseSocket(sock)
@@ -31,11 +33,11 @@ func (s *System) Listen(addr netip.AddrPort) (netio.Socket, netip.AddrPort, erro
 	return -1, netip.AddrPort{}, fmt.Errorf("listen tcp %v: %w", addr, err)
 }
 
-func listen(fd int, addr netip.AddrPort) (netip.AddrPort, error) {
+func (s *System) listen(fd int, addr netip.AddrPort) (netip.AddrPort, error) {
 	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
 		return addr, os.NewSyscallError("setsockopt", err)
 	}
-	if err := unix.Bind(fd, sockaddr(addr)); err != nil {
+	if err := s.bind(fd, addr); err != nil {
 		return addr, os.NewSyscallError("bind", err)
 	}
 	if err := unix.Listen(fd, math.MaxUint16); err != nil { // The kernel lowers it to somaxconn.
@@ -43,6 +45,18 @@ func listen(fd int, addr netip.AddrPort) (netip.AddrPort, error) {
 	}
 	bound, err := unix.Getsockname(fd)
 	return addrPort(bound), os.NewSyscallError("getsockname", err)
+}
+
+// portPatience is how long a busy port gets to fall free. The kernel takes a killed
+// process's ring apart only after the exit, and until then its Accept holds the listener.
+const portPatience = 500 * time.Millisecond
+
+func (s *System) bind(fd int, addr netip.AddrPort) error {
+	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
+		if err := unix.Bind(fd, sockaddr(addr)); !errors.Is(err, unix.EADDRINUSE) || time.Since(began) > s.portPatience {
+			return err
+		}
+	}
 }
 
 // newSocket opens a socket for addr. Accepted sockets inherit its options.
