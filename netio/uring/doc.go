@@ -1,4 +1,4 @@
-// Package uring is the [netio.System] on Linux's io_uring, from kernel 5.19.
+// Package uring is the [netio.System] on Linux's io_uring.
 //
 // A loop is one thread with one ring. Each attempt at an operation has a slot,
 // which is either in the kernel or in exactly one of the driver's queues:
@@ -6,7 +6,7 @@
 //	pending    waits to enter the ring at the end of this turn
 //	starved    a Recv that found no free receive buffer
 //	cold       a read that must wait for the disk, and for its turn to do so
-//	writes     a Write that the loop's own thread will make
+//	refused    found no kernel worker to run it, and waits a moment to try again
 //	transfers  a SendFile that the loop's own thread will make
 //	finished   ended outside the ring, and waits for the next Reap
 //

@@ -26,8 +26,10 @@ type driver struct {
 	table                                 table
 	pending, starved, transfers, finished queue
 	cold                                  coldLane
-	cancels                               []uint64 // User data, for the end of the turn.
-	inKernel                              int      // Slots that the ring has.
+	refused                               queue
+	retryAt                               time.Duration // For all of refused, by Loop.Elapsed.
+	cancels                               []uint64      // User data, for the end of the turn.
+	inKernel                              int           // Slots that the ring has.
 	drained                               socketHints
 }
 
@@ -42,12 +44,19 @@ func (d *driver) betweenTurns(timeout time.Duration) {
 	d.fillRing()
 	if d.busy() {
 		timeout = 0
-	} else if rest := d.cold.delay(d.loop.Elapsed()); rest != netio.Forever && (timeout == netio.Forever || rest < timeout) {
-		timeout = rest
+	} else if d.refused.len > 0 {
+		timeout = sooner(timeout, retryPause)
 	}
-	d.ring.submitAndWait(timeout)
+	d.ring.submitAndWait(sooner(timeout, d.cold.delay(d.loop.Elapsed())))
 	// After the submission, so that the disk and the network work meanwhile.
 	d.sendFiles()
+}
+
+func sooner(a, b time.Duration) time.Duration {
+	if a == netio.Forever || b == netio.Forever {
+		return max(a, b)
+	}
+	return min(a, b)
 }
 
 // busy reports whether there is work that no completion will announce.
@@ -86,6 +95,19 @@ func (d *driver) enqueue(q *queue, s *slot, next step) {
 	q.push(s)
 }
 
+// retryPause keeps a loop from spinning while the kernel can start no worker.
+const retryPause = time.Millisecond
+
+// retryLater takes an attempt that the kernel canceled. It does that unasked when it
+// cannot start a worker, for a limit on tasks or because signals keep coming. The
+// work has then not begun, so even a Sync is safe to repeat.
+func (d *driver) retryLater(s *slot) {
+	if d.refused.len == 0 {
+		d.retryAt = d.loop.Elapsed() + retryPause
+	}
+	d.enqueue(&d.refused, s, stepDirect)
+}
+
 // Cancel implements [netio.Driver].
 func (d *driver) Cancel(op *netio.Op) {
 	if !onSocket(op.Kind) {
@@ -110,6 +132,9 @@ func (d *driver) fillRing() {
 		d.waker.armed = true
 	}
 	d.pushCancels()
+	for d.refused.len > 0 && d.loop.Elapsed() >= d.retryAt {
+		d.start(d.refused.pop())
+	}
 	// All the receive buffers are free now. Those who waited for one go first.
 	for n := len(d.buffers.entries); n > 0 && d.starved.len > 0 && d.ring.makeRoom(); n-- {
 		d.push(d.starved.pop())

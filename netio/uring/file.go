@@ -28,6 +28,9 @@ func (d *driver) fileEntry(s *slot) sqe {
 		}
 		iovecs, count := d.gather(s)
 		e.opcode, e.addr, e.len, e.opFlags = opWritev, iovecs, uint32(count), uint32(osfs.WriteFlags(op.Flags))
+		if s.step == stepBlocking {
+			e.flags = sqeAsync
+		}
 	case netio.Flush:
 		e.opcode, e.opFlags = opSyncFileRange, osfs.FlushFlags
 		if op.Len <= math.MaxUint32 { // Otherwise zero, which is to the end of the file.
@@ -62,6 +65,12 @@ func (d *driver) fileCompleted(s *slot, c cqe) {
 		d.finish(s, int(c.res), nil)
 	case s.op.Kind == netio.Read && s.step == stepDirect && (errno == unix.EAGAIN || errno == unix.EOPNOTSUPP):
 		d.enqueue(&d.cold.queue, s, stepCold)
+	case s.op.Kind == netio.Write && errno == unix.EAGAIN:
+		// The ring first tries a direct write without waiting. If a busy device says
+		// no only after that call has returned, many kernels leave the retry to us.
+		d.enqueue(&d.pending, s, stepBlocking)
+	case errno == unix.ECANCELED:
+		d.retryLater(s)
 	case errno == unix.EINTR:
 		d.start(s)
 	default:

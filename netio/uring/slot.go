@@ -10,9 +10,10 @@ import (
 type step uint8
 
 const (
-	stepDirect step = iota // The operation itself.
-	stepCold               // A read that holds a place in the cold lane.
-	stepPoll               // A wait for the socket, after which the attempt starts over.
+	stepDirect   step = iota // The operation itself.
+	stepCold                 // A read that holds a place in the cold lane.
+	stepBlocking             // A Write for one of the kernel's workers, which may wait for the device.
+	stepPoll                 // A wait for the socket, after which the attempt starts over.
 )
 
 // pinsPerPinner is how many pointers a runtime.Pinner holds without allocating.

@@ -104,8 +104,10 @@ func (d *driver) socketCompleted(s *slot, c cqe) {
 
 func (d *driver) socketFailed(s *slot, errno unix.Errno) {
 	switch kind := s.op.Kind; {
-	case errno == unix.EINTR, errno == unix.ECANCELED && s.canceled, kind == netio.Accept && lostOneConnection(errno):
-		d.start(s) // Which ends an attempt that its owner canceled.
+	case errno == unix.EINTR, kind == netio.Accept && lostOneConnection(errno):
+		d.start(s)
+	case errno == unix.ECANCELED:
+		d.retryLater(s) // Which ends an attempt that its owner canceled.
 	case s.step == stepCold:
 		d.fileFailed(s, errno)
 	case errno == unix.ENOBUFS && kind == netio.Recv:
