@@ -2,6 +2,7 @@ package netio
 
 import (
 	"math/bits"
+	"os"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -39,7 +40,8 @@ func (p *Pool) Get(n int) []byte {
 		p.idle -= size
 		return buf[:n]
 	}
-	if !PoisonBuffers.Load() {
+	// A mapping takes whole pages, which on arm64 can be 64 KiB.
+	if size >= os.Getpagesize() && !PoisonBuffers.Load() {
 		if buf, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE); err == nil {
 			return buf[:n]
 		}
