@@ -31,6 +31,8 @@ func TestJudgements(t *testing.T) {
 		{judgeKernel("10.0"), ok, "10.0"},
 		{judgeKernel("6.0.9"), warn, "interrupts"},
 		{judgeKernel("5.4.0"), warn, "needs 5.19"},
+		{judgeKernel("4.13.0"), warn, "needs 5.19"},
+		{judgeKernel("4.12.14"), fail, "failed write"},
 		{judgeKernel(""), warn, "cannot tell"},
 		{judgeRing(nil, "auto"), ok, "set up"},
 		{judgeRing(nil, "portable"), warn, "does not use it"},

@@ -37,6 +37,8 @@ func judgeKernel(release string) finding {
 	switch _, err := fmt.Sscanf(release, "%d.%d", &version[0], &version[1]); {
 	case err != nil:
 		return bad(warn, check, fmt.Sprintf("cannot tell the version from %q", release), "make sure that it is Linux 6.5 or later")
+	case slices.Compare(version, []int{4, 13}) < 0:
+		return bad(fail, check, found+" can let a sync succeed after a failed write, which 4.13 mended", "use Linux 6.5 or later")
 	case slices.Compare(version, []int{5, 19}) < 0:
 		return bad(warn, check, found+" is too old for the ring, which needs 5.19", "use Linux 6.5 or later")
 	case slices.Compare(version, []int{6, 1}) < 0:

@@ -72,7 +72,7 @@ func (d *disk) probeFilesystem() error {
 	if err := errors.Join(err, unix.Statfs(d.probed, &space), unix.Stat(d.probed, &stat)); err != nil {
 		return err
 	}
-	d.free, d.total = int64(space.Bavail)*space.Bsize, int64(space.Blocks)*space.Bsize
+	d.free, d.total = int64(space.Bavail)*space.Frsize, int64(space.Blocks)*space.Frsize
 	d.freeInodes, d.inodes = space.Ffree, space.Files
 	mounts, _ := os.ReadFile("/proc/self/mountinfo") // Without it the filesystem is unknown, and reported so.
 	d.mount, d.device = findMount(string(mounts), resolved), findDevice("/sys", stat.Dev)
