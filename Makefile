@@ -59,8 +59,8 @@ sim-cluster: ## run whole clusters through random faults, on every processor (SI
 	tools/sim/spread.sh $$((($(or $(SIM_SEEDS),10000) + 5) / 6)) TestTransactionsStayWholeInAStorm
 	tools/sim/spread.sh $$((($(or $(SIM_SEEDS),10000) + 9) / 10)) TestMovesAndDeadDisksLoseNothingInAStorm
 
-sim-bugs: ## plant bugs one at a time, and show that sim-cluster's checks catch each
-	SIM_BUGS=1 go test -count=1 -timeout 0 -v ./tools/sim/planted
+sim-bugs: ## plant bugs one at a time, and show that the tests catch each
+	SIM_BUGS=1 go test -count=1 -timeout 0 -v ./tools/planted
 
 fuzz: ## run every fuzz target in turn (FUZZTIME=5m each)
 	ci/fuzz.sh $(FUZZTIME)
@@ -107,6 +107,10 @@ trace: root build ## (root) count the broker's system calls and ring operations
 	@ci/need.sh strace unshare
 	$(CI_TEST_MOUNTING) ./trace
 
+.PHONY: limits
+limits: build ## try each documented limit at it and past it, in a memory cgroup if root (ARGS='-run Limits/max.conn')
+	$(CI_TEST) -v -timeout 30m ./limits $(ARGS)
+
 .PHONY: mirror streams console monitoring disks package package-test
 mirror: build compat-tools ## mirror from Apache Kafka and from Millrace through kills, promote, and fail back
 	$(CI_TEST) -timeout 0 ./mirror $(ARGS)
@@ -127,6 +131,11 @@ monitoring: build ## scrape a cluster with Prometheus, and test the alert rules
 disks: root build ## (root) fill, fail and corrupt loop-mounted filesystems under load
 	@ci/need.sh fsfreeze mkfs.ext4 mkfs.xfs mount unshare
 	$(CI_TEST_MOUNTING) ./appliance
+
+.PHONY: kernels
+kernels: ## run the backends and the binary on older kernels and on arm64, in QEMU (KERNELS picks them)
+	@ci/need.sh cpio dpkg-deb mkfs.ext4 mkfs.xfs qemu-system-aarch64 qemu-system-x86_64
+	ci/kernels/run.sh $(or $(KERNELS),bullseye/cloud-amd64/ext4 bookworm/cloud-amd64/ext4 trixie/arm64-16k/xfs)
 
 package: ## write static binaries and .debs to dist/ (ARCH=amd64 for one, VERSION)
 	@ci/need.sh dpkg-deb git
