@@ -2,8 +2,11 @@ package netio_test
 
 import (
 	"bytes"
+	"os"
 	"testing"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"millrace/netio"
 )
@@ -37,5 +40,17 @@ func TestPoolKeepsNoMoreThanItsLimit(t *testing.T) {
 	pool.Trim()
 	if kept(pool.Get(netio.BlockSize)) {
 		t.Fatal("kept a buffer through Trim")
+	}
+}
+
+// "make kernels" runs this on larger pages.
+func TestPoolMapsOnlyWholePages(t *testing.T) {
+	defer netio.PoisonBuffers.Store(netio.PoisonBuffers.Swap(false))
+	for size := netio.BlockSize; size <= 128<<10; size *= 2 {
+		buf := netio.NewPool(0).Get(size)
+		at := uintptr(unsafe.Pointer(&buf[0]))
+		if mapped := unix.Munmap(buf) == nil; mapped != (size%os.Getpagesize() == 0) || at%netio.BlockSize != 0 {
+			t.Errorf("a buffer of %d bytes is at %#x, and mapped: %v", size, at, mapped)
+		}
 	}
 }
