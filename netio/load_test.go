@@ -205,11 +205,13 @@ func TestAThousandConnectionsAtOnce(t *testing.T) {
 		for round := range 2 {
 			r.whileHeld(func() {
 				for i, conn := range conns {
+					r.must(conn.SetDeadline(time.Now().Add(patience)))
 					_, err := conn.Write(noise(2*i+round, 5000))
 					r.must(err)
 				}
 			})
 			for i, conn := range conns {
+				r.must(conn.SetDeadline(time.Now().Add(patience))) // For each, however slow the machine.
 				r.must(readBack(conn, noise(2*i+round, 5000)))
 			}
 		}
