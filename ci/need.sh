@@ -6,6 +6,7 @@ set -euo pipefail
 declare -A package=(
 	[adduser]=adduser
 	[chromium]=chromium
+	[cpio]=cpio
 	[curl]=curl
 	[dpkg-deb]=dpkg
 	[fsfreeze]=util-linux
@@ -25,6 +26,8 @@ declare -A package=(
 	[prometheus]=prometheus
 	[promtool]=prometheus
 	[python3]=python3-venv
+	[qemu-system-aarch64]=qemu-system-arm
+	[qemu-system-x86_64]=qemu-system-x86
 	[runc]=runc
 	[setpriv]=util-linux
 	[strace]=strace

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -18,7 +19,7 @@ import (
 	"millrace/ci/node"
 )
 
-const acks = 10_000
+var acks = flag.Int64("acks", 10_000, "the acknowledgements that a run of load waits for")
 
 func onEachBackend(t *testing.T, test func(*testing.T, node.Config)) {
 	for _, backend := range []string{"uring", "portable"} {
@@ -33,7 +34,7 @@ func mustServe(t *testing.T, n *node.Node) {
 	t.Helper()
 	ledger := load.NewLedger(n, load.Mixed...)
 	run := ledger.Start(t, n)
-	run.AwaitAcks(acks)
+	run.AwaitAcks(*acks)
 	run.Finish()
 	ledger.Verify(t, n)
 	n.Stop()
@@ -78,7 +79,7 @@ func TestKillLosesNothing(t *testing.T) {
 		ledger := load.NewLedger(n, load.Mixed...)
 		for range 3 {
 			run := ledger.Start(t, n)
-			run.AwaitAcks(1 + rand.Int64N(acks))
+			run.AwaitAcks(1 + rand.Int64N(*acks))
 			n.Kill()
 			run.Abandon()
 			n = node.Start(t, cfg)
@@ -93,7 +94,7 @@ func TestStopUnderLoadLosesNothing(t *testing.T) {
 		n := node.Start(t, cfg)
 		ledger := load.NewLedger(n, load.Mixed...)
 		run := ledger.Start(t, n)
-		run.AwaitAcks(acks / 2)
+		run.AwaitAcks(*acks / 2)
 		n.Stop()
 		run.Abandon()
 		ledger.Verify(t, node.Start(t, cfg))
@@ -107,14 +108,14 @@ func TestStalledConsumersDoNotHoldUpProducers(t *testing.T) {
 		run := ledger.Start(t, n)
 		timed := func() time.Duration {
 			start := time.Now()
-			run.AwaitAcks(acks)
+			run.AwaitAcks(*acks)
 			return time.Since(start)
 		}
 		before := timed()
 		for i := range int32(500) {
 			stallConsumer(t, n, node.FetchRequest("orders", i%2, 0, 8<<20))
 		}
-		t.Logf("%d records took %v alone, and %v beside 500 stalled consumers", acks, before, timed())
+		t.Logf("%d records took %v alone, and %v beside 500 stalled consumers", *acks, before, timed())
 		run.Finish()
 		ledger.Verify(t, n)
 		n.Stop()
