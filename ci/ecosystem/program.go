@@ -60,6 +60,9 @@ func Start(t *testing.T, name string, cmd *exec.Cmd) *Program {
 // Output is all that the program has printed, on both streams.
 func (p *Program) Output() string { return p.output.String() }
 
+// Pid is the id of its process.
+func (p *Program) Pid() int { return p.cmd.Process.Pid }
+
 // Exited reports whether the program has ended.
 func (p *Program) Exited() bool {
 	select {

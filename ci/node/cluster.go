@@ -19,6 +19,8 @@ type Cluster struct {
 	Members []*Member
 	// Login is for Seeds and Client.
 	Login Login
+	// Prefix is for package traffic, which begins every name with it, as a tenant must.
+	Prefix string
 
 	t     *testing.T
 	seeds []string
@@ -84,16 +86,27 @@ func NewCluster(t *testing.T, configs ...Config) *Cluster {
 // NewMember prepares a node with the secret that all members share, and no Entry.
 func NewMember(t *testing.T, id int32, cfg Config) *Member {
 	m := &Member{t: t, ID: id, secret: SecretFile(t, "the secret of a test's cluster")}
-	addrs := []string{cfg.Host + ":9092", cfg.Host + ":9093", cfg.Host + ":9640"}
+	var addrs []string
 	if cfg.settle(t); cfg.site != nil {
 		addrs = []string{cfg.listen, cfg.site.peer, cfg.site.http}
-	} else if cfg.Host == "" {
-		addrs = FreeAddrs(t, len(addrs))
+	} else {
+		addrs = cfg.addrs(t, 3)
 	}
 	cfg.listen, m.Peer, cfg.http, cfg.log = addrs[0], addrs[1], addrs[2], &m.log
 	m.Config = cfg
 	t.Cleanup(m.showLog)
 	return m
+}
+
+// addrs counts on a Host having all of its ports free.
+func (cfg Config) addrs(t *testing.T, count int) (addrs []string) {
+	if cfg.Host == "" {
+		return FreeAddrs(t, count)
+	}
+	for i := range count {
+		addrs = append(addrs, fmt.Sprint(cfg.Host, ":", 9092+i))
+	}
+	return addrs
 }
 
 // FreeAddrs takes its host from all of 127/8. Connections come from 127.0.0.1, so none
@@ -160,10 +173,17 @@ func (c *Cluster) Seeds() string { return strings.Join(c.seeds, ",") }
 // SeedOption points franz-go at the cluster.
 func (c *Cluster) SeedOption() kgo.Opt { return kgo.SeedBrokers(c.seeds...) }
 
+// Options point franz-go at the cluster, and log it in.
+func (c *Cluster) Options() []kgo.Opt { return append(c.Login.options(), c.reach()...) }
+
+func (c *Cluster) reach() []kgo.Opt {
+	// A node may be killed during a connection's first request, which franz-go would take for a missing login.
+	return []kgo.Opt{c.SeedOption(), kgo.AlwaysRetryEOF()}
+}
+
 // Client connects franz-go to the cluster. The caller closes it.
 func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
-	// A node may be killed during a connection's first request, which franz-go would take for a missing login.
-	client, err := kgo.NewClient(slices.Concat(c.Login.options(), opts, []kgo.Opt{c.SeedOption(), kgo.AlwaysRetryEOF()})...)
+	client, err := kgo.NewClient(slices.Concat(c.Login.options(), opts, c.reach())...)
 	if err != nil {
 		panic(err) // Only options can be wrong, and any goroutine may call this.
 	}

@@ -89,3 +89,11 @@ func (c *Cluster) As(l Login) *Cluster {
 	}
 	return &seen
 }
+
+// Unrestricted is the same cluster for a user whom no rule binds.
+func (c *Cluster) Unrestricted() *Cluster {
+	if realm := c.Members[0].Config.Realm; realm != nil {
+		return c.As(realm.Admin)
+	}
+	return c
+}

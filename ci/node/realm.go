@@ -64,12 +64,12 @@ type site struct {
 	dir        string
 }
 
-// settle gives a node of a realm its site, on a loopback address of its own.
+// settle gives a node of a realm its site, at its Host or on a loopback address of its own.
 func (cfg *Config) settle(t *testing.T) {
 	if cfg.Realm == nil || cfg.site != nil {
 		return
 	}
-	addrs := FreeAddrs(t, 3+len(schemes))
+	addrs := cfg.addrs(t, 3+len(schemes))
 	s := &site{listeners: map[Scheme]string{}, peer: addrs[0], http: addrs[1], dir: t.TempDir()}
 	for i, scheme := range schemes {
 		s.listeners[scheme] = addrs[3+i]

@@ -59,7 +59,7 @@ func (b *Bank) addTeller(name string) *teller {
 
 // placeOrders need not know which of them are stored: an order is named by its offset.
 func (b *Bank) placeOrders(ctx context.Context) {
-	client := b.books.cluster.Client(kgo.DefaultProduceTopic(Orders), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
+	client := b.books.cluster.Client(kgo.DefaultProduceTopic(b.books.named(Orders)), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
 		kgo.MaxBufferedRecords(window), kgo.MetadataMinAge(promptly))
 	defer client.Close()
 	for pause(ctx, orderInterval) {

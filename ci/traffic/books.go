@@ -30,8 +30,6 @@ const (
 	postingFormat = "%d %d %d %d %d %d"
 )
 
-var ledgers = []string{Debits, Credits}
-
 // Books are a bank's topics, what its tellers say that they did, and what its auditors read.
 // A test opens them, runs transactions, and closes them.
 type Books struct {
@@ -50,16 +48,20 @@ type Books struct {
 func OpenBooks(t *testing.T, c *node.Cluster, queues int) *Books {
 	t.Helper()
 	b := &Books{t: t, cluster: c, history: history.Bank{Transactions: map[history.TransactionID]*history.Transaction{}}}
-	c.Members[0].CreateTopic(Orders, queues)
-	c.Members[0].CreateTopic(Debits, ledgerPartitions, "segment.bytes=1048576")
+	c.Members[0].CreateTopic(b.named(Orders), queues)
+	c.Members[0].CreateTopic(b.named(Debits), ledgerPartitions, "segment.bytes=1048576")
 	// No key repeats, so compaction may drop only what was aborted.
-	c.Members[0].CreateTopic(Credits, ledgerPartitions, "cleanup.policy=compact", "segment.ms=2000",
+	c.Members[0].CreateTopic(b.named(Credits), ledgerPartitions, "cleanup.policy=compact", "segment.ms=2000",
 		"min.cleanable.dirty.ratio=0.05", "delete.retention.ms=5000")
 	b.auditing.begin(t)
 	b.addAuditor("the auditor", "")
 	b.addAuditor("the rack's auditor", c.Members[len(c.Members)-1].Rack())
 	return b
 }
+
+func (b *Books) named(name string) string { return b.cluster.Prefix + name }
+
+func (b *Books) ledgers() []string { return []string{b.named(Debits), b.named(Credits)} }
 
 // Intend notes a posting before it is sent, and returns its record.
 func (b *Books) Intend(p history.Posting) *kgo.Record {
@@ -73,9 +75,9 @@ func (b *Books) Intend(p history.Posting) *kgo.Record {
 	tx.Postings = append(tx.Postings, p)
 
 	text := fmt.Appendf(nil, postingFormat, p.Transaction.Teller, p.Transaction.Number, p.Order.Queue, p.Order.Offset, p.Account, p.Amount)
-	record := &kgo.Record{Topic: Credits, Partition: p.Account % ledgerPartitions, Key: text, Value: text}
+	record := &kgo.Record{Topic: b.named(Credits), Partition: p.Account % ledgerPartitions, Key: text, Value: text}
 	if p.Amount < 0 {
-		record.Topic = Debits
+		record.Topic = b.named(Debits)
 	}
 	return record
 }
@@ -118,10 +120,10 @@ func (b *Books) addAuditor(name, rack string) {
 	defer b.mu.Unlock()
 	index := len(b.history.Auditors)
 	b.history.Auditors = append(b.history.Auditors, history.Auditor{Name: name})
-	b.unclosed += len(ledgers) * ledgerPartitions
+	b.unclosed += len(b.ledgers()) * ledgerPartitions
 	b.auditing.run(func(ctx context.Context) {
 		// Small fetches end inside transactions, and each needs its own list of the aborted.
-		client := b.cluster.Client(kgo.ConsumeTopics(ledgers...), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.Rack(rack),
+		client := b.cluster.Client(kgo.ConsumeTopics(b.ledgers()...), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.Rack(rack),
 			kgo.FetchMaxPartitionBytes(4<<10), kgo.FetchMaxWait(promptly), kgo.MetadataMinAge(promptly))
 		defer client.Close()
 		for ctx.Err() == nil {
@@ -158,12 +160,12 @@ func (b *Books) Close(minCommits map[int32]int) {
 	defer client.Close()
 	b.cluster.Eventually("every transaction to end", b.Unfinished)
 	b.cluster.Eventually("the tellers' offsets", func(ctx context.Context) (err error) {
-		b.history.Offsets, err = stableOffsets(ctx, client)
+		b.history.Offsets, err = b.stableOffsets(ctx, client)
 		return err
 	})
 
 	var entries []*kgo.Record
-	for _, topic := range ledgers {
+	for _, topic := range b.ledgers() {
 		for index := range int32(ledgerPartitions) {
 			entries = append(entries, &kgo.Record{Topic: topic, Partition: index, Key: []byte(closingEntry), Value: []byte(closingEntry)})
 		}

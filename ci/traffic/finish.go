@@ -77,7 +77,7 @@ func (tr *Traffic) unread() error {
 }
 
 func (tr *Traffic) uncommitted(ctx context.Context, admin *kadm.Client) error {
-	offsets, err := admin.FetchOffsets(ctx, group)
+	offsets, err := admin.FetchOffsets(ctx, tr.Prefix()+group)
 	if err := errors.Join(err, offsets.Error()); err != nil {
 		return err
 	}

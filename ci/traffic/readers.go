@@ -64,8 +64,12 @@ func (tr *Traffic) consume(ctx context.Context, r reader, opts ...kgo.Opt) {
 // beMember commits what it has read after each poll. A commit may fail, as the coordinator may.
 func (tr *Traffic) beMember(ctx context.Context) {
 	// A member that cannot leave holds its partitions for a session.
-	client := tr.consumer(kgo.ConsumerGroup(group), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-		kgo.SessionTimeout(10*time.Second), kgo.HeartbeatInterval(time.Second))
+	opts := []kgo.Opt{kgo.ConsumerGroup(tr.Prefix() + group), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+		kgo.SessionTimeout(10 * time.Second), kgo.HeartbeatInterval(time.Second)}
+	if tr.cfg.ConsumerProtocol {
+		opts = append(opts, kgo.ServerSideBalancer())
+	}
+	client := tr.consumer(opts...)
 	defer client.CloseAllowingRebalance()
 	life, cancel := context.WithTimeout(ctx, memberLife/2+rand.N(memberLife))
 	defer cancel()
@@ -126,7 +130,7 @@ func (tr *Traffic) commitBookmarks(ctx context.Context) {
 	defer admin.Close()
 	p := tr.places[0]
 	for n := int64(0); pause(ctx, bookmarkInterval); n++ {
-		name, offsets := fmt.Sprint("bookmark-", n), kadm.Offsets{}
+		name, offsets := fmt.Sprint(tr.Prefix(), "bookmark-", n), kadm.Offsets{}
 		offsets.AddOffset(p.topic, p.index, n, -1)
 		if admin.CommitAllOffsets(ctx, name, offsets) == nil {
 			tr.mu.Lock()

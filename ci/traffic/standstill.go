@@ -13,9 +13,9 @@ import (
 // Unfinished asks the coordinators and the partitions' leaders. It returns history.ErrHanging
 // while any of them has a transaction open.
 func (b *Books) Unfinished(ctx context.Context) error {
-	admin := kadm.NewClient(b.cluster.Client())
+	admin := kadm.NewClient(b.cluster.Unrestricted().Client())
 	defer admin.Close()
-	topics := []string{Debits, Credits, "__consumer_offsets"}
+	topics := append(b.ledgers(), "__consumer_offsets")
 	listed, listErr := admin.ListTransactions(ctx, nil, nil)
 	ends, endErr := admin.ListEndOffsets(ctx, topics...)
 	stableEnds, stableErr := admin.ListCommittedOffsets(ctx, topics...)
@@ -53,10 +53,10 @@ func openIn(p kadm.DescribedProducersPartition) (producers []int64) {
 }
 
 // stableOffsets fails while a transaction holds any of the tellers' offsets.
-func stableOffsets(ctx context.Context, client *kgo.Client) (map[int32]int64, error) {
-	fetched, err := kadm.NewClient(client).FetchOffsets(kadm.RequireStable(ctx), BankGroup)
+func (b *Books) stableOffsets(ctx context.Context, client *kgo.Client) (map[int32]int64, error) {
+	fetched, err := kadm.NewClient(client).FetchOffsets(kadm.RequireStable(ctx), b.named(BankGroup))
 	offsets := map[int32]int64{}
-	for queue, commit := range fetched[Orders] {
+	for queue, commit := range fetched[b.named(Orders)] {
 		offsets[queue] = commit.At
 	}
 	return offsets, errors.Join(err, fetched.Error())

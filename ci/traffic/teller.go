@@ -40,7 +40,9 @@ type teller struct {
 	errors  map[string]int // Under the books' lock.
 }
 
-func (t *teller) transactionalID() string { return fmt.Sprintf("teller-%d-%d", t.id, t.desk.Load()) }
+func (t *teller) transactionalID() string {
+	return t.named(fmt.Sprintf("teller-%d-%d", t.id, t.desk.Load()))
+}
 
 func (t *teller) conclude(id history.TransactionID, outcome history.Outcome) {
 	t.Conclude(id, outcome)
@@ -56,12 +58,13 @@ func (t *teller) countError(kind string) {
 }
 
 func (t *teller) franz(opts ...kgo.Opt) func(context.Context) {
-	opts = append(opts, kgo.ConsumerGroup(BankGroup), kgo.ConsumeTopics(Orders), kgo.Balancers(kgo.RangeBalancer()),
+	opts = append(opts, kgo.ConsumerGroup(t.named(BankGroup)), kgo.ConsumeTopics(t.named(Orders)), kgo.Balancers(kgo.RangeBalancer()),
 		kgo.SessionTimeout(6*time.Second), kgo.HeartbeatInterval(promptly), kgo.FetchMaxWait(promptly), kgo.MetadataMinAge(promptly),
 		kgo.TransactionTimeout(transactionTimeout), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	opts = append(opts, t.cluster.Options()...)
 	return func(ctx context.Context) {
 		for ctx.Err() == nil {
-			t.recoverFrom(t.work(ctx, append(opts, t.cluster.SeedOption(), kgo.TransactionalID(t.transactionalID()))))
+			t.recoverFrom(t.work(ctx, append(opts, kgo.TransactionalID(t.transactionalID()))))
 		}
 	}
 }

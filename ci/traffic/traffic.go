@@ -27,6 +27,8 @@ type Config struct {
 	Producers []Client
 	// Idempotent turns idempotence on where a client's default is off.
 	Idempotent bool
+	// ConsumerProtocol puts the group on that protocol, in place of the classic one.
+	ConsumerProtocol bool
 	// Interval is the mean time between a writer's records to each partition.
 	Interval time.Duration
 }
@@ -55,7 +57,10 @@ type Traffic struct {
 func Start(t *testing.T, c *node.Cluster, cfg Config) *Traffic {
 	t.Helper()
 	tr := &Traffic{t: t, cluster: c, cfg: cfg, partitions: map[place]*history.Partition{}, bookmarks: history.Commits{}}
+	tr.cfg.Topics = nil
 	for _, topic := range cfg.Topics {
+		topic.Name = c.Prefix + topic.Name
+		tr.cfg.Topics = append(tr.cfg.Topics, topic)
 		tr.create(topic)
 	}
 	c.AwaitSettled()
@@ -87,6 +92,9 @@ func (tr *Traffic) create(topic Topic) {
 		}
 	}
 }
+
+// Prefix begins the name of each of its topics and groups.
+func (tr *Traffic) Prefix() string { return tr.cluster.Prefix }
 
 // AwaitProgress waits until every writer has had a record acknowledged in every
 // partition that it sent after this call, and a new commit is acknowledged.

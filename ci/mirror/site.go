@@ -56,6 +56,10 @@ func startInRealm(t *testing.T, nodes int, realm *node.Realm) *site {
 	}
 	cluster := node.NewCluster(t, configs...)
 	cluster.Start()
+	return siteOf(t, cluster)
+}
+
+func siteOf(t *testing.T, cluster *node.Cluster) *site {
 	s := site{seeds: cluster.Seeds(), login: cluster.Login, settle: cluster.AwaitSettled}
 	for _, m := range cluster.Members {
 		s.brokers = append(s.brokers, m)
