@@ -91,6 +91,7 @@ func TestNothingIsLostAndNothingGrows(t *testing.T) {
 		node.Check(t, interrupt.Err())
 	}
 	t.Logf("\n%s", s.chart.judge())
+	node.KeepIfFailed(t, "node1-heap", newScraper(t, s.cluster.Login).mustGet(s.veteran, "/debug/pprof/heap?gc=1&debug=1"))
 	s.round(s.blackOutOnce())
 	t.Logf("seed %d, %d rounds in %v\n%s\n%s\nthe resident's records: %d to each topic", *seed, s.rounds,
 		time.Since(start).Round(time.Second), s.nemesis.Summary(), s.scraper.finish(), s.resident.sent)
@@ -123,10 +124,10 @@ func newSoak(t *testing.T) *soak {
 	return s
 }
 
-// An attack is faults, and their healing.
-type attack func(*traffic.Traffic, *traffic.Bank)
+// An ordeal is faults, and their healing.
+type ordeal func(*traffic.Traffic, *traffic.Bank)
 
-func (s *soak) blackOutOnce() attack {
+func (s *soak) blackOutOnce() ordeal {
 	next := s.nemesis.BlackOut
 	return func(clients *traffic.Traffic, bank *traffic.Bank) {
 		next(clients, bank)
@@ -135,7 +136,7 @@ func (s *soak) blackOutOnce() attack {
 }
 
 // round runs new clients on new topics through faults, checks everything, and deletes the topics.
-func (s *soak) round(strike attack) {
+func (s *soak) round(strike ordeal) {
 	s.rounds++
 	s.visitor.Prefix = fmt.Sprintf("visitor.%d.", s.rounds)
 	// The clients and their history end with the subtest.
@@ -153,7 +154,7 @@ func (s *soak) round(strike attack) {
 	deleteVisitorsTopics(s.standby)
 }
 
-func (s *soak) visit(t *testing.T, strike attack) {
+func (s *soak) visit(t *testing.T, strike ordeal) {
 	stopResident := s.resident.write(t.Context())
 	bank := traffic.StartBank(t, s.visitor, nil)
 	clients := traffic.Start(t, s.visitor, traffic.Config{
