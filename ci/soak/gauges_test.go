@@ -42,7 +42,9 @@ func (c *chart) addProcess(name string, pid int) {
 
 // addInsides collects the garbage first, so that the heap shows far smaller leaks than the resident size can.
 func (c *chart) addInsides(name string, s *scraper, m *node.Member) {
-	s.mustGet(m, "/debug/pprof/heap?gc=1")
+	for range 2 { // What waits in a sync.Pool outlives one collection.
+		s.mustGet(m, "/debug/pprof/heap?gc=1")
+	}
 	page := s.mustGet(m, "/metrics")
 	c.add(name+": live heap MiB", 3, c.figure(page, "go_memstats_heap_alloc_bytes ")/mebibyte)
 	c.add(name+": goroutines", 8, c.figure(page, "go_goroutines "))
