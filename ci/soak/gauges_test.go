@@ -51,11 +51,11 @@ func (c *chart) addInsides(name string, s *scraper, m *node.Member) {
 }
 
 // addDisk asks the filesystem, which also counts files that are deleted but open.
-func (c *chart) addDisk(name, dir string, slackMiB float64) {
+func (c *chart) addDisk(name, dir string, slackMiB, slackFiles float64) {
 	var fs unix.Statfs_t
 	node.Check(c.t, unix.Statfs(dir, &fs))
 	c.add(name+": disk MiB", slackMiB, float64(fs.Blocks-fs.Bfree)*float64(fs.Bsize)/mebibyte)
-	c.add(name+": files", 40, float64(fs.Files-fs.Ffree))
+	c.add(name+": files", slackFiles, float64(fs.Files-fs.Ffree))
 }
 
 func (c *chart) addChecker() {

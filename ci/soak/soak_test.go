@@ -192,8 +192,8 @@ func (s *soak) measure() {
 	s.measureLasting("node 1", admin, s.veteran)
 	s.measureLasting("the standby", admin, s.standby.Members[0])
 	for _, m := range s.cluster.Members[1:] {
-		// A restart may add a shard, with its journal.
-		s.chart.addDisk(fmt.Sprint("node ", m.ID), m.Config.DataDir, 16)
+		// A restart may add a shard, with its journal. A wiped disk is refilled in fewer segments.
+		s.chart.addDisk(fmt.Sprint("node ", m.ID), m.Config.DataDir, 16, 80)
 	}
 	s.chart.addProcess("the mirror", s.mirror.Pid())
 	s.chart.addChecker()
@@ -203,5 +203,5 @@ func (s *soak) measure() {
 func (s *soak) measureLasting(name string, admin *scraper, m *node.Member) {
 	s.chart.addInsides(name, admin, m)
 	s.chart.addProcess(name, m.Process().Pid)
-	s.chart.addDisk(name, m.Config.DataDir, 8)
+	s.chart.addDisk(name, m.Config.DataDir, 8, 40)
 }
