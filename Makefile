@@ -4,7 +4,7 @@ ARGS       ?=
 BASE       ?=
 CLIENTS    ?= franz-go,java,librdkafka
 CUTS       ?= 20
-DURATION   ?= 30m
+DURATION   ?=
 FUZZTIME   ?= 5m
 RACE       ?= ./...
 SEED       ?= 0
@@ -101,7 +101,12 @@ powercut: root build ## (root) cut the power of ext4, XFS and a whole cluster un
 
 chaos: root build producers ## (root) put three nodes through faults, and check the clients' history (DURATION=30m, SEED)
 	@ci/need.sh fsfreeze ip mkfs.ext4 mount nsenter unshare
-	$(CI_TEST) -v -exec 'unshare --mount --net' -timeout 0 ./chaos -duration $(DURATION) -seed $(SEED) -clients $(CLIENTS)
+	$(CI_TEST) -v -exec 'unshare --mount --net' -timeout 0 ./chaos -duration $(or $(DURATION),30m) -seed $(SEED) -clients $(CLIENTS)
+
+.PHONY: soak
+soak: root build ## (root) run three nodes with everything on through faults; nothing may be lost or grow (DURATION=1h, SEED)
+	@ci/need.sh fsfreeze ip mkfs.ext4 mount nsenter unshare
+	$(CI_TEST) -v -exec 'unshare --mount --net' -timeout 0 ./soak -duration $(or $(DURATION),1h) -seed $(SEED)
 
 trace: root build ## (root) count the broker's system calls and ring operations
 	@ci/need.sh strace unshare
