@@ -56,6 +56,29 @@ func TestClusterSendsClientsToTheRightReplica(t *testing.T) {
 	}
 }
 
+func TestClusterSendsNoConsumerToAFollowerWithoutItsListener(t *testing.T) {
+	c := startCluster(t, func(cfg *broker.Config) {
+		if cfg.NodeID != 2 {
+			cfg.Listeners = append(cfg.Listeners, cfg.Listeners[0])
+		}
+	})
+	req := fetchOf(16, "", c.create("orders", 1, 2, 3), 0)
+	first, second := c.dial(1), dialAdmin(t, c.members[1].Addrs()[1].String())
+	first.mustProduce("orders")
+
+	req.Rack = "rack-3"
+	if got := second.fetch(req); got.PreferredReadReplica != 3 {
+		t.Errorf("near a follower that has its listener, a consumer gets %+v", got)
+	}
+	req.Rack = "rack-2"
+	if got := first.fetch(req); got.PreferredReadReplica != 2 {
+		t.Errorf("on the listener that all have, a consumer gets %+v", got)
+	}
+	if got := second.fetch(req); got.PreferredReadReplica != -1 || len(got.RecordBatches) == 0 {
+		t.Errorf("near a follower that lacks its listener, a consumer gets %+v", got)
+	}
+}
+
 func (a *adminConn) fetchOnceServed(req *kmsg.FetchRequest) (got kmsg.FetchResponseTopicPartition) {
 	eventually(a.T, "a fetch to be served", func() bool {
 		got = a.fetch(req)

@@ -95,7 +95,7 @@ func (c *conn) startFetch() {
 		c.endSolo()
 		return
 	}
-	f.fromFollower, f.near = c.solo.header.Version >= fetchFollowerSince, c.shard.cluster.near[string(f.req.Rack)]
+	f.fromFollower, f.near = c.solo.header.Version >= fetchFollowerSince, c.shard.cluster.near[vicinity{c.listener, string(f.req.Rack)}]
 	err := f.session.update(&f.req, c.solo.header.Version >= fetchTopicIDSince)
 	c.shard.memory.release(&c.solo.frame) // The session has its own copy, and the wait may be long.
 	if err != nil {

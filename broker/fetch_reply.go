@@ -49,6 +49,7 @@ func (r *fetchReply) refuse(err *kerr.Error) {
 
 func (r *fetchReply) send() {
 	f := r.fetcher
+	f.session.withholdRevoked(f.tour.found)
 	r.resp = wire.FetchResponse{
 		SessionID: f.session.id, ReadCommitted: f.readsCommitted(),
 		Partitions: r.resp.Partitions[:0], Endpoints: r.resp.Endpoints[:0],

@@ -193,6 +193,24 @@ func (s *fetchSession) followImage() {
 	}
 }
 
+// withholdRevoked takes out of an answer what the client has lost the right to read while
+// its fetch waited. The wait is the client's to choose, so it must not prolong a right.
+func (s *fetchSession) withholdRevoked(found []*fetchEntry) {
+	home := s.shard()
+	if home.refresh(); home.topics.image.Policy() == s.image.Policy() {
+		return
+	}
+	for _, e := range found {
+		if e.refusal == nil {
+			e.refusal = s.refusal(e.topic)
+		}
+		if e.refusal != nil {
+			e.found.Records.Release(home.loop)
+			e.found, e.redirect = replication.Refused(e.refusal), noRedirect
+		}
+	}
+}
+
 // firstLane picks where a tour starts, and so who is served when the response is
 // too small for all: the client's first choice if it gave one, or else each in turn.
 func (s *fetchSession) firstLane(previous int) int {

@@ -81,6 +81,30 @@ func TestAFetchSessionLosesAndRegainsATopic(t *testing.T) {
 	}
 }
 
+func TestAWaitingFetchGetsNothingWrittenAfterItsRightIsRevoked(t *testing.T) {
+	t.Parallel()
+	s := startSecured(t, nil)
+	s.addUser("alice")
+	for _, version := range []int16{12, 13} { // By name, and by id.
+		alice, c := s.dialAs("alice"), newScene(s.root, fmt.Sprint("lost-", version)).withTopic()
+		rule := allowing("alice", kmsg.ACLOperationRead, access.Topic(c.topic))
+		s.addRules(rule)
+		req := fetchOf(version, c.topic, c.topicID, 0)
+		alice.send(req)
+		s.removeRules(rule)
+		c.withRecord()
+
+		p := receive[*kmsg.FetchResponse](alice, req).Topics[0].Partitions[0]
+		if p.ErrorCode != kerr.TopicAuthorizationFailed.Code || len(p.RecordBatches) > 0 || p.HighWatermark != -1 {
+			t.Errorf("v%d: %+v", version, p)
+		}
+		s.addRules(rule)
+		if p := alice.fetch(req); len(p.RecordBatches) == 0 {
+			t.Errorf("v%d, once granted again: %+v", version, p)
+		}
+	}
+}
+
 func TestAGroupMemberLosesAndRegainsATopic(t *testing.T) {
 	t.Parallel()
 	s := startCoordinating(t)
