@@ -82,10 +82,17 @@ func (d *draft) add(p Producer, partitions []Partition) *kerr.Error {
 	}
 	if d.state != ongoing {
 		d.state, d.started, d.previousID = ongoing, d.of.c.now(), none
-		d.serial++
+		d.serial = nextSerial(d.serial, d.of.c.host.CoordinatorEpoch())
 	}
 	d.insert(partitions, total)
 	return nil
+}
+
+// nextSerial starts each coordinator epoch above all serials of the earlier ones, even those
+// that a forced election has taken from the log. A partition may still know one of them,
+// and would drop the marker of a lower one as late.
+func nextSerial(last replication.Serial, coordinatorEpoch int32) replication.Serial {
+	return max(last, replication.Serial(coordinatorEpoch)<<32) + 1
 }
 
 func (d *draft) insert(partitions []Partition, total int) {

@@ -165,7 +165,11 @@ func (m *model) joined(c *client, to engine.LogID, serial replication.Serial, er
 		if owner := m.owners[serial]; owner != nil && owner != c || c.serial != 0 && c.serial != serial {
 			m.Fatalf("a client in transaction %d joined %d", c.serial, serial)
 		}
-		m.wantMarked(serial - 1)
+		for earlier := range m.enlisted {
+			if earlier < serial {
+				m.wantMarked(earlier)
+			}
+		}
 		m.owners[serial], m.enlisted[serial] = c, append(m.enlisted[serial], to)
 	}
 	if m.heard(c, err) {
