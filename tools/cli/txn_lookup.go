@@ -17,7 +17,7 @@ import (
 // coordinates, so a coordinator that is down or on the move would be left out in silence.
 func (c *cluster) listTransactions(ctx context.Context, producers []int64, states []string) (kadm.ListedTransactions, error) {
 	const subject = "the list of transactions"
-	before, err := c.coordinatorEpochs(ctx)
+	epochs, err := coordinatorEpochs(ctx, c.client)
 	if err != nil {
 		return nil, refused(subject, err, "")
 	}
@@ -25,19 +25,29 @@ func (c *cluster) listTransactions(ctx context.Context, producers []int64, state
 	if err != nil {
 		return nil, refused(subject, err, "")
 	}
-	after, err := c.coordinatorEpochs(ctx)
-	if err == nil && !maps.Equal(before, after) {
-		err = kerr.NotCoordinator
+	return listed, refused(subject, c.confirmEpochs(ctx, epochs), "")
+}
+
+// confirmEpochs asks every broker, because one that is cut off from the quorum may have been
+// replaced as a coordinator, and still tell of the past.
+func (c *cluster) confirmEpochs(ctx context.Context, epochs map[int32]int32) error {
+	for _, broker := range c.client.DiscoveredBrokers() {
+		switch seen, err := coordinatorEpochs(ctx, broker); {
+		case err != nil:
+			return err
+		case !maps.Equal(seen, epochs):
+			return kerr.NotCoordinator
+		}
 	}
-	return listed, refused(subject, err, "")
+	return nil
 }
 
 // coordinatorEpochs returns the leader epoch of each partition of __transaction_state.
 // A cluster that has had no transactions lacks that topic.
-func (c *cluster) coordinatorEpochs(ctx context.Context) (map[int32]int32, error) {
+func coordinatorEpochs(ctx context.Context, from kmsg.Requestor) (map[int32]int32, error) {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics, req.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: new(metadata.TransactionsTopic)}}, false
-	resp, err := req.RequestWith(ctx, c.client)
+	resp, err := req.RequestWith(ctx, from)
 	if err != nil {
 		return nil, err
 	}
@@ -66,12 +76,21 @@ func (c *cluster) openTransactions(ctx context.Context, producers []producerStat
 			return nil, err
 		}
 		for _, t := range listed {
-			if open[t.ProducerID], err = c.describeTransaction(ctx, t.TxnID); err != nil && !errors.Is(err, kerr.TransactionalIDNotFound) {
+			if open[t.ProducerID], err = c.describeListed(ctx, t); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return open, nil
+}
+
+// describeListed takes no word on an open transaction but that of the coordinator that listed it.
+func (c *cluster) describeListed(ctx context.Context, t kadm.ListedTransaction) (txnDescription, error) {
+	d, err := c.describeTransaction(ctx, t.TxnID)
+	if errors.Is(err, kerr.TransactionalIDNotFound) || err == nil && d.Coordinator != t.Coordinator {
+		return txnDescription{}, txnError(t.TxnID, kerr.NotCoordinator)
+	}
+	return d, err
 }
 
 // covers reports whether the coordinator is going to send a marker to p's partition.
