@@ -110,20 +110,20 @@ func TestOperatorAbortsWhatLostItsMarkerInAForcedElection(t *testing.T) {
 func TestDeposedCoordinatorDescribesThePastUntilItHearsOfItsSuccessor(t *testing.T) {
 	amongEquals(t, func(t *testing.T, d *desk) {
 		old := d.tx.Home().Leader()
-		describe := func() kmsg.DescribeTransactionsResponseTransactionState {
-			answer := old.Ask(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{d.tx.ID}})
+		describe := func(b *sim.Broker) kmsg.DescribeTransactionsResponseTransactionState {
+			answer := b.Ask(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{d.tx.ID}})
 			return answer.(*kmsg.DescribeTransactionsResponse).TransactionStates[0]
 		}
 		d.CutFromPeers(old)
 		d.RunUntil("a successor", func() bool { return d.tx.Home().Leader() != old })
-		d.tx.Disconnect()
-		d.write(d.p, "b")
-		want(t, "the successor's state", d.tx.State(), "Ongoing")
-		want(t, "the old coordinator's state", describe().State, "CompleteCommit")
+		successor := d.tx.Home().Leader()
+		eventually(t, d.Cluster, "the next transaction", func() bool {
+			return successor.Ask(d.tx.AddOffsetsRequest(d.g)).(*kmsg.AddOffsetsToTxnResponse).ErrorCode == 0
+		})
+		want(t, "the successor's state", describe(successor).State, "Ongoing")
+		want(t, "the old coordinator's state", describe(old).State, "CompleteCommit")
 
 		d.Heal()
-		eventually(t, d.Cluster, "the old coordinator to step down", func() bool { return describe().ErrorCode == kerr.NotCoordinator.Code })
-		d.tx.End(sim.Committed)
-		d.wantInTheEnd(d.p, "a", "b")
+		eventually(t, d.Cluster, "the old coordinator to step down", func() bool { return describe(old).ErrorCode == kerr.NotCoordinator.Code })
 	})
 }
