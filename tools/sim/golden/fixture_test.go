@@ -48,7 +48,7 @@ func fixtures(t *testing.T) (stems []string) {
 func load(t *testing.T, stem string) disks {
 	archive, err := zip.OpenReader(stem + ".zip")
 	check(t, err)
-	defer archive.Close()
+	defer func() { check(t, archive.Close()) }()
 	return readDisks(t, archive)
 }
 

@@ -94,7 +94,7 @@ func TestANewerIndexIsNotReadButMadeAgain(t *testing.T) {
 			tr := &transcript{node: n, stored: inspectMetadata(t, d[metadataLog]).Latest.Image}
 			tr.records(partition{Topic: tr.stored.Topic("orders")})
 			check(t, n.stop())
-			if got := tr.Builder.String(); !strings.Contains(transcriptOf(t, crashedFixture), got) {
+			if got := tr.String(); !strings.Contains(transcriptOf(t, crashedFixture), got) {
 				t.Errorf("the partition reads as:\n%s", got)
 			}
 			if !bytes.Equal(readDisks(t, os.DirFS(root))[path], sound) {

@@ -62,7 +62,7 @@ func transcribe(t *testing.T, d disks) string {
 	tr.resume()
 	check(t, n.stop())
 	wantNothingRebuilt(t, d, readDisks(t, os.DirFS(root)), n.warnings.String())
-	return tr.Builder.String()
+	return tr.String()
 }
 
 // wantNothingRebuilt finds an index that was not understood, which no client would notice.
