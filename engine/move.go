@@ -17,7 +17,7 @@ var errUnfinishedCopy = errors.New("the log is a copy that does not count yet")
 // A Move copies a log, file by file, to its shard's store in another directory:
 //
 //  1. Have a checkpoint there list the copy as deleted, so that a crash leaves nothing of it.
-//  2. Copy the segments, at the Mover's pace, while the source goes on.
+//  2. Copy and check the segments, at the Mover's pace, while the source goes on.
 //  3. Pause the source, and copy the rest.
 //  4. Give the copy the source's ledger, and have a checkpoint list it.
 //
@@ -156,6 +156,7 @@ func (m *Move) stepped(step *copyStep, err error) (backlog int64) {
 		m.mover.rest(moveRetry)
 	case isDamage(err) || errors.As(err, new(readError)): // The source goes on serving what it can.
 		m.err = err
+		m.source.Audit() // That tells damage on the device, which wants repair, from one bad read.
 	default:
 		m.copy.store.dir.fail("writing a copy of "+m.source.String(), err)
 	}

@@ -28,6 +28,22 @@ type copiedState struct {
 	exists          bool
 	size            Position
 	entries, aborts int // What its two indexes were known to hold.
+
+	check batchCheck // Of the first size bytes.
+	// damaged says that the scrubber has found damage in the segment. It is copied as it is, or
+	// the only copy of a log could never leave a bad disk.
+	damaged bool
+}
+
+// extend takes in more of s, and brings the check up to date with its log.
+func (c *copiedState) extend(l *Log, s *segment, limit int64) {
+	scan := s.scanner(l.dir)
+	if c.size > 0 {
+		scan.pos, scan.next = c.check.scan.pos, c.check.scan.next
+	}
+	c.check.scan, c.check.start, c.check.epochs, c.check.synced = scan, l.start, slices.Clone(l.epochs), true
+	c.damaged = c.damaged || l.Blemish() != nil && l.scrubbed.in(s)
+	c.exists, c.size = true, min(s.written(), c.size+Position(limit))
 }
 
 // A copyStep is one job's worth of a move.
@@ -93,7 +109,7 @@ func (c *copiedFiles) plan(l *Log, limit int64, final bool) *copyStep {
 		f := c.track(s.name())
 		switch to := f.copiedState; {
 		case !f.exists || f.size != s.written():
-			to.exists, to.size = true, min(s.written(), f.size+Position(limit))
+			to.extend(l, s, limit)
 			return &copyStep{copyBatches, f, s, f.copiedState, to, c.missing(l)}
 		case (final || s.finished) && (f.entries != s.saved || f.aborts != s.aborts.saved):
 			to.entries, to.aborts = s.saved, s.aborts.saved
@@ -239,6 +255,14 @@ func (j copyJob) copyIndex(suffix string) error {
 	return err
 }
 
+// check looks at the very bytes that are written, since the original will be deleted.
+func (j copyJob) check(chunk []byte) error {
+	if j.kind != copyBatches || j.to.damaged {
+		return nil
+	}
+	return j.to.check.add(chunk)
+}
+
 func (j copyJob) copyRange(from, to netio.File, pos, end int64) error {
 	for pos < end {
 		chunk := j.buffer[:min(end-pos, moveChunk)]
@@ -247,6 +271,9 @@ func (j copyJob) copyRange(from, to netio.File, pos, end int64) error {
 				err = damagef("the file is too short")
 			}
 			return readError{fmt.Errorf("cannot read %s from byte %d: %w", j.file.name, pos, err)}
+		}
+		if err := j.check(chunk); err != nil {
+			return err
 		}
 		if _, err := to.WriteAt(chunk, pos); err != nil {
 			return err

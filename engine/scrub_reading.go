@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"millrace/engine/batch"
 	"millrace/engine/index"
 	"millrace/netio"
 )
@@ -16,22 +15,15 @@ import (
 // one job and one read, whatever size a batch has or claims. Between steps it is the loop's.
 type reading struct {
 	seg *segment // For the loop only.
-	// Damage counts only if the log still has this edition and start.
+	// Damage counts only if the log still has this edition, and the check's start.
 	edition int
-	start   Offset
+	batchCheck
 
 	home    *Dir
 	stem    string
 	base    Offset
-	synced  bool // The segment has no more than scan covers.
-	epochs  epochHistory
 	indexed int // Entries.
 	aborts  abortSource
-
-	scan   scanner  // At the first batch that has yet to pass.
-	read   Position // How far into that batch the steps have come.
-	header [batch.HeaderSize]byte
-	digest batch.Digest
 
 	steps   int
 	rebuilt int // Index files.
@@ -41,8 +33,8 @@ type reading struct {
 // newReading covers what is synced of s, from the log's scrub cursor on.
 func (l *Log) newReading(s *segment) *reading {
 	r := &reading{
-		seg: s, edition: l.edition, start: l.start,
-		home: l.store.dir, stem: s.stem(l.dir), base: s.base, epochs: slices.Clone(l.epochs), indexed: s.saved, scan: s.scanner(l.dir),
+		seg: s, edition: l.edition, batchCheck: batchCheck{start: l.start, epochs: slices.Clone(l.epochs), scan: s.scanner(l.dir)},
+		home: l.store.dir, stem: s.stem(l.dir), base: s.base, indexed: s.saved,
 	}
 	if s.file != nil {
 		r.scan.size = s.file.synced
@@ -90,10 +82,10 @@ func (r *reading) skipDeleted(fsys uncachedFS) {
 func (r *reading) checkBatches(fsys uncachedFS) (read int, err error) {
 	err = withFile(fsys, r.scan.path, 0, func(f netio.File) error {
 		p, err := f.(uncachedFile).view(int64(r.scan.pos+r.read), int64(r.scan.size))
-		for read = len(p); len(p) > 0 && err == nil; {
-			p, err = r.take(p)
+		if read = len(p); err != nil {
+			return err
 		}
-		return err
+		return r.add(p)
 	})
 	switch {
 	case errors.Is(err, io.EOF):
@@ -102,51 +94,6 @@ func (r *reading) checkBatches(fsys uncachedFS) (read int, err error) {
 		err = damagef("%s is missing", filepath.Base(r.scan.path))
 	}
 	return read, err
-}
-
-// take checks the front of p, up to the end of a header or a batch, and returns the rest.
-func (r *reading) take(p []byte) (rest []byte, err error) {
-	var n int
-	h := batch.Batch(r.header[:])
-	if r.read < batch.HeaderSize {
-		n = copy(h[r.read:], p)
-		err = r.checkHeader(r.read + Position(n))
-	} else {
-		n = min(len(p), h.Size()-int(r.read))
-		r.digest.Add(p[:n])
-	}
-	if r.read += Position(n); err != nil || r.read < batch.HeaderSize || int(r.read) < h.Size() {
-		return p[n:], err
-	}
-	if !r.digest.Intact() && h.NextOffset() > r.start {
-		return nil, r.scan.damage("bad checksum")
-	}
-	if r.scan.pos+r.read == r.scan.size && r.synced && h.NextOffset() != r.scan.limit {
-		return nil, r.scan.damage("batch out of sequence")
-	}
-	r.scan.skip()
-	r.read = 0
-	return p[n:], nil
-}
-
-// checkHeader waits until it has the whole header. It covers the fields that the CRC omits.
-func (r *reading) checkHeader(have Position) error {
-	if have < batch.HeaderSize {
-		if r.scan.pos+have == r.scan.size {
-			return r.scan.damage("incomplete batch")
-		}
-		return nil
-	}
-	r.scan.buf, r.scan.bufPos = r.header[:], r.scan.pos
-	h, err := r.scan.header()
-	if err != nil {
-		return err
-	}
-	if end := h.NextOffset(); end > r.start && h.LeaderEpoch() != r.epochs.below(end).latest() {
-		return r.scan.damage("wrong leader epoch")
-	}
-	r.digest = batch.NewDigest(h)
-	return nil
 }
 
 // checkIndexes rebuilds what is bad, as the next reader would have to.
