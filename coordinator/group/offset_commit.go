@@ -9,6 +9,7 @@ import (
 
 	"millrace/coordinator/group/state"
 	"millrace/coordinator/metadata"
+	"millrace/coordinator/settings"
 )
 
 // A commit is an OffsetCommit request on its way.
@@ -81,7 +82,10 @@ func (cm *commit) readPartition(t *metadata.Topic, p kmsg.OffsetCommitRequestTop
 		return kerr.OffsetMetadataTooLarge
 	}
 	o := &state.Offset{Offset: p.Offset, LeaderEpoch: -1, Metadata: text, CommittedAt: cm.c.now(), TopicID: t.ID}
-	if cm.req.Version >= 6 {
+	switch wanted, copied := settings.CommitCondition(p.LeaderEpoch); {
+	case copied && t.Settings.MirrorState() != wanted:
+		return kerr.InvalidTopicException
+	case !copied && cm.req.Version >= 6:
 		o.LeaderEpoch = p.LeaderEpoch
 	}
 	if retention := cm.req.RetentionTimeMillis; cm.req.Version <= 4 && retention != -1 {

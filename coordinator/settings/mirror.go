@@ -3,6 +3,7 @@ package settings
 import (
 	"encoding/base64"
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 )
@@ -27,6 +28,24 @@ const (
 	Sealed      MirrorState = "sealed"    // Only a promotion.
 	NotMirrored MirrorState = ""          // Only producers.
 )
+
+// A copied offset has one of these in the place of its leader epoch, and is committed only
+// while its topic is in that state. So a mirror's late commit cannot undo a promotion's.
+const (
+	WhileFollowing int32 = math.MinInt32 + iota
+	WhileSealed
+)
+
+// CommitCondition is the state that an offset's leader epoch asks for, if it asks for one.
+func CommitCondition(leaderEpoch int32) (_ MirrorState, ok bool) {
+	switch leaderEpoch {
+	case WhileFollowing:
+		return Following, true
+	case WhileSealed:
+		return Sealed, true
+	}
+	return NotMirrored, false
+}
 
 // MirrorState is the state of the topic whose own settings v holds.
 func (v Values) MirrorState() MirrorState { return MirrorState(v[MirrorStateName]) }

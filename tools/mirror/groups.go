@@ -11,6 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"millrace/broker/wire/mirrorwire"
+	"millrace/coordinator/settings"
 )
 
 const commitsInFlight = 16
@@ -23,7 +26,7 @@ type Offsets struct {
 	commits int
 }
 
-// CopyOffsets copies the matching groups' offsets once, whatever the state of the copies. None goes beyond its log's end.
+// CopyOffsets copies the matching groups' offsets once, for copies that are sealed. None goes beyond its log's end.
 func CopyOffsets(ctx context.Context, source, target *Side, groups *regexp.Regexp, pairs []Pair) (Offsets, error) {
 	return (&offsetCopier{source: source, target: target, groups: groups}).copy(ctx, pairs)
 }
@@ -99,7 +102,7 @@ func (c *offsetCopier) read(ctx context.Context, pairs []Pair) (map[string]kadm.
 			for index, o := range answer.Fetched[pair.Source] {
 				if err = cmp.Or(err, o.Err); o.Err == nil && o.At >= 0 {
 					// The source's leader epochs mean nothing at the target.
-					offsets.Add(kadm.Offset{Topic: pair.Target, Partition: index, At: o.At, LeaderEpoch: -1, Metadata: o.Metadata})
+					offsets.Add(kadm.Offset{Topic: pair.Target, Partition: index, At: o.At, LeaderEpoch: c.condition(), Metadata: o.Metadata})
 				}
 			}
 		}
@@ -113,6 +116,14 @@ func (c *offsetCopier) read(ctx context.Context, pairs []Pair) (map[string]kadm.
 	return theirs, err
 }
 
+// condition has the target refuse a commit once the topic has left the state that it is meant for.
+func (c *offsetCopier) condition() int32 {
+	if c.onlyFollowing {
+		return settings.WhileFollowing
+	}
+	return settings.WhileSealed
+}
+
 func fetchOffsets(ctx context.Context, side *Side, groups []string) kadm.FetchOffsetsResponses {
 	if len(groups) == 0 {
 		return nil
@@ -120,8 +131,7 @@ func fetchOffsets(ctx context.Context, side *Side, groups []string) kadm.FetchOf
 	return side.Admin.FetchManyOffsets(ctx, groups...)
 }
 
-// plan returns what each group has to commit, which may be nothing. It looks at the topics' states
-// last, so that an offset is read before a promotion if it is committed at all.
+// plan returns what each group has to commit, which may be nothing.
 func (c *offsetCopier) plan(ctx context.Context, theirs map[string]kadm.Offsets, groups []string, pairs []Pair) (map[string]kadm.Offsets, error) {
 	var targets []string
 	for _, pair := range pairs {
@@ -190,6 +200,7 @@ func (c *offsetCopier) commit(ctx context.Context, commits map[string]kadm.Offse
 				outcome.commits += min(len(offsets), 1)
 			case errors.Is(err, kerr.UnknownMemberID): // A member has just joined.
 				outcome.Active = append(outcome.Active, group)
+			case errors.Is(err, mirrorwire.ErrState) && c.onlyFollowing: // A promotion has just begun.
 			default:
 				failure = fmt.Errorf("committing for group %q at the target: %w", group, err)
 			}

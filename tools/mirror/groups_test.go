@@ -1,0 +1,49 @@
+package mirror
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+func TestALateCommitOfTheMirrorsDoesNotUndoAPromotions(t *testing.T) {
+	source, target := twoSites(t)
+	source.create("orders", 1)
+	source.produce("orders", 0, "a", "b", "c")
+	run := startMirror(source, target)
+	target.awaitCopy(source, "orders", 0)
+	run.stop()
+
+	all, pairs := regexp.MustCompile(""), []Pair{{"orders", "orders"}}
+	mirror := offsetCopier{source: source.Side, target: target.Side, groups: all, onlyFollowing: true}
+	source.commit("g", "orders", 1)
+	theirs, err := mirror.read(source.ctx, pairs)
+	must(t, err)
+	var late map[string]kadm.Offsets
+	target.until("1 commit", func() string {
+		late, _ = mirror.plan(target.ctx, theirs, []string{"g"}, pairs) // The coordinator may be loading.
+		if len(late["g"]) == 0 {
+			return "none"
+		}
+		return "1 commit"
+	})
+
+	source.commit("g", "orders", 3)
+	target.set("orders", StateSetting, Sealed)
+	target.until("copied", func() string {
+		if _, err := CopyOffsets(target.ctx, source.Side, target.Side, all, pairs); err != nil {
+			return err.Error()
+		}
+		return "copied"
+	})
+	for _, state := range []string{Sealed, ""} {
+		target.set("orders", StateSetting, state)
+		must(t, mirror.commit(target.ctx, late, new(Offsets)))
+		offsets, err := target.Admin.FetchOffsets(target.ctx, "g")
+		must(t, err)
+		if o, _ := offsets.Lookup("orders", 0); o.At != 3 || o.LeaderEpoch != -1 {
+			t.Fatalf("in the state %q, the group is at %+v", state, o.Offset)
+		}
+	}
+}
