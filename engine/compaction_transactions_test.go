@@ -130,3 +130,14 @@ func TestAPassGetsThroughMoreAbortsThanItsWindowHolds(t *testing.T) {
 		t.Errorf("%d batches stay, and a reader gets %d records; want %d", len(data), len(got), len(want))
 	}
 }
+
+func TestAMarkerOutlastsThePassesBeforeItsHorizon(t *testing.T) {
+	r, l := startRig(t, 1)
+	r.write(l, placed(0, inTxn(1, 0, 0, "a"), aborting(1, 0), keyed(nil, "b"))...)
+	r.compactAll(l, 3)
+	for next := Offset(3); next < 6; next++ {
+		r.write(l, placed(next, keyed(nil, "b"))...)
+		r.compactAll(l, next+1)
+		r.wantOffsets(l, "after another pass", 1, next)
+	}
+}

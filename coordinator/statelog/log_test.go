@@ -216,3 +216,29 @@ func TestAResignedLeaderSendsItsWaitersElsewhere(t *testing.T) {
 	r.until("close", func() bool { return c.closed })
 	r.want(append(outcomes, r.refusal()), kerr.NotCoordinator, kerr.NotCoordinator)
 }
+
+// Within one epoch the high watermark is never in doubt, so only the log's end shows the record.
+func TestNothingReloadsWhileARecordMayYetBeCommitted(t *testing.T) {
+	r := newRig(t, 1)
+	r.boot()
+	r.want(r.add(1), nil)
+	r.setFollower(true, 1)
+	r.want(r.add(1), kerr.CoordinatorNotAvailable)
+	r.world.RunFor(time.Minute)
+
+	r.setFollower(false, 1)
+	if c := r.counter(); c.n != 2 {
+		t.Errorf("the new machine is at %d", c.n)
+	}
+}
+
+func TestMachineServesOnlyOnceItHasLoaded(t *testing.T) {
+	r := newRig(t, 1)
+	r.boot()
+	r.want(r.add(300<<10, 300<<10, 300<<10), nil, nil, nil)
+	r.machine.PowerCut()
+	r.boot()
+	if c := r.counter(); c.n != 3 {
+		t.Errorf("it serves after %d records of 3", c.n)
+	}
+}

@@ -253,3 +253,19 @@ func TestFetchAtAnEmptyBatchGetsTheRecordsAfterIt(t *testing.T) {
 		ending.restart(c.Broker())
 	}
 }
+
+func TestTombstoneOutlastsThePassesBeforeItsHorizon(t *testing.T) {
+	c := sim.New(t, sim.Config{Settings: eagerCleaner})
+	p, tombstone := c.CreatePartition("prices", compacted, sim.Settings{"delete.retention.ms": "60000"}), c.Tombstone("a")
+	p.Produce(sim.AcksAll, c.Put("a", 10), tombstone)
+	kept := []string{tombstone}
+	for range 3 {
+		p.Produce(sim.AcksAll, c.Put("b", 10), c.Put("b", 10)) // Whose going shows that a pass has run.
+		latest := c.Put("b", 10)
+		p.Produce(sim.AcksAll, latest)
+		last := seal(c, p)
+		c.RunFor(3 * time.Second)
+		p.WantOnEveryReplica(slices.Concat(kept, []string{latest, last})...)
+		kept = append(kept, last)
+	}
+}

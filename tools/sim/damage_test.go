@@ -308,3 +308,21 @@ func TestIndexWithATornEndIsRebuiltWhole(t *testing.T) {
 		want(t, "the index is as it was", bytes.Equal(b.ReadFile(index), whole), true)
 	}
 }
+
+// Only a record that says so deletes a topic's files, and not the lack of one.
+func TestLogOfATopicThatTheMetadataLacksIsKept(t *testing.T) {
+	c := sim.New(t, sim.Config{})
+	b := c.Broker()
+	metadata := b.Files("/metadata.log")[0]
+	early := b.ReadFile(metadata)
+	fill(c, c.CreatePartition("orders"), 3, 1000)
+	b.Stop()
+	b.WriteFile(metadata, early)
+	files := b.Contents("/logs/", ".log")
+
+	b.Start()
+	c.RunFor(10 * time.Minute)
+	wantErr(t, "what Metadata says", kerr.ErrorForCode(c.Describe("orders").ErrorCode), kerr.UnknownTopicOrPartition)
+	b.Stop()
+	wantUntouched(t, b, files)
+}

@@ -19,7 +19,7 @@
 // history knows a deposed leader's word from its successor's. A [Reader] and a [Producer]
 // follow leaders by hearsay. [Cluster.Settle] demands a full recovery by a deadline, and
 // [Cluster.StopAndCompare] equal files on all replicas. cluster_storm_test.go puts all that
-// under random faults, and package planted shows that it catches bugs.
+// under random faults, and package tools/planted shows that it catches bugs.
 //
 // A failure prints its seed and the brokers' logs. These variables steer a run:
 //
