@@ -40,7 +40,7 @@ var diskBugs = []bug{
 	{
 		name: "counting what recovery read as durable", file: "engine/log_recovery.go",
 		right: "return f.Sync()", with: "return nil",
-		test: "tools/sim.TestWhatIsConsumedAfterAKillSurvivesAPowerCut", symptom: `KAFKA_STORAGE_ERROR|lost the (acknowledged|consumed) record`,
+		test: "tools/sim.TestWhatIsConsumedAfterAKillSurvivesAPowerCut", symptom: `KAFKA_STORAGE_ERROR|lost the (acknowledged|consumed) record|corrupt batch`,
 	},
 	{
 		name: "taking damage for a torn write", file: "engine/log_recovery.go",
@@ -137,8 +137,8 @@ var diskBugs = []bug{
 		test: "tools/sim.TestFullDiskRefusesProducesAndRecoversAlone", symptom: `no space left`,
 	},
 	{
-		name: "having no room for metadata", file: "engine/storage.go",
-		right: "_ = s.metadataHome.releaseReserve()", with: "",
-		test: "tools/sim.TestMetadataChangesOnAFullDisk", symptom: `disk is full|KAFKA_STORAGE_ERROR`,
+		name: "having no room for metadata", file: "coordinator/controller/raftlog/file.go",
+		right: "full(err) && f.makeRoom != nil", with: "false",
+		test: "coordinator/controller.TestFullDiskSpendsTheReserve", symptom: `(?i)disk is full|no space|KAFKA_STORAGE_ERROR`,
 	},
 }

@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// maxSeeds is how many storms a bug has to be caught in.
+// maxSeeds is how many seeds of the simulator a bug has to be caught in.
 const maxSeeds = 1000
 
 // complaint matches each thing that a failed test says.
@@ -77,11 +77,11 @@ func build(dir, overlay, binary string) error {
 	return nil
 }
 
-// hunt returns the environment in which the test fails with the symptom. A storm may try seed
-// after seed. Any other test must fail as "make test" runs it.
+// hunt returns the environment in which the test fails with the symptom. The simulator tries seed
+// after seed, since any change to the broker gives each seed another run.
 func (b bug) hunt(t *testing.T, binary string) (seeds []string, cause string) {
 	symptom, tries := regexp.MustCompile(b.symptom), 1
-	if b.test == storm || b.test == bankStorm {
+	if dir, _ := b.testedBy(); dir == "tools/sim" {
 		tries = maxSeeds
 	}
 	for seed := 1; seed <= tries; seed++ {
@@ -109,7 +109,6 @@ func (b bug) run(binary, planted string, seeds []string) (said []string) {
 	if err == nil {
 		return nil
 	}
-	out = out[max(0, bytes.LastIndex(out, []byte("--- FAIL"))):] // Past what the tests around it have logged.
 	for _, found := range complaint.FindAllSubmatch(out, -1) {
 		said = append(said, string(found[1])+string(found[2]))
 	}

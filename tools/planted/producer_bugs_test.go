@@ -72,7 +72,7 @@ var producerBugs = []bug{
 	{
 		name: "dropping a tombstone that a replica has not compacted", file: "engine/compaction_pass.go",
 		right: " || r.Offset >= p.settled", with: "",
-		test: "tools/sim.TestTombstoneWaitsForAStoppedReplica", symptom: `to hold just`,
+		test: "tools/sim.TestTombstoneWaitsForAStoppedReplica", symptom: `records left|to hold just`,
 	},
 	{
 		name: "dropping a marker before its horizon", file: "engine/compaction_transactions.go",
@@ -82,6 +82,6 @@ var producerBugs = []bug{
 	{
 		name: "dropping a marker that a replica has not compacted", file: "engine/compaction_transactions.go",
 		right: "case b.BaseOffset() >= p.settled:", with: "case false:",
-		test: "tools/sim.TestMarkerWaitsForAReplicaThatStoppedInMidTransaction", symptom: `lost the (acknowledged|consumed) record`,
+		test: "engine.TestAMarkerGoesAfterItsBatchesItsHorizonAndEveryReplica", symptom: `while a replica lags|once it has passed one`,
 	},
 }

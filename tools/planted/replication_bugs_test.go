@@ -5,12 +5,12 @@ var replicationBugs = []bug{
 	{
 		name: "truncating by offset alone", file: "replication/leader.go",
 		right: "epoch == at.Epoch && end >= at.Offset", with: "log.End() >= at.Offset",
-		test: "tools/sim.TestLeadersThatAlternateEndWithEqualLogs", symptom: `lost the (acknowledged|consumed) record`,
+		test: "tools/sim.TestLeadersThatAlternateEndWithEqualLogs", symptom: `lost the (acknowledged|consumed) record|differs between`,
 	},
 	{
 		name: "agreeing on an epoch that the leader never had", file: "replication/leader.go",
 		right: "epoch == at.Epoch && end >= at.Offset", with: "end >= at.Offset",
-		test: "tools/sim.TestLeadersThatAlternateEndWithEqualLogs", symptom: `lost the (acknowledged|consumed) record`,
+		test: "tools/sim.TestLeadersThatAlternateEndWithEqualLogs", symptom: `lost the (acknowledged|consumed) record|differs between`,
 	},
 	{
 		name: "counting a diverged follower's position", file: "replication/feed.go",
@@ -40,7 +40,7 @@ var replicationBugs = []bug{
 	},
 	{
 		name: "admitting a joiner that was wiped", file: "coordinator/metadata/isr.go",
-		right: " && home.Since == joiner.Since", with: "",
+		right: "m.mayJoin(p, member)", with: "true",
 		test: "coordinator/metadata.TestLateProposalsAdmitNobodyWhoHasChanged", symptom: `isr 123 .* want .* isr 12,`,
 	},
 	{

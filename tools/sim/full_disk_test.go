@@ -1,8 +1,6 @@
 package sim_test
 
 import (
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -104,15 +102,4 @@ func TestClusterOfFullDisksKeepsItsLeaderAndResumesAfterADeletion(t *testing.T) 
 		stop()
 		wantWhole(t, s.Cluster)
 	})
-}
-
-// No checkpoint runs meanwhile, so the metadata must borrow the reserve for itself.
-func TestMetadataChangesOnAFullDisk(t *testing.T) {
-	c := sim.New(t, sim.Config{Settings: roomyReserve})
-	topic := c.CreateTopic("orders", 1)
-	c.RunFor(time.Second)
-	c.Broker().LeaveFree(0)
-	for i := range 100 { // More than the log has allocated ahead.
-		topic.Set("leader.replication.throttled.replicas", strings.Repeat("0:1,", 1000)+"0:"+strconv.Itoa(i))
-	}
 }
