@@ -56,6 +56,9 @@ func TestLateCancellationSparesTheSlotsNextOperation(t *testing.T) {
 	if r.submitToKernel(recv); recv.Slot != s.index {
 		t.Fatalf("the next operation has slot %d, not %d", recv.Slot, s.index)
 	}
+	if s.userData() == late {
+		t.Fatalf("both operations have the user data %#x", late)
+	}
 	r.cancels = append(r.cancels, late)
 	r.betweenTurns(0)
 	r.sendByte(client)

@@ -10,7 +10,7 @@ var ringBugs = []bug{
 	{
 		name: "reusing an operation's user data", file: "netio/uring/driver.go",
 		right: "s.gen++", with: "",
-		test: "netio/uring.TestLateCancellationSparesTheSlotsNextOperation", symptom: `operation canceled`,
+		test: "netio/uring.TestLateCancellationSparesTheSlotsNextOperation", symptom: `both operations have the user data`,
 	},
 	{
 		name: "taking a lent buffer back before its owner has seen it", file: "netio/uring/socket.go",
