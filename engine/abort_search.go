@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"millrace/engine/batch"
 )
@@ -117,6 +118,7 @@ func (s *abortSource) each(from Offset, visit func(abort) bool) (err error) {
 // rebuild makes the file again from the segments, and shows visit every entry. If it cannot
 // write them, the next search rebuilds too.
 func (s *abortSource) rebuild(visit func(abort) bool) error {
+	defer s.home.dropOrphans(strings.TrimSuffix(s.file.path, abortsSuffix))
 	var open openSet
 	var chunk []abort
 	found := 0

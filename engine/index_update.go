@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 
 	"millrace/engine/index"
@@ -44,6 +45,18 @@ func (u indexUpdate) apply(d *Dir) {
 		d.warnOfIndex(u.write(d.fs))
 	}
 	d.warnOfIndex(newAbortFile(d.fs, u.stem).write(u.firstAbort, u.aborts))
+}
+
+func removeIndexes(fsys netio.FS, stem string) error {
+	return errors.Join(netio.RemoveFile(fsys, stem+indexSuffix), netio.RemoveFile(fsys, stem+abortsSuffix))
+}
+
+// dropOrphans follows a reader's rebuilding of an index, during which the segment may have been
+// deleted. A segment goes before its indexes, so if it is still there, whoever deletes it takes them too.
+func (d *Dir) dropOrphans(stem string) {
+	if err := withFile(d.fs, stem+segmentSuffix, 0, func(netio.File) error { return nil }); errors.Is(err, fs.ErrNotExist) {
+		d.warnOfIndex(removeIndexes(d.fs, stem))
+	}
 }
 
 func (d *Dir) warnOfIndex(err error) {

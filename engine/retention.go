@@ -82,7 +82,7 @@ func (l *Log) removeSegments(segments []*segment) {
 	fsys := l.store.dir.fs
 	l.background(netio.Reclaim, func() {
 		for _, stem := range stems {
-			err = errors.Join(err, netio.RemoveFile(fsys, stem+indexSuffix), netio.RemoveFile(fsys, stem+abortsSuffix), netio.RemoveFile(fsys, stem+segmentSuffix))
+			err = errors.Join(err, netio.RemoveFile(fsys, stem+segmentSuffix), removeIndexes(fsys, stem))
 		}
 	}, func() {
 		if err != nil {

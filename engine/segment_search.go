@@ -71,6 +71,7 @@ func (s *segmentSearch) rebuildIndex() (_ []index.Entry, first int, err error) {
 	}
 	entries := rebuilt.unsaved
 	indexUpdate{stem: s.stem, entries: entries}.apply(s.dir)
+	s.dir.dropOrphans(s.stem)
 	first = max(0, sort.Search(len(entries), func(i int) bool { return !s.before(entries[i]) })-1)
 	return entries[first:min(first+cursorSparse, len(entries))], first, nil
 }
