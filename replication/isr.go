@@ -92,7 +92,7 @@ func (l *leader) stranded() bool {
 		return false
 	}
 	for _, f := range l.followers {
-		if (f.InSync || f.joining) && l.late(f) {
+		if f.electable() && l.late(f) {
 			return true
 		}
 	}
@@ -115,12 +115,7 @@ func (l *leader) considerISR() {
 		return
 	}
 	r := l.replica
-	spare := r.assignment.inSync() - r.assignment.MinInSync
-	for _, f := range l.followers {
-		if f.InSync && l.late(f) {
-			spare--
-		}
-	}
+	spare := l.spare()
 	var leaving []*progress
 	changed, resign := false, false
 	for _, f := range l.followers {
@@ -148,6 +143,18 @@ func (l *leader) considerISR() {
 	if changed || resign || len(leaving) > 0 {
 		l.propose(leaving, resign)
 	}
+}
+
+// spare is how many members the ISR can do without, beyond those that are late.
+func (l *leader) spare() int {
+	a := &l.replica.assignment
+	spare := a.inSync() - a.MinInSync
+	for _, f := range l.followers {
+		if f.InSync && l.late(f) {
+			spare--
+		}
+	}
+	return spare
 }
 
 func (l *leader) evict(f *progress, why string) *progress {

@@ -31,6 +31,13 @@ type progress struct {
 	pace
 }
 
+// electable reports whether the follower could be the next leader. The controller may admit
+// a joiner, and elect it, before we hear back.
+func (f *progress) electable() bool { return f.InSync || f.joining }
+
+// awaited reports whether the high watermark waits for the follower.
+func (f *progress) awaited() bool { return f.InSync || f.joining || f.closing }
+
 func newLeader(r *Replica) *leader {
 	l := &leader{replica: r, epoch: r.assignment.LeaderEpoch, epochStart: r.log.End()}
 	l.reassigned()
@@ -89,8 +96,7 @@ func (l *leader) committedEnd() engine.Offset {
 	}
 	end := r.log.DurableEnd()
 	for _, f := range l.followers {
-		// The controller may admit a joiner, and elect it, before we hear back.
-		if f.InSync || f.joining || f.closing {
+		if f.awaited() {
 			end = min(end, f.durableEnd)
 		}
 	}
@@ -105,7 +111,7 @@ func (r *Replica) agreedStart() engine.Offset {
 	start := r.log.RecordedStart()
 	if r.leader != nil {
 		for _, f := range r.leader.followers {
-			if f.InSync || f.joining {
+			if f.electable() {
 				start = min(start, f.recordedStart)
 			}
 		}

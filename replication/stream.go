@@ -58,8 +58,7 @@ func (s *stream) waitsForOurDisk() bool {
 
 // catchingUp reports whether the partition can do without the follower for now.
 func (s *stream) catchingUp() bool {
-	p := s.follower
-	return !p.InSync && !p.joining && !p.closing && !s.leader.replica.BelowMinInSync()
+	return !s.follower.awaited() && !s.leader.replica.BelowMinInSync()
 }
 
 // wake has the stream looked at by the end of this turn.
