@@ -19,14 +19,14 @@ import (
 var appendRights = []kmsg.ACLOperation{kmsg.ACLOperationWrite, kmsg.ACLOperationAlter}
 
 // appendPartCost is what one partition of a conditional append takes beside partCost.
-const appendPartCost = int(unsafe.Sizeof(mirrorwire.AppendPartition{}) + unsafe.Sizeof(mirrorwire.AppendResult{}) + unsafe.Sizeof(replication.Copy{}))
+const appendPartCost = int(unsafe.Sizeof(mirrorwire.AppendPartition{}) + unsafe.Sizeof(mirrorwire.AppendResult{}) + unsafe.Sizeof(replication.Conditional{}))
 
 // A mirrorAppend is what a produce has more when it is a conditional append. That travels
 // as a Produce with acks=all, and so shares its order, its pacing and its bounds.
 type mirrorAppend struct {
-	req    mirrorwire.AppendRequest
-	copies []replication.Copy // Parallel to the partitions.
-	resp   mirrorwire.AppendResponse
+	req        mirrorwire.AppendRequest
+	conditions []replication.Conditional // Parallel to the partitions.
+	resp       mirrorwire.AppendResponse
 }
 
 func (p *produce) mirrored() bool { return p.header.Key == mirrorwire.AppendKey }
@@ -40,13 +40,13 @@ func (p *produce) decodeAppend(body []byte, maxElements int) error {
 		return fmt.Errorf("bad MirrorAppend request: %w", err)
 	}
 	p.req = wire.Produce{Acks: -1, TimeoutMillis: m.req.TimeoutMillis, Partitions: p.req.Partitions[:0], Endpoints: p.req.Endpoints[:0]}
-	m.copies = m.copies[:0]
+	m.conditions = m.conditions[:0]
 	for _, sent := range m.req.Partitions {
-		c := replication.Copy{By: replication.Mirror, Expected: engine.Offset(sent.ExpectedEnd)}
+		c := replication.Conditional{By: replication.Mirror, Expected: engine.Offset(sent.ExpectedEnd)}
 		if sent.Closing {
 			c.By = replication.Promotion
 		}
-		m.copies = append(m.copies, c)
+		m.conditions = append(m.conditions, c)
 		p.req.Partitions = append(p.req.Partitions, wire.ProducePartition{Topic: wire.Topic{ID: sent.TopicID}, Index: sent.Partition, Records: sent.Batches})
 	}
 	return nil
@@ -57,7 +57,7 @@ func (p *produce) fillAppendAnswer() int {
 	m := &p.mirror
 	m.resp.Partitions = slices.Grow(m.resp.Partitions[:0], len(p.parts))
 	for i := range p.parts {
-		out, c := &p.req.Partitions[i], &m.copies[i]
+		out, c := &p.req.Partitions[i], &m.conditions[i]
 		result := mirrorwire.AppendResult{
 			TopicID: out.Topic.ID, Partition: out.Index, ErrorCode: out.ErrorCode, ErrorMessage: out.ErrorMessage,
 			End: -1, Start: -1, LeaderEpoch: -1,

@@ -181,8 +181,8 @@ func (p *produce) route(from, to int) {
 		part.AcksAll, part.AllowZstd = p.req.Acks == -1, p.header.Version >= produceZstdSince
 		part.TransactionalID, part.AddsPartition = p.conn.transactionalID, p.header.Version >= produceAddsPartitionSince
 		part.Timeout = waitLimit(p.req.TimeoutMillis)
-		if part.Copy = nil; p.mirrored() {
-			part.Copy = &p.mirror.copies[i]
+		if part.Conditional = nil; p.mirrored() {
+			part.Conditional = &p.mirror.conditions[i]
 		}
 		leg.parts = append(leg.parts, part)
 	}

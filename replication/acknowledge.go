@@ -65,7 +65,7 @@ func (r *Replica) answerReplicating() {
 
 func (p *Produce) acknowledge() {
 	p.LogStart, p.Times.Acknowledged = p.replica.log.Start(), p.replica.manager.loop.Elapsed()
-	if c := p.Copy; c != nil {
+	if c := p.Conditional; c != nil {
 		c.End, c.Epoch, p.Fault = p.end, p.epoch, c.refusal
 	}
 	p.finish()

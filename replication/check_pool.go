@@ -45,8 +45,8 @@ func (c *checkPool) init(loop *netio.Loop, maxRewritten int) {
 // check sets p.checked, and p.Fault if it fails, and then updates its replica.
 func (c *checkPool) check(p *Produce) {
 	c.rules = p.rules()
-	if p.Copy != nil {
-		p.checked, p.Fault = c.quick.QuickCopies(p.Batch, p.Copy.Expected, &c.rules)
+	if p.Conditional != nil {
+		p.checked, p.Fault = c.quick.QuickCopies(p.Batch, p.Conditional.Expected, &c.rules)
 	} else {
 		p.checked, p.Fault = c.quick.Quick(p.Batch, &c.rules)
 	}
@@ -83,8 +83,8 @@ func (c *checkPool) startWorkers() {
 }
 
 func (w *checkWorker) work() {
-	if p := w.produce; p.Copy != nil {
-		w.out, w.fault = p.Batch, w.checker.Copies(p.Batch, p.Copy.Expected, &w.rules)
+	if p := w.produce; p.Conditional != nil {
+		w.out, w.fault = p.Batch, w.checker.Copies(p.Batch, p.Conditional.Expected, &w.rules)
 	} else {
 		w.out, w.fault = w.checker.Full(p.Batch, &w.rules)
 	}

@@ -23,12 +23,12 @@ func (w Writer) String() string {
 	return [...]string{"producers (mirror.state is empty)", "a mirror (mirror.state=following)", "a promotion (mirror.state=sealed)"}[w]
 }
 
-// A Copy makes a Produce a conditional append: its Batch is any number of batches, which keep
-// their offsets and are stored only if the log ends at Expected. With none it is a probe.
+// A Conditional is what a Produce has more when a mirror sends it. Its Batch is any number of batches,
+// which keep their offsets and are stored only if the log ends at Expected. With none it is a probe.
 //
 // Even a probe or a mismatch is answered only when the end that it saw is committed, since a
 // mirror takes that end for its checkpoint.
-type Copy struct {
+type Conditional struct {
 	By       Writer
 	Expected engine.Offset
 
@@ -41,10 +41,10 @@ type Copy struct {
 	refusal *batch.Fault // For when the end is committed.
 }
 
-// tryAppendCopy is tryAppend for a Copy. It goes on where it last ran out of room.
-func (r *Replica) tryAppendCopy(p *Produce) bool {
-	c := p.Copy
-	f := r.admitCopy(p)
+// tryAppendConditional is tryAppend for a Conditional. It goes on where it last ran out of room.
+func (r *Replica) tryAppendConditional(p *Produce) bool {
+	c := p.Conditional
+	f := r.admitConditional(p)
 	for f == nil && c.taken < len(p.Batch) {
 		var room bool
 		if room, f = r.copyNext(p); !room && f == nil {
@@ -63,8 +63,8 @@ func (r *Replica) tryAppendCopy(p *Produce) bool {
 	return true
 }
 
-func (r *Replica) admitCopy(p *Produce) *batch.Fault {
-	c, a := p.Copy, &r.assignment
+func (r *Replica) admitConditional(p *Produce) *batch.Fault {
+	c, a := p.Conditional, &r.assignment
 	switch f := r.admitWrite(); {
 	case f != nil:
 		return f
@@ -82,7 +82,7 @@ func (r *Replica) admitCopy(p *Produce) *batch.Fault {
 
 // copyNext takes one step through p's batches, unless it must wait for room or refuses.
 func (r *Replica) copyNext(p *Produce) (room bool, _ *batch.Fault) {
-	c, epoch := p.Copy, r.assignment.LeaderEpoch
+	c, epoch := p.Conditional, r.assignment.LeaderEpoch
 	b := p.Batch[c.taken:]
 	b = b[:b.Size()]
 	size := len(b)

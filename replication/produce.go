@@ -23,8 +23,8 @@ type Produce struct {
 	AddsPartition   bool
 	// Barred, unless nil, refuses the batch if it is not one that the log has already.
 	Barred *batch.Fault
-	// Copy, unless nil, makes this a conditional append. It needs AcksAll.
-	Copy *Copy
+	// Conditional, unless nil, makes this a conditional append. It needs AcksAll.
+	Conditional *Conditional
 	// Timeout bounds the wait for other nodes. Zero is no bound.
 	Timeout time.Duration
 	// Done may run before Replica.Produce returns.
@@ -65,7 +65,7 @@ func (r *Replica) Produce(p *Produce) {
 	p.replica, p.Fault, p.rewritten, p.arrival = r, nil, 0, r.manager.loop.Elapsed()
 	p.StoredRecords, p.StoredBytes = 0, 0
 	if code := r.CheckLeader(engine.NoEpoch); code != nil {
-		if p.Copy == nil {
+		if p.Conditional == nil {
 			r.turnAway(p.Batch)
 		}
 		p.fail(fault(code))
@@ -106,8 +106,8 @@ func (r *Replica) tryAppend(p *Produce) bool {
 	if p.marker != nil {
 		return r.tryAppendMarker(p)
 	}
-	if p.Copy != nil {
-		return r.tryAppendCopy(p)
+	if p.Conditional != nil {
+		return r.tryAppendConditional(p)
 	}
 	if p.Fault = r.admit(p); p.Fault != nil {
 		return true

@@ -81,7 +81,7 @@ func (e *enlistment) covers(p *Produce) bool {
 // transaction's and cannot be appended on what is known. It reports whether it did.
 func (r *Replica) parkUnenlisted(p *Produce) bool {
 	b, l := p.Batch, r.leader
-	if p.Copy != nil || !b.Transactional() || b.Control() || r.assignment.Writer != Producers || r.CheckLeader(engine.NoEpoch) != nil {
+	if p.Conditional != nil || !b.Transactional() || b.Control() || r.assignment.Writer != Producers || r.CheckLeader(engine.NoEpoch) != nil {
 		return false
 	}
 	e := l.enlistments[b.ProducerID()]
