@@ -4,11 +4,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"millrace/engine"
+	"millrace/engine/batch"
 )
 
 // timeStaged notes the batches that a round has just taken.
-func (r *Replica) timeStaged() {
-	for p := r.appended.head; p != nil && p.end <= r.log.Staged(); p = p.next {
+func (in *intake) timeStaged() {
+	r := in.replica
+	for p := in.appended.head; p != nil && p.end <= r.log.Staged(); p = p.next {
 		if p.unstaged {
 			p.Times.Staged, p.unstaged = r.manager.loop.Elapsed(), false
 		}
@@ -17,13 +19,14 @@ func (r *Replica) timeStaged() {
 
 // answerAppended answers the batches whose fate is known, and passes those that need
 // the followers on to replicating. None leaves while the log may still read its bytes.
-func (r *Replica) answerAppended() {
-	for p := r.appended.head; p != nil; p = r.appended.head {
+func (in *intake) answerAppended() {
+	r := in.replica
+	for p := in.appended.head; p != nil; p = in.appended.head {
 		durable := p.end <= r.log.DurableEnd()
 		if !durable && r.log.Busy() {
 			break
 		}
-		r.appended.pop()
+		in.appended.pop()
 		p.Times.Durable = r.manager.loop.Elapsed()
 		switch {
 		case !durable:
@@ -31,18 +34,19 @@ func (r *Replica) answerAppended() {
 		case p.epoch != r.assignment.LeaderEpoch:
 			p.fail(fault(kerr.NotLeaderForPartition))
 		case p.AcksAll:
-			r.replicating.push(p)
+			in.replicating.push(p)
 		default:
 			p.acknowledge()
 		}
 	}
-	r.answerReplicating()
+	in.answerReplicating()
 }
 
 // answerReplicating acknowledges only within the leader epoch that took a batch. In a
 // later one, the high watermark may pass the same offsets with other records in them.
-func (r *Replica) answerReplicating() {
-	for p := r.replicating.head; p != nil; p = r.replicating.head {
+func (in *intake) answerReplicating() {
+	r := in.replica
+	for p := in.replicating.head; p != nil; p = in.replicating.head {
 		var code *kerr.Error
 		switch {
 		case p.epoch != r.assignment.LeaderEpoch:
@@ -51,12 +55,12 @@ func (r *Replica) answerReplicating() {
 		case r.leader == nil:
 			code = r.CheckLeader(engine.NoEpoch)
 		default:
-			if code = r.cannotCommit(kerr.NotEnoughReplicasAfterAppend); code == nil {
+			if code = in.cannotCommit(kerr.NotEnoughReplicasAfterAppend); code == nil {
 				return
 			}
 		}
-		if r.replicating.pop(); code != nil {
-			p.fail(r.replicationFault(code))
+		if in.replicating.pop(); code != nil {
+			p.fail(in.replicationFault(code))
 		} else {
 			p.acknowledge()
 		}
@@ -73,21 +77,42 @@ func (p *Produce) acknowledge() {
 
 // expireProduces fails the batches that have waited too long for other nodes. One that is
 // in the log may still be committed.
-func (r *Replica) expireProduces() {
+func (in *intake) expireProduces() {
+	r := in.replica
 	var waiting, overdue produceQueue
-	for p := r.replicating.head; p != nil; p = r.replicating.head {
-		if r.replicating.pop(); p.overdue() {
+	for p := in.replicating.head; p != nil; p = in.replicating.head {
+		if in.replicating.pop(); p.overdue() {
 			overdue.push(p)
 		} else {
 			waiting.push(p)
 		}
 	}
-	r.replicating = waiting
+	in.replicating = waiting
 	for p := overdue.head; p != nil; p = overdue.head {
 		overdue.pop()
 		p.fail(faultf(kerr.RequestTimedOut, "a replica of %s did not store the batch in time", r.log))
 	}
-	if r.arrived.head != nil {
+	if in.arrived.head != nil {
 		r.update()
 	}
+}
+
+// cannotCommit says why it is no use to wait for the high watermark, or nil.
+func (in *intake) cannotCommit(tooFew *kerr.Error) *kerr.Error {
+	r := in.replica
+	switch {
+	case r.BelowMinInSync():
+		return tooFew
+	case r.leader.stranded():
+		return kerr.NotLeaderForPartition
+	}
+	return nil
+}
+
+func (in *intake) replicationFault(code *kerr.Error) *batch.Fault {
+	r := in.replica
+	if a := &r.assignment; r.BelowMinInSync() {
+		return faultf(code, "%s has %d in-sync replicas, and min.insync.replicas is %d", r.log, a.inSync(), a.MinInSync)
+	}
+	return fault(code)
 }

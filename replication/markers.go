@@ -37,21 +37,22 @@ func (r *Replica) WriteMarker(m Marker, timeout time.Duration, done func(*kerr.E
 }
 
 // tryAppendMarker is tryAppend for a marker.
-func (r *Replica) tryAppendMarker(p *Produce) bool {
-	if p.Fault = r.admitMarker(p); p.Fault != nil {
+func (in *intake) tryAppendMarker(p *Produce) bool {
+	r := in.replica
+	if p.Fault = in.admitMarker(p); p.Fault != nil {
 		return true
 	}
 	if r.assignment.Writer != Producers {
-		if p.Fault = r.refuseMarker(p.marker); p.Fault == errOutdated {
+		if p.Fault = in.refuseMarker(p.marker); p.Fault == errOutdated {
 			r.leader.endEnlistment(p.marker)
 		}
 		return true
 	}
-	room, refusal := r.roomFor(p, len(p.Batch))
+	room, refusal := in.roomFor(p, len(p.Batch))
 	if p.Fault = refusal; !room {
 		return refusal != nil
 	}
-	r.append(p)
+	in.append(p)
 	r.leader.endEnlistment(p.marker)
 	return true
 }
@@ -64,11 +65,12 @@ func (l *leader) endEnlistment(m *Marker) {
 	}
 }
 
-func (r *Replica) admitMarker(p *Produce) *batch.Fault {
+func (in *intake) admitMarker(p *Produce) *batch.Fault {
+	r := in.replica
 	if r.CheckLeader(p.epoch) != nil {
 		return fault(kerr.NotLeaderForPartition)
 	}
-	if f := r.admit(p); f != nil {
+	if f := in.admit(p); f != nil {
 		return f
 	}
 	if e := r.leader.enlistments[p.marker.ProducerID]; e != nil && p.marker.Serial < e.latest() {

@@ -42,12 +42,12 @@ type Conditional struct {
 }
 
 // tryAppendConditional is tryAppend for a Conditional. It goes on where it last ran out of room.
-func (r *Replica) tryAppendConditional(p *Produce) bool {
+func (in *intake) tryAppendConditional(p *Produce) bool {
 	c := p.Conditional
-	f := r.admitConditional(p)
+	f := in.admitConditional(p)
 	for f == nil && c.taken < len(p.Batch) {
 		var room bool
-		if room, f = r.copyNext(p); !room && f == nil {
+		if room, f = in.copyNext(p); !room && f == nil {
 			return false
 		}
 	}
@@ -56,16 +56,17 @@ func (r *Replica) tryAppendConditional(p *Produce) bool {
 		c.refusal = f
 	case f == nil || f.Err == kerr.OffsetOutOfRange:
 		c.refusal = f
-		r.place(p, engine.Stored{Next: r.log.End()})
+		in.place(p, engine.Stored{Next: in.replica.log.End()})
 	default:
 		p.Fault = f
 	}
 	return true
 }
 
-func (r *Replica) admitConditional(p *Produce) *batch.Fault {
+func (in *intake) admitConditional(p *Produce) *batch.Fault {
+	r := in.replica
 	c, a := p.Conditional, &r.assignment
-	switch f := r.admitWrite(); {
+	switch f := in.admitWrite(); {
 	case f != nil:
 		return f
 	case c.begun && p.epoch != a.LeaderEpoch:
@@ -81,7 +82,8 @@ func (r *Replica) admitConditional(p *Produce) *batch.Fault {
 }
 
 // copyNext takes one step through p's batches, unless it must wait for room or refuses.
-func (r *Replica) copyNext(p *Produce) (room bool, _ *batch.Fault) {
+func (in *intake) copyNext(p *Produce) (room bool, _ *batch.Fault) {
+	r := in.replica
 	c, epoch := p.Conditional, r.assignment.LeaderEpoch
 	b := p.Batch[c.taken:]
 	b = b[:b.Size()]
@@ -100,29 +102,30 @@ func (r *Replica) copyNext(p *Produce) (room bool, _ *batch.Fault) {
 	if f := r.log.CheckMirrored(b); f != nil {
 		return false, f
 	}
-	if room, f := r.roomFor(p, len(b)); !room {
+	if room, f := in.roomFor(p, len(b)); !room {
 		return false, f
 	}
 	b.Place(b.BaseOffset(), epoch)
 	r.log.AppendCopy(b)
-	r.place(p, engine.Stored{Next: b.NextOffset()})
+	in.place(p, engine.Stored{Next: b.NextOffset()})
 	c.taken, c.begun = c.taken+size, true
 	p.StoredRecords, p.StoredBytes = p.StoredRecords+int(b.Count()), p.StoredBytes+len(b)
 	return true, nil
 }
 
 // refuseProducer is for a partition that producers may not write.
-func (r *Replica) refuseProducer() *batch.Fault {
-	return faultf(kerr.PolicyViolation, "%s is a mirror of another cluster's topic, and takes no records until \"millrace mirror promote\"", r.Topic())
+func (in *intake) refuseProducer() *batch.Fault {
+	return faultf(kerr.PolicyViolation, "%s is a mirror of another cluster's topic, and takes no records until \"millrace mirror promote\"", in.replica.Topic())
 }
 
 // refuseMarker keeps a marker from taking an offset that is the source's. A transaction
 // from before the topic became a mirror ends as the source or the promotion says, and
 // its coordinator waits for that.
-func (r *Replica) refuseMarker(m *Marker) *batch.Fault {
+func (in *intake) refuseMarker(m *Marker) *batch.Fault {
+	r := in.replica
 	switch {
 	case m.Serial == AnySerial:
-		return r.refuseProducer()
+		return in.refuseProducer()
 	case r.log.Undecided(m.ProducerID):
 		return faultf(kerr.NotEnoughReplicas, "%s is a mirror, and holds an open transaction", r.log)
 	}

@@ -13,13 +13,15 @@ func (r *Replica) MaxBatchBytes() int {
 // ProduceOwn is Produce for a batch that the broker built, which is stored as it is.
 func (r *Replica) ProduceOwn(p *Produce) {
 	p.replica, p.Fault, p.rewritten, p.checked, p.arrival = r, nil, 0, true, r.manager.loop.Elapsed()
-	r.arrived.push(p)
+	r.intake.arrived.push(p)
 	r.update()
 }
 
 // Settled reports whether every batch that the replica has taken is committed, so
 // that a reader who reaches the high watermark has seen the whole log.
-func (r *Replica) Settled() bool { return r.arrived.head == nil && r.highWatermark >= r.log.End() }
+func (r *Replica) Settled() bool {
+	return r.intake.arrived.head == nil && r.highWatermark >= r.log.End()
+}
 
 // HasRoom reports whether disk space is held for so many more bytes. If not, it
 // starts to get some, and refused says that the last attempt at that failed.

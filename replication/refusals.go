@@ -34,11 +34,11 @@ type refusedBatch struct {
 }
 
 // turnAway notes a batch, which may be unchecked, that a replica refused for not leading.
-func (r *Replica) turnAway(b batch.Batch) {
+func (in *intake) turnAway(b batch.Batch) {
 	if !batch.Plausible(b) || b.ProducerID() < 0 || b.Control() {
 		return
 	}
-	past, now := &r.refusals, r.manager.loop.Elapsed()
+	past, now := &in.refusals, in.replica.manager.loop.Elapsed()
 	past.expire(now)
 	same := func(other refusedBatch) bool { return batch.Batch(other.header[:]).ProducerID() == b.ProducerID() }
 	if len(past.turnedAway) < maxTurnedAway && !slices.ContainsFunc(past.turnedAway, same) {
@@ -52,27 +52,29 @@ func (past *refusals) expire(now time.Duration) {
 }
 
 // awaitTurnedAway has a new leader's log wait for each batch that was turned away.
-func (r *Replica) awaitTurnedAway() {
-	r.refusals.expire(r.manager.loop.Elapsed())
-	for _, b := range r.refusals.turnedAway {
+func (in *intake) awaitTurnedAway() {
+	r := in.replica
+	in.refusals.expire(r.manager.loop.Elapsed())
+	for _, b := range in.refusals.turnedAway {
 		r.log.Postpone(b.header[:])
 	}
-	r.refusals.turnedAway = nil
+	in.refusals.turnedAway = nil
 }
 
 // postpone notes a batch that was due, and was refused with a code that its producer retries.
-func (r *Replica) postpone(b batch.Batch, code *kerr.Error) {
+func (in *intake) postpone(b batch.Batch, code *kerr.Error) {
+	r := in.replica
 	if r.log.Postpone(b); b.ProducerID() >= 0 {
-		r.refusals.code, r.refusals.at = code, r.manager.loop.Elapsed()
+		in.refusals.code, in.refusals.at = code, r.manager.loop.Elapsed()
 	}
 }
 
 // excuseGap replaces a complaint about a sequence that the replica's own refusal may
 // have caused. Told that it is out of order, librdkafka starts a new epoch and sends
 // again all that is unacknowledged, on every partition, which stores duplicates.
-func (r *Replica) excuseGap(f *batch.Fault) *batch.Fault {
-	past := &r.refusals
-	if f.Err != kerr.OutOfOrderSequenceNumber || past.code == nil || r.manager.loop.Elapsed()-past.at > refusalLife {
+func (in *intake) excuseGap(f *batch.Fault) *batch.Fault {
+	past := &in.refusals
+	if f.Err != kerr.OutOfOrderSequenceNumber || past.code == nil || in.replica.manager.loop.Elapsed()-past.at > refusalLife {
 		return f
 	}
 	return faultf(past.code, "an earlier batch was refused, and must come first: %s", f.Message)

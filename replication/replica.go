@@ -35,11 +35,7 @@ type Replica struct {
 	// at most highWatermark.
 	stableEnd engine.Offset
 
-	// A produced batch passes through these in turn.
-	arrived     produceQueue // In order of arrival, and not yet in the log.
-	appended    produceQueue // In the log, and not yet durable.
-	replicating produceQueue // Durable here, and not yet committed.
-	refusals    refusals
+	intake intake
 	// copied are the frames that hold a follower's batches until they are durable.
 	copied []copiedPart
 
@@ -103,7 +99,7 @@ func (r *Replica) update() {
 		r.obeyRewinds()
 		r.assumeRole()
 	}
-	r.appendArrived()
+	r.intake.appendArrived()
 	if r.follower != nil {
 		r.follower.step()
 	}
@@ -114,7 +110,7 @@ func (r *Replica) update() {
 	} else if r.follower != nil {
 		r.follower.tellLeader()
 	}
-	r.answerAppended()
+	r.intake.answerAppended()
 	r.tellWatchers()
 }
 
@@ -137,7 +133,7 @@ func (r *Replica) assumeRole() {
 	}
 	if lead && r.leader == nil {
 		r.leader = newLeader(r)
-		r.awaitTurnedAway()
+		r.intake.awaitTurnedAway()
 	}
 	if follow && r.follower == nil {
 		r.follower = newFollower(r)
@@ -163,7 +159,7 @@ func (r *Replica) moveHighWatermark() {
 }
 
 func (r *Replica) staged() {
-	r.timeStaged()
+	r.intake.timeStaged()
 	if r.leader != nil {
 		r.leader.feedFollowers()
 	}
@@ -176,7 +172,7 @@ func (r *Replica) tick() {
 	}
 	if r.leader != nil {
 		r.leader.tick()
-		r.expireProduces()
+		r.intake.expireProduces()
 	}
 }
 

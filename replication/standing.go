@@ -48,7 +48,7 @@ func (r *Replica) prepareLog() {
 	m, a := r.manager, &r.assignment
 	switch {
 	case m.shelves.clearing(a.ID):
-	case r.wiped && (r.appended.head != nil || len(r.copied) > 0): // A failed disk still holds their bytes.
+	case r.wiped && (r.intake.appended.head != nil || len(r.copied) > 0): // A failed disk still holds their bytes.
 	case !r.hasLog():
 		r.adopt(m.shelves.create(a))
 	case r.log.Dir().Err() != nil:

@@ -79,7 +79,8 @@ func (e *enlistment) covers(p *Produce) bool {
 
 // parkUnenlisted takes the first batch that has arrived out of line, if it is a
 // transaction's and cannot be appended on what is known. It reports whether it did.
-func (r *Replica) parkUnenlisted(p *Produce) bool {
+func (in *intake) parkUnenlisted(p *Produce) bool {
+	r := in.replica
 	b, l := p.Batch, r.leader
 	if p.Conditional != nil || !b.Transactional() || b.Control() || r.assignment.Writer != Producers || r.CheckLeader(engine.NoEpoch) != nil {
 		return false
@@ -92,7 +93,7 @@ func (r *Replica) parkUnenlisted(p *Produce) bool {
 	default:
 		e = l.enlist(p)
 	}
-	r.arrived.pop()
+	in.arrived.pop()
 	e.parked.push(p)
 	return true
 }
@@ -122,7 +123,7 @@ func (e *enlistment) answered(serial Serial, code *kerr.Error) {
 		}
 		e.refuseParked(code)
 	}
-	r.arrived.prepend(&e.parked)
+	r.intake.arrived.prepend(&e.parked)
 	r.update()
 }
 
@@ -134,8 +135,8 @@ func (e *enlistment) refuseParked(code *kerr.Error) {
 			continue
 		}
 		p.Fault = f
-		if first, refusal := r.checkSequence(p); retried && first == nil && refusal == nil {
-			r.postpone(p.Batch, kerr.NotEnoughReplicas)
+		if first, refusal := r.intake.checkSequence(p); retried && first == nil && refusal == nil {
+			r.intake.postpone(p.Batch, kerr.NotEnoughReplicas)
 		}
 	}
 }
@@ -145,10 +146,10 @@ func (l *leader) refuseAllParked() {
 	for _, id := range slices.Sorted(maps.Keys(l.enlistments)) {
 		parked := &l.enlistments[id].parked
 		for p := parked.head; p != nil; p = p.next {
-			l.replica.turnAway(p.Batch)
+			l.replica.intake.turnAway(p.Batch)
 			p.Fault = fault(kerr.NotLeaderForPartition)
 		}
-		l.replica.arrived.prepend(parked)
+		l.replica.intake.arrived.prepend(parked)
 	}
 }
 
