@@ -9,8 +9,9 @@
 // Each shard has a [Manager], which is handed plain assignments and knows nothing of
 // metadata. Only that shard's loop may call it or its replicas.
 //
-// Read replica.go first, then produce.go and acknowledge.go. The roles are leader.go with
-// isr.go, and follower.go. A link runs from feed.go at the leader to source.go at the
+// Read replica.go first: whatever happens to a replica ends in its update. A batch goes through
+// produce.go, intake.go and acknowledge.go, and is read in fetch.go. The roles are leader.go
+// with isr.go, and follower.go. A link runs from feed.go at the leader to source.go at the
 // follower. standing.go is how a lost log is noticed and replaced, and relocation.go how
 // one changes disks.
 package replication

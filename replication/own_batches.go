@@ -12,7 +12,8 @@ func (r *Replica) MaxBatchBytes() int {
 
 // ProduceOwn is Produce for a batch that the broker built, which is stored as it is.
 func (r *Replica) ProduceOwn(p *Produce) {
-	p.replica, p.Fault, p.rewritten, p.checked, p.arrival = r, nil, 0, true, r.manager.loop.Elapsed()
+	p.arriveAt(r)
+	p.checked = true
 	r.intake.arrived.push(p)
 	r.update()
 }

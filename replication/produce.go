@@ -62,8 +62,7 @@ type ProduceTimes struct{ Staged, Durable, Acknowledged time.Duration }
 // Produce checks a batch, appends it behind those that arrived before it, and
 // calls p.Done when it is acknowledged or refused.
 func (r *Replica) Produce(p *Produce) {
-	p.replica, p.Fault, p.rewritten, p.arrival = r, nil, 0, r.manager.loop.Elapsed()
-	p.StoredRecords, p.StoredBytes = 0, 0
+	p.arriveAt(r)
 	if code := r.CheckLeader(engine.NoEpoch); code != nil {
 		if p.Conditional == nil {
 			r.intake.turnAway(p.Batch)
@@ -73,6 +72,12 @@ func (r *Replica) Produce(p *Produce) {
 	}
 	r.intake.arrived.push(p)
 	r.manager.checks.check(p)
+}
+
+// arriveAt clears what is left of p's last use.
+func (p *Produce) arriveAt(r *Replica) {
+	p.replica, p.arrival = r, r.manager.loop.Elapsed()
+	p.Fault, p.rewritten, p.StoredRecords, p.StoredBytes = nil, 0, 0, 0
 }
 
 func (p *Produce) rules() batch.Rules {
