@@ -37,9 +37,8 @@ type shard struct {
 	transactions coordinatorHost[*txn.Coordinator]
 	errands      errands
 
-	produces    []*produce // For reuse.
-	spareParts  int        // The capacity of those, in partitions.
-	fetchWeight int        // Of the fetch sessions that are not evicted.
+	producePool producePool
+	fetchWeight int // Of the fetch sessions that are not evicted.
 	complaints  complaints
 	audit       *auth.Audit
 	logins      logins
