@@ -6,9 +6,9 @@
 // shard, not always the same. Handlers decode, delegate and encode; Kafka's rules
 // are in the packages that they call.
 //
-// The node acts only on its own image of the metadata. assignments.go turns each
-// image into work for the replicas, reports.go takes what they find back to the
-// controller, and peers.go lets other nodes in.
+// The node acts only on its own image of the metadata. image.go takes each image to the
+// shards, assignments.go turns it into work for the replicas, reports.go takes what they
+// find back to the controller, and peers.go lets other nodes in.
 //
 // A coordinator, of groups or of transactions, lives on the shard of its partition of an
 // internal topic: coordinator_host.go runs it, and coordinator_route.go takes requests

@@ -155,21 +155,6 @@ func (n *Node) Err() error { return n.lifecycle.err }
 
 func (n *Node) shardOf(id engine.LogID) int { return n.cfg.shardOf(id) }
 
-// publish makes an image the newest. A shard takes it up before its next request,
-// so an answer that follows from an image is never ahead of any shard.
-func (n *Node) publish(image *metadata.Image) {
-	n.image.Store(image)
-	if !n.lifecycle.serving.Load() {
-		return
-	}
-	for _, s := range n.shards {
-		s.imagePublished()
-	}
-	n.removals.follow(image)
-	n.suspects.review()
-	n.census.follow(image)
-}
-
 // onShards runs step on every shard's loop, and then runs then on the control loop
 // once each step has called done.
 func (n *Node) onShards(step func(s *shard, done func()), then func()) {

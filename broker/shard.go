@@ -61,12 +61,7 @@ func newShard(n *Node, index int, loop *netio.Loop) *shard {
 	s.complaints = complaints{loop: loop, logger: n.cfg.Logger}
 	s.audit = auth.NewAudit(loop, cmp.Or(n.cfg.Audit, n.cfg.Logger))
 	s.logins.init(s)
-	s.refreshing.Run = func() {
-		s.refreshQueued.Store(false)
-		s.refresh()
-		s.groups.follow()
-		s.transactions.follow()
-	}
+	s.refreshing.Run = s.followPublished
 	s.drainTimer.Fire = func() { s.eachConn((*conn).abort) }
 	return s
 }
@@ -84,13 +79,6 @@ func (s *shard) start(done func()) {
 	s.hostGroups()
 	s.hostTransactions()
 	done()
-}
-
-// imagePublished may be called from any loop.
-func (s *shard) imagePublished() {
-	if !s.refreshQueued.Swap(true) {
-		s.loop.Post(&s.refreshing)
-	}
 }
 
 func (s *shard) add(c *conn) {

@@ -9,7 +9,7 @@ import (
 	"millrace/replication"
 )
 
-const maxTopicName = 249
+const maxTopicName = metadata.MaxNameLength
 
 // A topicView is a shard's copy of the newest image's topics, in maps that the
 // bytes of a request can index without allocating.
@@ -17,49 +17,6 @@ type topicView struct {
 	image  *metadata.Image
 	byName map[string]*metadata.Topic
 	byID   map[metadata.TopicID]*metadata.Topic
-}
-
-// refresh brings the shard's view and replicas up to the newest image. It costs
-// one atomic load when they are.
-func (s *shard) refresh() {
-	image, v := s.node.image.Load(), &s.topics
-	if image == v.image {
-		return
-	}
-	first := v.image == nil
-	if first {
-		v.byName, v.byID = map[string]*metadata.Topic{}, map[metadata.TopicID]*metadata.Topic{}
-	}
-	if first || v.image.BrokersVersion() != image.BrokersVersion() {
-		s.followBrokers(image)
-	}
-	defaultsChanged := first || v.image.BrokerSettingsVersion() != image.BrokerSettingsVersion()
-	if v.image = image; defaultsChanged {
-		layers := image.Layers(nil, s.node.cfg.NodeID, s.node.cfg.Settings)
-		s.replicas.SetCatchUpRate(max(1, layers.CatchUpRate()/int64(len(s.node.shards))))
-		s.replicas.SetMoveRate(layers.MoveRate())
-	}
-	s.followTopics(defaultsChanged)
-}
-
-func (s *shard) followTopics(defaultsChanged bool) {
-	v, count := &s.topics, 0
-	for t := range v.image.Topics() {
-		old := v.byID[t.ID]
-		if old != nil && old != t {
-			s.countISRChanges(t, old)
-		}
-		if count++; defaultsChanged {
-			old = nil
-		}
-		if old != t {
-			v.byName[t.Name], v.byID[t.ID] = t, t
-			s.assign(t, old)
-		}
-	}
-	if count < len(v.byID) {
-		v.forgetDeleted()
-	}
 }
 
 func (v *topicView) forgetDeleted() {

@@ -101,14 +101,6 @@ func (c *Counters) addFailures(f Failure, n uint64) {
 	c.Failures[f] += n
 }
 
-// AllRequests counts requests of every kind.
-func (c *Counters) AllRequests() (n uint64) {
-	for _, count := range c.Requests[:] {
-		n += count
-	}
-	return n + c.MirrorAppends + c.MirrorRewinds
-}
-
 // Add counts all that other has, and shares no memory with it.
 func (c *Counters) Add(other *Counters) {
 	c.Traffic.Add(other.Traffic)
