@@ -75,12 +75,13 @@ type Controller struct {
 	view   view
 
 	// These are every node's.
-	calls       calls
-	chores      chores
-	untold      []metadata.Record
-	producerIDs producerIDs
-	departure   departure
-	rollCalls   []rollCall
+	registration registration
+	calls        calls
+	chores       chores
+	untold       []metadata.Record
+	producerIDs  producerIDs
+	departure    departure
+	rollCalls    []rollCall
 
 	// These are the leader's.
 	desk   desk
@@ -90,11 +91,9 @@ type Controller struct {
 	stepTask netio.Task
 	ticks    int
 
-	registering bool
-	catchUp     uint64          // The index to apply before registering, once it is known.
-	serving     bool            // This start's registration has been published.
-	closed      *metadata.Error // Once stopping or failed: the answer to every new request.
-	failed      bool
+	serving bool            // This start's registration has been published.
+	closed  *metadata.Error // Once stopping or failed: the answer to every new request.
+	failed  bool
 }
 
 // Start opens the log, finds the cluster and registers the node. It is called on loop,
@@ -117,7 +116,7 @@ func Start(sys netio.System, loop *netio.Loop, cfg Config) *Controller {
 	})
 	// No call is then taken for one of an earlier start's.
 	self.Incarnation, c.calls.lastID = c.quorum.Incarnation(), c.quorum.Incarnation()
-	c.show()
+	c.updateView()
 	return c
 }
 
@@ -129,8 +128,8 @@ func (c *Controller) poke() { c.loop.Defer(&c.stepTask) }
 
 // step acts on all that has happened. An image goes out before the answers that need it.
 func (c *Controller) step() {
-	c.show()
-	c.follow(c.quorum.Image())
+	c.updateView()
+	c.publish(c.quorum.Image())
 	c.settleRollCalls()
 	c.register()
 	c.settleBatch()
@@ -148,9 +147,9 @@ func (c *Controller) tick() {
 	c.logWait()
 }
 
-// follow publishes an image, if it holds this start's registration. An earlier one would
+// publish hands the node an image, if it holds this start's registration. An earlier one would
 // have this node lead in an old epoch.
-func (c *Controller) follow(image *metadata.Image) {
+func (c *Controller) publish(image *metadata.Image) {
 	if image == c.image || c.failed {
 		return
 	}

@@ -13,5 +13,6 @@
 //
 // The controller runs on a loop of its own. A method that takes the caller's loop
 // may be called on any loop, and answers there. Read request.go first, then
-// controller.go. docs/quorum.md describes the behaviour.
+// controller.go. A node's start is registration.go, and a failover begins in fencing.go.
+// docs/quorum.md describes the behaviour.
 package controller

@@ -38,7 +38,7 @@ func (c *Controller) Leader() int32 { return c.leader.Load() }
 // but for while a member's disk is stalled or full.
 func (c *Controller) Waiting() string { return text(&c.view.waiting) }
 
-func (c *Controller) show() {
+func (c *Controller) updateView() {
 	v := &c.view
 	if leader := c.quorum.Leader(); c.leader.Swap(leader) != leader {
 		c.leaderChanged()
@@ -69,7 +69,7 @@ func (c *Controller) awaited() string {
 		return fmt.Sprintf("no quorum: most of the %d voters must be up, and this node cannot reach %s", c.quorum.Roster().Voters(), c.unreached())
 	case c.Leader() == quorum.Nobody:
 		return "no quorum yet: the voters are electing a leader"
-	case !c.registering:
+	case !c.registration.asked:
 		return fmt.Sprintf("copying the metadata from node %d", c.Leader())
 	}
 	return "registering"
