@@ -12,7 +12,7 @@ import (
 	"millrace/engine/batch"
 )
 
-// A Serial numbers the transactions of one transactional id, from 1. The first protocol
+// A Serial orders the transactions of one transactional id, and is above 0. The first protocol
 // version keeps a producer's epoch from one transaction to the next, so only the serial
 // tells a late message from a current one.
 type Serial int64
