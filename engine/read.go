@@ -70,8 +70,8 @@ type Request struct {
 	AtLeastOne bool
 	// Scratch has room for copies of the batches that are not in a file yet.
 	Scratch []byte
-	// Committed asks for Records.Aborted. Below is then at most StableEnd.
-	Committed bool
+	// ReadCommitted asks for Records.Aborted. Below is then at most StableEnd.
+	ReadCommitted bool
 }
 
 // Records are consecutive batches: those of a Range, and then those of Copied.
@@ -113,12 +113,12 @@ func (l *Log) SkipEmpty(from, below Offset) Offset {
 // Read finds the batches for a request with Start <= From < Below; if From is in a gap,
 // they start with the batch after it. It does no IO, and reports false if that would
 // take a Seek. It finds none if the first is too large, or readers hold too many files open.
-// For a Committed request it may stop early, and the seek to make is SeekCommitted.
+// For a ReadCommitted request it may stop early, and the seek to make is SeekCommitted.
 func (l *Log) Read(c *Cursor, req Request) (_ Records, found bool) {
 	if c.barred && l.stillBars(c, req.From) {
 		return Records{Next: req.From, Blemished: true}, true
 	}
-	if req.Committed {
+	if req.ReadCommitted {
 		return l.readCommitted(c, req)
 	}
 	return l.read(c, req)

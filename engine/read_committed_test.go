@@ -62,7 +62,7 @@ func TestAReaderNearTheEndNeedsNoSeek(t *testing.T) {
 	r.checkpoint(l)
 	end := l.StableEnd(l.End())
 	r.do(func() {
-		records, found := l.Read(&Cursor{}, Request{From: end - 3, Below: end, MaxBytes: 1 << 20, Committed: true})
+		records, found := l.Read(&Cursor{}, Request{From: end - 3, Below: end, MaxBytes: 1 << 20, ReadCommitted: true})
 		if want := []Aborted{{9, 0}, {1, end - 4}}; !found || !slices.Equal(records.Aborted, want) {
 			t.Errorf("found %v, with %v; want %v", found, records.Aborted, want)
 		}
@@ -107,7 +107,7 @@ func TestAnIndexThatCannotBeRebuiltTakesTheLogOffline(t *testing.T) {
 	})
 	var cursor Cursor
 	r.call("a seek", func(done func()) { l.SeekCommitted(&cursor, 0, done) })
-	if _, found := l.Read(&cursor, Request{Below: l.End(), MaxBytes: 1000, Committed: true}); found || !l.Damaged() {
+	if _, found := l.Read(&cursor, Request{Below: l.End(), MaxBytes: 1000, ReadCommitted: true}); found || !l.Damaged() {
 		t.Errorf("found %v, err %v", found, l.Err())
 	}
 }
@@ -118,7 +118,7 @@ func TestAShortageOfDescriptorsOnlyDelaysAReader(t *testing.T) {
 	r.call("a seek", func(done func()) { l.Seek(&cursor, 0, done) })
 	short := r.machine.Inject(simio.Fault{Ops: simio.Open, Path: abortsSuffix, Err: syscall.EMFILE})
 	r.call("a seek", func(done func()) { l.SeekCommitted(&cursor, 0, done) })
-	if _, found := l.Read(&cursor, Request{Below: l.End(), MaxBytes: 1000, Committed: true}); found || short.Hits() == 0 {
+	if _, found := l.Read(&cursor, Request{Below: l.End(), MaxBytes: 1000, ReadCommitted: true}); found || short.Hits() == 0 {
 		t.Fatal("it read without the index")
 	}
 	short.Lift()
@@ -166,7 +166,7 @@ func TestASeekThatIsOvertakenStillServesItsReader(t *testing.T) {
 		r.story = name
 		r.do(func() {
 			l.SeekCommitted(&cursor, 0, func() {
-				records, found = l.Read(&cursor, Request{Below: l.End(), MaxBytes: 1000, Committed: true})
+				records, found = l.Read(&cursor, Request{Below: l.End(), MaxBytes: 1000, ReadCommitted: true})
 			})
 		})
 		r.await("the search to stall", func() bool { return stall.Hits() == 1 })

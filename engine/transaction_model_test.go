@@ -120,7 +120,7 @@ func (r *rig) fetchCommitted(l *Log, c *Cursor, from, below Offset, maxBytes int
 	r.call("a seek", func(done func()) {
 		read := func() {
 			if l.Err() == nil {
-				records, found = l.Read(c, Request{From: from, Below: below, MaxBytes: maxBytes, AtLeastOne: true, Committed: true, Scratch: make([]byte, 32<<10)})
+				records, found = l.Read(c, Request{From: from, Below: below, MaxBytes: maxBytes, AtLeastOne: true, ReadCommitted: true, Scratch: make([]byte, 32<<10)})
 			}
 		}
 		if read(); found {

@@ -226,7 +226,7 @@ func TestALogWithoutTransactionsAllocatesNothingForThem(t *testing.T) {
 		paper := paperLog()
 		paper.enter(next, 0)
 		if n := testing.AllocsPerRun(50, func() {
-			records, found := l.Read(&cursor, Request{Below: l.StableEnd(20), MaxBytes: 1 << 20, Committed: true, Scratch: scratch})
+			records, found := l.Read(&cursor, Request{Below: l.StableEnd(20), MaxBytes: 1 << 20, ReadCommitted: true, Scratch: scratch})
 			if !found || records.Next != 20 || records.Aborted != nil {
 				t.Errorf("found %v, up to %d, with %v", found, records.Next, records.Aborted)
 			}

@@ -77,7 +77,7 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 		var found bool
 		from := r.log.SkipEmpty(f.Offset, end)
 		out.Records, found = r.log.Read(c, engine.Request{
-			From: from, Below: end, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, Scratch: f.Scratch, Committed: f.ReadCommitted,
+			From: from, Below: end, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, Scratch: f.Scratch, ReadCommitted: f.ReadCommitted,
 		})
 		if out.MustSeek = !found; out.Records.Blemished {
 			return Refused(kerr.KafkaStorageError)
