@@ -53,12 +53,7 @@ func (m *Image) Tenants() iter.Seq[access.Tenant] { return ascending(m.tenants) 
 // TenantCount is the number of tenants.
 func (m *Image) TenantCount() int { return m.tenants.Len() }
 
-// TenantOf returns the tenant whose prefix begins a topic's name.
-func (m *Image) TenantOf(topic string) (access.Tenant, bool) {
-	t, ok := m.territoryOf(topic)
-	return t.Tenant, ok
-}
-
+// territoryOf finds the tenant whose prefix begins a topic's name.
 func (m *Image) territoryOf(topic string) (found territory, ok bool) {
 	m.territories.DescendLessOrEqual(at(topic), func(t territory) bool {
 		if strings.HasPrefix(topic, t.Prefix) {

@@ -67,7 +67,7 @@ func wantOwners(t *testing.T, m *Image, prefixes map[string]string) {
 				want = name
 			}
 		}
-		if got, _ := m.TenantOf(topic.Name); got.Name != want {
+		if got, _ := m.territoryOf(topic.Name); got.Name != want {
 			t.Fatalf("among %q, %s belongs to %q", prefixes, topic.Name, got.Name)
 		}
 		partitions[want] += len(topic.Partitions)

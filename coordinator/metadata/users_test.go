@@ -41,7 +41,7 @@ func TestSnapshotKeepsRulesUsersQuotasAndTenants(t *testing.T) {
 	if q, _ := m.Quotas().For(access.RequestTime, "a", "any"); q.Rate != 2.5 {
 		t.Errorf("the quota is %+v", q)
 	}
-	if tenant, _ := m.TenantOf("a.b"); tenant.MaxBytes != 4 || m.StoredOn("a", 1) != 5 || m.CheckTenantRoom("a.c", 1) != nil || m.CheckTenantRoom("a.c", 2) == nil {
+	if tenant, _ := m.territoryOf("a.b"); tenant.MaxBytes != 4 || m.StoredOn("a", 1) != 5 || m.CheckTenantRoom("a.c", 1) != nil || m.CheckTenantRoom("a.c", 2) == nil {
 		t.Errorf("the tenant is %+v", tenant)
 	}
 	if b, _ := m.Broker(5); b.Endpoints[0].Protocol != SASLSSL {
