@@ -22,6 +22,7 @@ func (c *CommitStats) Add(other *CommitStats) {
 
 // CommitStats returns a copy of the store's figures.
 func (s *Store) CommitStats() CommitStats {
-	g := &s.commits
-	return CommitStats{Batches: g.batchCounts, Bytes: g.sizes, BypassedBytes: g.bypassedBytes, Syncs: s.syncs.all}
+	stats := s.commits.stats
+	stats.Syncs = s.syncs.all
+	return stats
 }

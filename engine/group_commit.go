@@ -1,17 +1,11 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"millrace/engine/journal"
 	"millrace/netio"
-	"millrace/netio/tally"
 )
-
-// noteDelay is how long the news of a bypassed append waits for a commit to ride
-// on. Until it is journaled, damage to that append would pass for a torn write.
-const noteDelay = 100 * time.Millisecond
 
 // groupCommit makes a store's appends durable in rounds, with one journal write
 // per round however many logs take part. A round closes at the end of any turn that
@@ -32,31 +26,29 @@ type groupCommit struct {
 	closing netio.Task
 	spacing netio.Timer // Pending while the last commit is too recent for another.
 
-	unnoted   []*writer
-	noteTimer netio.Timer
-	unvouched []*writer
+	journalDebts
 
 	commit journal.Commit
 	buffer commitBuffer
 	blocks [1][]byte
 	op     netio.Op
 
-	batches            int // In commit.
-	batchCounts, sizes tally.Histogram
-	bypassedBytes      uint64
+	batches int         // In commit.
+	stats   CommitStats // But for Syncs, which the store times.
 }
 
 func (g *groupCommit) init(s *Store, file netio.File, head journal.Cursor, written int64) {
 	g.store, g.file, g.head, g.tail = s, file, head, head
 	g.fill = journalFill{commits: g, end: written}
-	g.closing.Run, g.noteTimer.Fire, g.spacing.Fire, g.op.Done = g.closeRound, g.schedule, g.resume, g.committed
+	g.journalDebts.init(g)
+	g.closing.Run, g.spacing.Fire, g.op.Done = g.closeRound, g.resume, g.committed
 }
 
 func (g *groupCommit) schedule() { g.store.loop.Defer(&g.closing) }
 
 // resume schedules a round if anything waits for one.
 func (g *groupCommit) resume() {
-	if len(g.open) > 0 || len(g.unnoted) > 0 || len(g.unvouched) > 0 {
+	if len(g.open) > 0 || g.inDebt() {
 		g.schedule()
 	}
 }
@@ -64,30 +56,6 @@ func (g *groupCommit) resume() {
 func (g *groupCommit) join(w *writer) {
 	g.open, g.lastRound = append(g.open, w), g.store.loop.Elapsed()
 	g.schedule()
-}
-
-func (g *groupCommit) owesNote(w *writer) {
-	if len(g.unnoted) == 0 {
-		g.store.loop.After(&g.noteTimer, noteDelay)
-	}
-	if !w.noteDue {
-		w.noteDue, g.unnoted = true, append(g.unnoted, w)
-	}
-}
-
-func (g *groupCommit) owesVoucher(w *writer) {
-	if !w.voucherDue {
-		w.voucherDue, g.unvouched = true, append(g.unvouched, w)
-		g.schedule()
-	}
-}
-
-// forget drops the note that is owed for an idle log whose offsets are about to mean
-// something else. Written after the checkpoint that says so, it would pass for news.
-func (g *groupCommit) forget(w *writer) {
-	if w.noteDue {
-		w.noteDue, g.unnoted = false, slices.DeleteFunc(g.unnoted, func(other *writer) bool { return other == w })
-	}
 }
 
 // halfFull reports whether it is time to free some of the journal.
@@ -110,10 +78,8 @@ func (g *groupCommit) closeRound() {
 	g.closed = append(g.closed[:0], g.open[:taken]...)
 	g.open = append(g.open[:0], g.open[taken:]...)
 
-	g.addVouchers()
-	if !g.commit.Empty() || !g.noteTimer.Pending() {
-		g.addNotes()
-	}
+	g.closed = g.addVouchers(&g.commit, g.head.Seq, g.closed)
+	g.addNotes(&g.commit)
 	if !g.commit.Empty() {
 		g.submit()
 	}
@@ -145,26 +111,8 @@ func (g *groupCommit) take(w *writer) bool {
 }
 
 func (g *groupCommit) bypass(w *writer) {
-	g.bypassedBytes += uint64(w.waitingBytes)
+	g.stats.BypassedBytes += uint64(w.waitingBytes)
 	w.bypass()
-}
-
-func (g *groupCommit) addVouchers() {
-	added := 0
-	for ; added < len(g.unvouched) && g.commit.Fits(0); added++ {
-		w := g.unvouched[added]
-		g.commit.Add(w.voucher(g.head.Seq), nil)
-		w.voucherDue, g.closed = false, append(g.closed, w)
-	}
-	g.unvouched = slices.Delete(g.unvouched, 0, added)
-}
-
-func (g *groupCommit) addNotes() {
-	for last := len(g.unnoted) - 1; last >= 0 && g.commit.Fits(0); last-- {
-		w := g.unnoted[last]
-		g.commit.Add(w.note(), nil)
-		w.noteDue, g.unnoted = false, g.unnoted[:last]
-	}
 }
 
 func (g *groupCommit) submit() {
@@ -173,8 +121,8 @@ func (g *groupCommit) submit() {
 	g.op.Pos, g.op.Bufs = g.head.Pos(), g.blocks[:]
 	g.lastSize = len(g.blocks[0])
 	if g.batches > 0 {
-		g.batchCounts.Observe(g.batches)
-		g.sizes.Observe(g.lastSize)
+		g.stats.Batches.Observe(g.batches)
+		g.stats.Bytes.Observe(g.lastSize)
 	}
 	g.head = g.head.Advance(g.lastSize)
 	g.store.syncs.begin(&g.op, g.store.loop.Elapsed())

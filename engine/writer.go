@@ -115,12 +115,12 @@ func (w *writer) advance() {
 		}
 		if !committed && r.gaps {
 			if r.commit == bypassed {
-				store.commits.owesVoucher(w)
+				store.commits.oweVoucher(w)
 			}
 			break
 		}
 		if r.commit == bypassed {
-			store.commits.owesNote(w)
+			store.commits.oweNote(w)
 		}
 		w.durableEnd = r.next
 		done++
