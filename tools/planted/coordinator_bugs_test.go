@@ -48,8 +48,8 @@ var coordinatorBugs = []bug{
 		test: "tools/sim.TestEachRequestDeliveredOneTransactionLateChangesNothing", symptom: `was given producer id .* and epoch 0`,
 	},
 	{
-		name: "taking a late write without asking the coordinator", file: "replication/produce.go",
-		right: "if p.Fault == nil && r.parkUnenlisted(p) {", with: "if false {",
+		name: "taking a late write without asking the coordinator", file: "replication/intake.go",
+		right: "if p.Fault == nil && in.parkUnenlisted(p) {", with: "if false {",
 		test: "tools/sim.TestRequestsDeliveredAfterTheirTransactionLeaveNothingHanging", symptom: `records written late`,
 	},
 	{

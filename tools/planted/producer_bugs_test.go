@@ -19,13 +19,13 @@ var producerBugs = []bug{
 		test: "tools/sim.TestNewReplicaKnowsProducersWhoseBatchesAreGone", symptom: `at both offset`,
 	},
 	{
-		name: "storing a retry again", file: "replication/produce.go",
+		name: "storing a retry again", file: "replication/intake.go",
 		right: "if first != nil {", with: "if false {",
 		test: "tools/sim.TestRetryAfterAFailoverGetsTheFirstOffsetOnceItIsCommitted", symptom: `its offset: got 2`,
 	},
 	{
-		name: "answering a retry before the first copy is committed", file: "replication/produce.go",
-		right: "r.place(p, *first)", with: "r.place(p, *first); p.end = 0",
+		name: "answering a retry before the first copy is committed", file: "replication/intake.go",
+		right: "in.place(p, *first)", with: "in.place(p, *first); p.end = 0",
 		test: "tools/sim.TestRetryAfterAFailoverGetsTheFirstOffsetOnceItIsCommitted", symptom: `answered too soon`,
 	},
 	{
