@@ -76,9 +76,9 @@ func (s *shelves) prefer(id engine.LogID, store *engine.Store) {
 }
 
 func (s *shelves) create(a *Assignment) *engine.Log {
-	store := s.preferred[a.ID]
-	if delete(s.preferred, a.ID); store == nil || !store.Dir().Fits(0) {
-		store = engine.Place(s.manager.stores)
+	store, vacant := s.preferred[a.ID], s.without(s.logs[a.ID]...)
+	if delete(s.preferred, a.ID); !slices.Contains(vacant, store) || !hasRoom(store) {
+		store = engine.Place(vacant)
 	}
 	l := store.Create(a.ID, a.Topic)
 	s.add(l)
@@ -86,8 +86,27 @@ func (s *shelves) create(a *Assignment) *engine.Log {
 }
 
 // haveRoom reports whether some directory can take a new log.
-func (s *shelves) haveRoom() bool {
-	return slices.ContainsFunc(s.manager.stores, func(store *engine.Store) bool { return store.Dir().Fits(0) })
+func (s *shelves) haveRoom() bool { return slices.ContainsFunc(s.manager.stores, hasRoom) }
+
+func hasRoom(store *engine.Store) bool { return store.Dir().Fits(0) }
+
+// without lists the stores that hold none of these logs.
+func (s *shelves) without(logs ...*engine.Log) []*engine.Store {
+	return slices.DeleteFunc(slices.Clone(s.manager.stores), func(store *engine.Store) bool {
+		return slices.ContainsFunc(logs, func(l *engine.Log) bool { return l.Dir() == store.Dir() })
+	})
+}
+
+// worthKeeping returns a partition's longest log that works, and leaves another directory with
+// room for a copy as large, or nil.
+func (s *shelves) worthKeeping(id engine.LogID) (best *engine.Log) {
+	for _, l := range s.logs[id] {
+		fits := func(store *engine.Store) bool { return store.Dir().Fits(l.Size()) }
+		if l.Err() == nil && l.Size() > 0 && (best == nil || l.End() > best.End()) && slices.ContainsFunc(s.without(l), fits) {
+			best = l
+		}
+	}
+	return best
 }
 
 // deleteAllBut deletes a partition's logs. keep may be nil.

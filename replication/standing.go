@@ -43,7 +43,7 @@ func (r *Replica) keepStanding() {
 }
 
 // prepareLog gives an unrecorded replica an empty log. What is left from an earlier
-// time as a replica must go: it may lack tombstones that have expired since.
+// time as a replica must not count: it may lack tombstones that have expired since.
 func (r *Replica) prepareLog() {
 	m, a := r.manager, &r.assignment
 	switch {
@@ -74,9 +74,15 @@ func (r *Replica) outlivedItsRecord() bool {
 	return r.self.Since == 0 && r.log.Damaged() && r.log.Dir().Err() == nil
 }
 
+// wipe makes way for a new log. If that can go to another directory, the best of the old ones
+// stays as a stray: the leader may yet fail before it has been copied.
 func (r *Replica) wipe() {
-	r.wiped, r.strays = true, false
-	r.manager.shelves.deleteAllBut(r.assignment.ID, nil)
+	m := r.manager
+	kept := m.shelves.worthKeeping(r.assignment.ID)
+	if r.wiped, r.strays = true, kept != nil; r.strays {
+		m.cfg.Logger.Info("keeping an old copy of a replica until the new one is in sync", "partition", kept.String(), "dir", kept.Dir().Path())
+	}
+	m.shelves.deleteAllBut(r.assignment.ID, kept)
 }
 
 func (r *Replica) stateToReport() State {
