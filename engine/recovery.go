@@ -41,6 +41,7 @@ func recoverDir(sys netio.System, cfg *Config, d *Dir, fresh bool) error {
 		return err
 	}
 	for _, h := range r.shards {
+		d.crashed = d.crashed || !h.clean
 		if err := r.replay(h); err != nil {
 			return err
 		}

@@ -95,7 +95,12 @@ func (f *feed) follow(request *follow) error {
 		return nil
 	}
 	p.disconnect()
-	if c, agreed := r.leader.compare(p, request.at); !agreed {
+	c, agreed := r.leader.compare(p, request.at)
+	if r.leader.yieldsTo(p, request.at.Offset, c.Offset) {
+		f.sendEnd(request.stream)
+		return nil
+	}
+	if !agreed {
 		w := f.links.message()
 		w.Int32(int32(request.stream))
 		c.encode(w)

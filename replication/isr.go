@@ -111,7 +111,7 @@ func (l *leader) admissible(f *progress) bool {
 
 // considerISR proposes the ISR that there should be, if it is not the one that there is.
 func (l *leader) considerISR() {
-	if l.proposal.outstanding {
+	if l.proposal.outstanding || l.handOver() {
 		return
 	}
 	r := l.replica

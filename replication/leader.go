@@ -29,6 +29,8 @@ type progress struct {
 	// follower that has once agreed with its leader drops nothing.
 	report
 	pace
+	// heard says that it has named its position in this epoch, and ahead that we yield to it.
+	heard, ahead bool
 }
 
 // electable reports whether the follower could be the next leader. The controller may admit

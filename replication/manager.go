@@ -93,6 +93,7 @@ func (m *Manager) Assign(a Assignment) {
 		r.intake.replica = r
 		m.replicas[a.ID], m.ordered = r, append(m.ordered, r)
 		r.adopt(m.shelves.find(a.ID, a.member(m.cfg.Node).Dir))
+		r.noteRecovery()
 	}
 	r.assign(a)
 }

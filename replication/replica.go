@@ -34,6 +34,8 @@ type Replica struct {
 	// stableEnd is the last stable offset: below it every transaction has ended. It is
 	// at most highWatermark.
 	stableEnd engine.Offset
+	// While highWatermark is below doubtedUntil, a crash may have cost the log its last commit.
+	doubtedUntil engine.Offset
 
 	intake intake
 	// copied are the frames that hold a follower's batches until they are durable.
