@@ -49,6 +49,7 @@ func TestLinesBecomeRecords(t *testing.T) {
 		"one byte more":     {input: "a\n" + long + "x\nb\n", want: []string{"a"}, wantErr: "line 2 is longer"},
 		"far too long":      {input: long + long + long, wantErr: "line 1 is longer"},
 		"UTF-16":            {input: "\xff\xfea\x00\r\x00\n\x00\xe9\x00", want: []string{"a", "é"}},
+		"UTF-16, broken":    {input: "\xff\xfea\x00\n\x00\x3d\xd8\n\x00", want: []string{"a"}, wantErr: "line 2: the UTF-16 text has U+D83D"},
 		"UTF-16, no mark":   {input: "a\x00b\x00c\x00d\x00\n\x00", wantErr: "line 1 looks like"},
 		"UTF-32":            {input: "\xff\xfe\x00\x00a\x00\x00\x00b\x00\x00\x00c\x00\x00\x00d\x00\x00\x00", wantErr: "line 1 looks like"},
 		"carriage returns":  {input: "a\rb\r", wantErr: "carriage returns"},
