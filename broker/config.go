@@ -171,6 +171,11 @@ func (c *Config) commitBuffer() int {
 // keyMap is the memory that one shard has, in one directory, while it compacts a log.
 func (c *Config) keyMap(allowed int64) int { return int(min(allowed, c.Memory/8) / int64(c.stores())) }
 
+// producerMemory is what one shard has, in one directory, for its logs' producers.
+func (c *Config) producerMemory(allowed int64) int {
+	return max(1, int(cmp.Or(allowed, c.Memory/4))/c.stores())
+}
+
 // stores counts the pairs of a shard and a data directory.
 func (c *Config) stores() int { return c.Shards * len(c.DataDirs) }
 
@@ -187,7 +192,7 @@ func (c *Config) storage(now time.Time) engine.Config {
 		JournalBytes: limits.JournalBytes, BypassBytes: limits.BypassBytes, CommitSpacing: limits.CommitSpacing, BufferBytes: c.commitBuffer(),
 		CheckpointBytes: limits.CheckpointBytes, CheckpointInterval: limits.CheckpointInterval,
 		ReserveBytes: limits.ReserveBytes, MaxOpenFiles: c.segmentFiles(),
-		MaxProducers: limits.MaxProducers, ProducerExpiry: limits.ProducerExpiry,
+		MaxProducers: limits.MaxProducers, ProducerBytes: c.producerMemory(limits.MaxProducerBytes), ProducerExpiry: limits.ProducerExpiry,
 		MaxInflatedBytes: limits.MaxInflatedBytes,
 		KeyMapBytes:      c.keyMap(limits.Cleaner.KeyMapBytes), CompactionRate: limits.Cleaner.BytesPerSecond / float64(c.stores()),
 		ScrubInterval: limits.ScrubInterval, ScrubRate: limits.ScrubRate / float64(c.Shards),

@@ -37,6 +37,7 @@ type Config struct {
 	MaxOpenFiles int
 
 	MaxProducers     int // Per log.
+	ProducerBytes    int // For the producers of all logs; zero is no limit.
 	ProducerExpiry   time.Duration
 	MaxInflatedBytes int
 

@@ -142,7 +142,18 @@ func (t *producerTable) forget(matches func(*producer) bool) bool {
 		}
 		return true
 	})
+	if len(t.all) < cap(t.all)/4 {
+		t.shrink()
+	}
 	return len(t.all) < had
+}
+
+// shrink gives back the room of a crowd that has gone, which a map never does by itself.
+func (t *producerTable) shrink() {
+	t.all, t.byID = append([]*producer(nil), t.all...), make(map[int64]*producer, len(t.all))
+	for _, p := range t.all {
+		t.byID[p.id] = p
+	}
 }
 
 // CheckSequence decides whether b continues its producer's sequence. If b is a
@@ -197,6 +208,9 @@ func (l *Log) admitProducer(b batch.Batch) *batch.Fault {
 	limit := l.store.cfg.MaxProducers
 	if t := &l.producers; len(t.all) >= limit && !t.expire(l.store.nowMillis()-crowdedExpiry.Milliseconds()) && !t.shed() {
 		return refuse(kerr.PolicyViolation, "%s has %d active producers, the limit set by max.producer.ids.per.partition", l, limit)
+	}
+	if !l.store.producers.admits(l) {
+		return refuse(kerr.PolicyViolation, "%s has no room for another producer: the active ones of its node fill producer.state.max.bytes", l)
 	}
 	if l.end == 0 {
 		return expectSequence(b, 0)

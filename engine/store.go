@@ -29,6 +29,7 @@ type Store struct {
 	space        spaceWatch
 	files        fileCache
 	syncs        syncMeter
+	producers    producerCensus
 	jobs         int // In flight.
 	truncating   int // Logs.
 

@@ -52,6 +52,14 @@ func nearestBrokerSetting(name string) string {
 // Values returns the settings that were given, as they were understood.
 func (s Static) Values() Values { return maps.Clone(s.values) }
 
+// With returns s with more settings, which must be valid.
+func (s Static) With(more Values) Static {
+	values := Values{}
+	maps.Copy(values, s.values)
+	maps.Copy(values, more)
+	return Static{values}
+}
+
 // Values holds checked settings by name. Once shared it is never changed.
 type Values map[string]string
 
@@ -79,6 +87,7 @@ type Node struct {
 	MaxFetchBytes        int
 	MaxPartitions        int
 	MaxProducers         int
+	MaxProducerBytes     int64 // Zero means automatic.
 	ProducerExpiry       time.Duration
 
 	RetentionCheck     time.Duration
@@ -127,6 +136,7 @@ func (s Static) Node() Node {
 		MaxFetchBytes:        r.int("fetch.max.bytes"),
 		MaxPartitions:        r.int("max.partitions"),
 		MaxProducers:         r.int("max.producer.ids.per.partition"),
+		MaxProducerBytes:     r.int64("producer.state.max.bytes"),
 		ProducerExpiry:       r.duration("producer.id.expiration.ms"),
 
 		RetentionCheck:     r.duration("log.retention.check.interval.ms"),

@@ -162,6 +162,26 @@ func TestProducerLimit(t *testing.T) {
 	wantStored(t, p, from(ids[2], 0, 0, "d"), 3)
 }
 
+func TestProducersOfAllPartitionsShareOneBudget(t *testing.T) {
+	const room, assured = 10, 4
+	c := sim.New(t, sim.Config{Shards: 1, Dirs: 1, Settings: sim.Settings{"producer.state.max.bytes": fmt.Sprint(room * 400)}})
+	crowded, quiet, first := c.CreatePartition("crowded"), c.CreatePartition("quiet"), c.NewProducerID()
+	wantStored(t, crowded, from(first, 0, 0, "a"), 0)
+	for offset := int64(1); offset < room; offset++ {
+		wantStored(t, crowded, from(c.NewProducerID(), 0, 0, fmt.Sprint(offset)), offset)
+	}
+	wantRefused(t, crowded, from(c.NewProducerID(), 0, 0, "refused"), kerr.PolicyViolation)
+	wantStored(t, crowded, from(first, 0, 0, "a"), 0)
+	for offset := range int64(assured) {
+		wantStored(t, quiet, from(c.NewProducerID(), 0, 0, fmt.Sprint(offset)), offset)
+	}
+	late := from(c.NewProducerID(), 0, 0, "d")
+	wantRefused(t, quiet, late, kerr.PolicyViolation)
+
+	c.RunFor(16 * time.Minute)
+	wantStored(t, quiet, late, assured)
+}
+
 func TestTimestampLimits(t *testing.T) {
 	c := sim.New(t, sim.Config{})
 	p := c.CreatePartition("orders", sim.Settings{"message.timestamp.before.max.ms": "10000", "message.timestamp.after.max.ms": "10000"})
