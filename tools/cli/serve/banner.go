@@ -75,7 +75,11 @@ func (p *plan) banner(bound []netip.AddrPort, peer netip.AddrPort, http net.Addr
 	b.line("retention", describeRetention(settings.Layers{Static: p.node.Settings}.TopicSettings()))
 	given := p.node.Settings.Values()
 	for _, key := range given.Names() {
-		b.line("set", key+" = "+display.Setting(key, given[key]))
+		label := "set"
+		if p.fitted[key] != "" {
+			label = "fitted"
+		}
+		b.line(label, key+" = "+display.Setting(key, given[key]))
 	}
 	b.line("console", p.httpURL(http)+"/")
 	p.suggest(&b, bound, mode)

@@ -41,7 +41,7 @@ var options = []option{
 	{"audit-log", "", single, "`FILE` for logins, denials and changes, as JSON lines (default: with the log)"},
 	{"audit-log-size", "256MiB", single, "`SIZE` of the audit log and its three older parts together"},
 	{"io", "auto", single, "IO `BACKEND`: auto, uring or portable"},
-	{"shards", "", single, "run `N` event loops (default: half the usable CPUs, at most 16)"},
+	{"shards", "", single, "run `N` event loops (default: half the usable CPUs, at most 16 and one per 256 MiB)"},
 	{"cpus", "", single, "pin the shards to this `LIST` of CPUs, such as 0-3,8"},
 	{"memory", "", single, "`SIZE` of buffers and caches (default: a quarter of memory, at most 4 GiB)"},
 	{"node-id", "1", single, "this node's `ID`; required with --voters or --join"},

@@ -29,6 +29,7 @@ type plan struct {
 	pprof     bool
 	io        string
 	logLevel  slog.Level
+	fitted    settings.Values // The defaults that were lowered for lack of memory.
 }
 
 func newPlan(vs values, have machine.Resources) (*plan, error) {
@@ -49,6 +50,7 @@ func newPlan(vs values, have machine.Resources) (*plan, error) {
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
+	p.fit(have.Memory)
 	if err := p.planPeers(vs); err != nil {
 		return nil, err
 	}

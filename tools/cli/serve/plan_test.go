@@ -79,6 +79,7 @@ func TestDefaultsFollowTheMachine(t *testing.T) {
 	}{
 		{"", 1, 1, 128 << 20, 64 << 20},
 		{"", 7, 3, 2 << 30, 512 << 20},
+		{"", 128, 2, 512 << 20, 128 << 20},
 		{"", 128, 16, 1 << 40, 4 << 30},
 		{"--cpus 0-2,8 --memory 32MiB", 2, 4, 1 << 30, 32 << 20},
 	} {
@@ -86,6 +87,18 @@ func TestDefaultsFollowTheMachine(t *testing.T) {
 		if p.node.Shards != test.wantShards || p.node.Memory != test.want || p.procs() < p.node.Shards+3 {
 			t.Errorf("%+v: got %d shards, %d bytes, %d processors", test, p.node.Shards, p.node.Memory, p.procs())
 		}
+	}
+}
+
+func TestLimitsThatAreNotGivenFitASmallMachine(t *testing.T) {
+	small := machine.Resources{CPUs: eightCPUs.CPUs, UsableCPUs: 8, Memory: 512 << 20}
+	got := sources{flags: "--set max.partitions=100000"}.mustPlan(t, small).node.Settings.Node()
+	if got.MaxPartitions != 100_000 || got.MaxConnections != 1365 || got.MaxRequestBytes != 16<<20 || got.MaxInflatedBytes != 8<<20 {
+		t.Errorf("got %d partitions, %d connections, requests of %d bytes and batches of %d",
+			got.MaxPartitions, got.MaxConnections, got.MaxRequestBytes, got.MaxInflatedBytes)
+	}
+	if fitted := (sources{}).mustPlan(t, eightCPUs).fitted; len(fitted) > 0 {
+		t.Errorf("8 GiB lowered %v", fitted)
 	}
 }
 

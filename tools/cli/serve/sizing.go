@@ -13,6 +13,8 @@ import (
 const (
 	maxDefaultShards = 16
 	maxShards        = 256
+	// memoryPerShard leaves each room for a large request and for inflating, besides its share of --memory.
+	memoryPerShard = 256 << 20
 
 	minMemory        = 32 << 20
 	minDefaultMemory = 64 << 20
@@ -26,7 +28,7 @@ const (
 // size decides the shards, their CPUs and the memory.
 func (p *plan) size(vs values, have machine.Resources) (err error) {
 	// The other half is left to the kernel's network and disk work, and to jobs.
-	p.node.Shards = min(max(1, have.UsableCPUs/2), maxDefaultShards)
+	p.node.Shards = max(1, min(have.UsableCPUs/2, int(have.Memory/memoryPerShard), maxDefaultShards))
 	p.node.Memory = min(max(have.Memory/4, minDefaultMemory), maxDefaultMemory)
 	if v, ok := vs.one("cpus"); ok {
 		if p.node.CPUs, err = parseCPUs(v, have.CPUs); err != nil {
