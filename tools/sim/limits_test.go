@@ -175,11 +175,11 @@ func TestProducersOfAllPartitionsShareOneBudget(t *testing.T) {
 	for offset := range int64(assured) {
 		wantStored(t, quiet, from(c.NewProducerID(), 0, 0, fmt.Sprint(offset)), offset)
 	}
-	late := from(c.NewProducerID(), 0, 0, "d")
-	wantRefused(t, quiet, late, kerr.PolicyViolation)
+	late := c.NewProducerID()
+	wantRefused(t, quiet, from(late, 0, 0, "refused"), kerr.PolicyViolation)
 
 	c.RunFor(16 * time.Minute)
-	wantStored(t, quiet, late, assured)
+	wantStored(t, quiet, from(late, 0, 0, "b"), assured)
 }
 
 func TestTimestampLimits(t *testing.T) {
