@@ -61,7 +61,7 @@ var groupRows = []row{
 	{page: "groups.md", limit: "100 protocols, or 1 MiB of metadata", set: []string{"group.initial.rebalance.delay.ms=0"}, try: func(r *rig) {
 		r.awaitGroups()
 		r.edge(100, kerr.InvalidRequest, func(n int) int16 { return r.join("many", n, 0) })
-		r.edge(mib, kerr.InvalidRequest, func(n int) int16 { return r.join("large", 1, n-len(named(0))) })
+		r.edge(mib, kerr.InvalidRequest, func(n int) int16 { return r.join("large", 1, n) })
 	}},
 	{page: "groups.md", limit: "10,000 ids handed out", try: func(r *rig) {
 		r.awaitGroups()
