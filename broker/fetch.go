@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -112,6 +113,9 @@ func (f *fetcher) decode() error {
 	c := f.conn
 	elements := min(c.shard.node.limits.MaxElements, c.shard.memory.limit/entryCost)
 	if err := f.req.Decode(c.solo.header.Version, c.solo.body, elements); err != nil {
+		if errors.Is(err, wire.ErrTooManyElements) && elements < c.shard.node.limits.MaxElements {
+			return fmt.Errorf("it names more than the %d topics and partitions that --memory allows", elements)
+		}
 		return err
 	}
 	for i := range f.req.Partitions {
