@@ -69,9 +69,9 @@ func inflatingTo(size int, codec batch.Codec) batch.Batch {
 }
 
 // furthestTime tries ten seconds to each side of an hour ahead, or behind.
-func (r *rig) furthestTime(sign time.Duration) {
+func (r *rig) furthestTime(sign int) {
 	at := func(d time.Duration) int16 {
-		return r.produce(witness, build(new(batch.Builder), time.Now().Add(sign*d), nil))
+		return r.produce(witness, build(new(batch.Builder), time.Now().Add(time.Duration(sign)*d), nil))
 	}
 	r.want(kerr.InvalidTimestamp, at(time.Hour+10*time.Second))
 	r.want(nil, at(time.Hour-10*time.Second))

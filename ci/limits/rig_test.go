@@ -152,7 +152,7 @@ func ask[R kmsg.Response](r *rig, req kmsg.Request) R {
 	r.Helper()
 	resp := req.ResponseKind()
 	node.Check(r.T, r.conn.Ask(req, resp))
-	return resp.(R) //nolint:errcheck // A wrong type is a mistake in the row.
+	return resp.(R)
 }
 
 // atOnce sends each request on a connection of its own, all at the same time.
@@ -163,7 +163,7 @@ func atOnce[R kmsg.Response](r *rig, n int, request func(i int) kmsg.Request) []
 	for i := range n {
 		c, req := r.dial(), request(i)
 		frame, resp := dial.Encode(req), req.ResponseKind()
-		answers[i] = resp.(R) //nolint:errcheck // As in ask.
+		answers[i] = resp.(R)
 		wg.Go(func() {
 			<-ready
 			if errs[i] = c.Send(frame); errs[i] == nil {
@@ -192,7 +192,7 @@ func pipeline[R kmsg.Response](r *rig, n int, request func(i int) kmsg.Request, 
 	for i := range n {
 		resp := first.ResponseKind()
 		node.Check(r.T, r.conn.Receive(resp))
-		check(i, resp.(R)) //nolint:errcheck // As in ask.
+		check(i, resp.(R))
 	}
 	node.Check(r.T, <-sent)
 }
