@@ -4,10 +4,10 @@ import "millrace/coordinator/metadata"
 
 // verdict returns the record that fences or unfences a broker, if it needs one.
 func (c *Controller) verdict(b metadata.Broker) (_ metadata.Record, cause string) {
-	if b.Fenced && !b.Stopping && c.quorum.Fit(b) {
+	if b.Fenced && !b.Stopping && c.quorum.Health().Fit(b) {
 		return &metadata.UnfenceBroker{ID: b.ID, Epoch: b.Epoch}, ""
 	}
-	if cause = c.quorum.Unfit(b); !b.Fenced && cause != "" {
+	if cause = c.quorum.Health().Unfit(b); !b.Fenced && cause != "" {
 		return &metadata.FenceBroker{ID: b.ID, Epoch: b.Epoch}, cause
 	}
 	return nil, ""

@@ -101,7 +101,7 @@ var replicationBugs = []bug{
 	{
 		name: "answering Raft's messages before they are stored", file: "coordinator/controller/quorum/ready.go",
 		right: "n.disk.add(m)",
-		with:  "for _, r := range m.GetResponses() { if r.GetTo() != n.self.RaftID { n.send(r) } }; n.disk.add(m)",
+		with:  "for _, r := range m.GetResponses() { if r.GetTo() != n.self.RaftID { n.core.send(r) } }; n.disk.add(m)",
 		test:  "coordinator/controller.TestNothingCountsBeforeItIsDurable", symptom: `committed on one disk`,
 	},
 	{
@@ -116,7 +116,7 @@ var replicationBugs = []bug{
 	},
 	{
 		name: "founding a cluster without every founder", file: "coordinator/controller/quorum/found.go",
-		right: "if !c.empty() || c.ID < n.cfg.Node {", with: "if !c.empty() { continue }; if c.ID < n.cfg.Node {",
+		right: "if !c.empty() || c.ID < s.cfg.Node {", with: "if !c.empty() { continue }; if c.ID < s.cfg.Node {",
 		test: "coordinator/controller.TestTwoWipedFoundersNeitherFoundNorVote", symptom: `the nodes agree`,
 	},
 }

@@ -1,8 +1,6 @@
 package quorum
 
 import (
-	"slices"
-
 	"millrace/coordinator/controller/link"
 	"millrace/coordinator/controller/wire"
 )
@@ -25,7 +23,7 @@ func (n *Node) judge(card link.Card) link.Reply {
 		return link.Replyf(link.Later, "node %d is from before the cluster's recovery", n.cfg.Node)
 	case r.lists(card) && card.Roster.Recoveries == r.Edition.Recoveries, card.Roster.After(r.Edition):
 		return link.Reply{Verdict: link.Linked}
-	case n.rosterInDoubt():
+	case n.disk.rosterInDoubt():
 		return link.Replyf(link.Later, "node %d is storing a new list of members", n.cfg.Node)
 	}
 	// It was a member at its own edition, and is none at a later one.
@@ -49,13 +47,12 @@ func (n *Node) judgeEmpty(card link.Card) link.Reply {
 		return link.Reply{Verdict: link.Redirect, Text: leader.Card.Addr}
 	case n.Leader() != n.cfg.Node:
 		return link.Replyf(link.Later, "the cluster of node %d has no quorum", n.cfg.Node)
-	case replaces && !old.Dead && n.silence(card.Node) < n.timing.Session:
+	case replaces && !old.Dead && n.Health().silence(card.Node) < n.timing.Session:
 		return link.Replyf(link.Later, "the former node %d may still be alive", card.Node)
-	case !replaces && len(r.Members)+len(n.tenure.applicants) >= link.MaxMembers:
+	case !replaces && len(r.Members)+len(n.tenure.membership.applicants) >= link.MaxMembers:
 		return link.Replyf(link.Refused, "a cluster may have %d nodes", link.MaxMembers)
 	}
-	if n.CanPropose(); n.Leads() && !slices.ContainsFunc(n.tenure.applicants, func(c link.Card) bool { return c.Node == card.Node }) {
-		n.tenure.applicants = append(n.tenure.applicants, card)
+	if n.CanPropose(); n.Leads() && n.tenure.membership.enrol(card) {
 		n.poke()
 	}
 	return link.Replyf(link.Later, "node %d is asking the voters to add this node", n.cfg.Node)

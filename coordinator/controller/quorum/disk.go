@@ -2,10 +2,10 @@ package quorum
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
-	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"millrace/coordinator/controller/raftlog"
@@ -19,8 +19,25 @@ const (
 	fullRetry = 250 * time.Millisecond
 )
 
+// A StorageError is a failure of the log's file.
+type StorageError struct {
+	Path string
+	Err  error
+}
+
+func (e StorageError) Error() string {
+	return fmt.Sprintf("cannot use the metadata log %s: %v", e.Path, e.Err)
+}
+
+func (e StorageError) Unwrap() error { return e.Err }
+
 // disk does one job at a time. All that Raft asks for meanwhile joins the next write.
 type disk struct {
+	*view
+	owner   diskOwner
+	file    *raftlog.File
+	storage storage
+
 	busy, closed bool
 	// ticks is for how long the job, or a write that finds no space, has been going on.
 	ticks int
@@ -36,6 +53,17 @@ type disk struct {
 	snapshotFloor int64
 }
 
+// A diskOwner hears what has become of the writes.
+type diskOwner interface {
+	// stored gets the messages that waited for a write.
+	stored(then []*pb.Message)
+	// restored gets the state in a leader's snapshot, once that is durable.
+	restored(state)
+	// abandoned says that a write which no other node has seen found no space.
+	abandoned()
+	fail(error)
+}
+
 // A write is what must be durable before some messages may go.
 type write struct {
 	state    *pb.HardState // Nil if there is nothing to do.
@@ -46,6 +74,29 @@ type write struct {
 
 	restored state // From snapshot.
 	refused  bool  // By a full disk.
+}
+
+func (d *disk) init(v *view, owner diskOwner) {
+	d.view, d.owner, d.file, d.retry.Fire = v, owner, raftlog.New(v.cfg.Sys.FS(), v.cfg.Dir, v.cfg.MakeRoom), v.poke
+}
+
+// opened takes up a file whose snapshot is the applied state.
+func (d *disk) opened() {
+	hard, _, _ := d.file.Storage.InitialState()
+	d.storage, d.commit = storage{MemoryStorage: d.file.Storage, applied: &d.applied, index: d.Applied()}, hard.GetCommit()
+}
+
+// beginWrites and dropWrites bracket the life of one Raft node.
+func (d *disk) beginWrites() { d.asked, _, _ = d.storage.InitialState() }
+
+func (d *disk) dropWrites() {
+	d.next, d.current = write{}, nil
+	d.cfg.Loop.StopTimer(&d.retry)
+}
+
+func (d *disk) close() {
+	d.closed = true
+	d.run(d.file.Close, d.failOn)
 }
 
 // add merges a MsgStorageAppend into the next write.
@@ -65,153 +116,123 @@ func (d *disk) add(m *pb.Message) {
 	w.state, w.then = d.asked, append(w.then, m.GetResponses()...)
 }
 
+// hold keeps a message back until the next write is durable.
+func (d *disk) hold(m *pb.Message) { d.next.then = append(d.next.then, m) }
+
+func (d *disk) crowded() bool { return len(d.next.then) >= maxHeld }
+
 // voteInDoubt reports whether a crash could still take back the term or the vote.
 func (d *disk) voteInDoubt() bool { return d.next.vote || d.current != nil && d.current.vote }
 
 // rosterInDoubt reports whether a crash would bring back an older roster. Its voters may
 // be gone, and without them Raft could not find out that the change was committed.
-func (n *Node) rosterInDoubt() bool {
-	return min(n.Roster().Edition.Index, n.Applied()) > n.disk.commit
+func (d *disk) rosterInDoubt() bool {
+	return min(d.Roster().Edition.Index, d.Applied()) > d.commit
 }
 
-// Stalled reports whether a write has been going on, or finding no space, for an election
-// timeout. A lone node has no ticks to tell that by.
-func (n *Node) Stalled() bool { return n.disk.ticks >= n.timing.Election }
-
-func (n *Node) tickDisk() {
-	if n.disk.busy || n.disk.current != nil {
-		n.disk.ticks++
+func (d *disk) tick() {
+	if d.busy || d.current != nil {
+		d.ticks++
 	}
 }
 
 // run does work in a job, which has the file meanwhile, and then on the loop.
-func (n *Node) run(work func() error, then func(error)) {
+func (d *disk) run(work func() error, then func(error)) {
 	var err error
-	n.disk.busy = true
-	n.cfg.Loop.Go(&netio.Job{Class: netio.Persist, Work: func() { err = work() }, Done: func() {
-		n.disk.busy = false
-		if then(err); n.disk.current == nil {
-			n.disk.ticks = 0
+	d.busy = true
+	d.cfg.Loop.Go(&netio.Job{Class: netio.Persist, Work: func() { err = work() }, Done: func() {
+		d.busy = false
+		if then(err); d.current == nil {
+			d.ticks = 0
 		}
-		n.poke()
+		d.poke()
 	}})
 }
 
-func (n *Node) failOn(err error) {
+func (d *disk) failOn(err error) {
 	if err != nil {
-		n.failStorage(err)
+		d.owner.fail(StorageError{d.file.Path(), err})
 	}
 }
 
 // startWrite reports whether it found something to do.
-func (n *Node) startWrite() bool {
-	d := &n.disk
+func (d *disk) startWrite() bool {
 	switch {
 	case d.busy || d.retry.Pending():
 		return false
 	case d.current != nil:
-	case !n.stopping && n.snapshotDue():
-		n.takeSnapshot()
+	case !d.stopping && d.snapshotDue():
+		d.takeSnapshot()
 		return true
-	case d.next.state == nil && len(d.next.then) == 0 && !n.rosterInDoubt():
+	case d.next.state == nil && len(d.next.then) == 0 && !d.rosterInDoubt():
 		return false
 	default:
 		d.current, d.next = new(d.next), write{}
 		d.current.state = d.asked
 	}
-	if w := d.current; w.vote || w.snapshot != nil || len(w.entries) > 0 || n.rosterInDoubt() {
-		n.run(func() error { return n.persist(w) }, n.persisted)
+	if w := d.current; w.vote || w.snapshot != nil || len(w.entries) > 0 || d.rosterInDoubt() {
+		d.run(func() error { return d.persist(w) }, d.persisted)
 	} else { // At most the commit index moved, which Raft can work out again.
-		n.complete(w)
+		d.complete(w)
 	}
 	return true
 }
 
 // persist runs in a job.
-func (n *Node) persist(w *write) (err error) {
+func (d *disk) persist(w *write) (err error) {
 	frame := raftlog.NewFrame(w.state, w.entries)
 	if frame.Snapshot = w.snapshot; w.snapshot == nil {
-		return n.file.Append(frame)
+		return d.file.Append(frame)
 	}
 	if w.restored, err = restore(w.snapshot); err != nil {
 		return err
 	}
-	if w.refused && n.cfg.MakeRoom != nil {
-		n.cfg.MakeRoom()
+	if w.refused && d.cfg.MakeRoom != nil {
+		d.cfg.MakeRoom()
 	}
-	return n.file.Replace(frame)
+	return d.file.Replace(frame)
 }
 
-func (n *Node) persisted(err error) {
-	w := n.disk.current
+func (d *disk) persisted(err error) {
+	w := d.current
 	switch {
 	case w == nil: // The node has failed meanwhile.
 	case errors.Is(err, raftlog.ErrFull):
-		n.diskFull(w, err)
+		d.diskFull(w, err)
 	case err != nil:
-		n.failStorage(err)
+		d.failOn(err)
 	default:
-		if n.disk.commit = w.state.GetCommit(); w.refused {
-			n.cfg.Logger.Info("the metadata log has space again")
+		if d.commit = w.state.GetCommit(); w.refused {
+			d.cfg.Logger.Info("the metadata log has space again")
 		}
-		n.complete(w)
+		d.complete(w)
 	}
 }
 
-func (n *Node) complete(w *write) {
-	n.disk.current = nil
-	n.store(w)
-	n.deliver(w.then)
+func (d *disk) complete(w *write) {
+	d.current = nil
+	d.store(w)
+	d.owner.stored(w.then)
 }
 
 // store shows Raft what has become durable.
-func (n *Node) store(w *write) {
+func (d *disk) store(w *write) {
 	if w.snapshot != nil {
-		before := n.Roster()
-		n.failOn(n.storage.ApplySnapshot(w.snapshot))
-		n.applied, n.storage.index = w.restored, w.restored.at.Index
-		n.followRoster(before)
+		d.failOn(d.storage.ApplySnapshot(w.snapshot))
+		d.storage.index = w.restored.at.Index
+		d.owner.restored(w.restored)
 	}
-	n.failOn(errors.Join(n.storage.Append(w.entries), n.storage.SetHardState(w.state)))
+	d.failOn(errors.Join(d.storage.Append(w.entries), d.storage.SetHardState(w.state)))
 }
 
-// diskFull has a member keep trying. A lone node can do better, since nobody else has
-// seen the write: it drops the Raft node that believes in it, and says that it failed.
-func (n *Node) diskFull(w *write, err error) {
+// diskFull has a member keep trying. A lone node can do better, since nobody else has seen the write.
+func (d *disk) diskFull(w *write, err error) {
 	if !w.refused {
-		n.cfg.Logger.Warn("this node's metadata cannot change until disk space is freed", "path", n.file.Path(), "err", err)
+		d.cfg.Logger.Warn("this node's metadata cannot change until disk space is freed", "path", d.file.Path(), "err", err)
 	}
-	if w.refused = true; !n.Alone() {
-		n.cfg.Loop.After(&n.disk.retry, fullRetry)
+	if w.refused = true; !d.Alone() {
+		d.cfg.Loop.After(&d.retry, fullRetry)
 		return
 	}
-	n.dropRaft()
-	n.cfg.Full()
-}
-
-// storage is the durable log, as Raft reads it.
-type storage struct {
-	*raft.MemoryStorage
-	node  *Node
-	index uint64 // Of the snapshot.
-	// wanted says that a follower is waiting for a newer snapshot.
-	wanted bool
-}
-
-// Snapshot withholds one that may not list its recipient, who would ignore it.
-func (s *storage) Snapshot() (*pb.Snapshot, error) {
-	if s.wanted = s.node.Roster().Edition.Index > s.index; s.wanted {
-		return nil, raft.ErrSnapshotTemporarilyUnavailable
-	}
-	return s.MemoryStorage.Snapshot()
-}
-
-// InitialState matches what has been applied, where Raft takes up. For a lone node that starts
-// it anew, that may be past the stored commit index, and past changes to the snapshot's roster.
-func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
-	hard, members, err := s.MemoryStorage.InitialState()
-	if applied := s.node.applied; applied.at.Index > s.index {
-		members = applied.roster.confState()
-	}
-	return &pb.HardState{Term: new(hard.GetTerm()), Vote: new(hard.GetVote()), Commit: new(max(hard.GetCommit(), s.node.Applied()))}, members, err
+	d.owner.abandoned()
 }

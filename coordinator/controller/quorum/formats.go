@@ -29,14 +29,9 @@ func clusterFormat(f *raftlog.File) (int16, error) {
 	if err := f.Read(); err != nil {
 		return 0, err
 	}
-	s, err := stored(f)
+	s, err := latest(f)
 	if err != nil {
 		return 0, err
-	}
-	for _, entry := range entriesAfter(f.Storage, s.at.Index) {
-		if err := s.apply(entry); err != nil {
-			return 0, raftlog.Unreadable(err)
-		}
 	}
 	return s.image.Format(), nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
@@ -12,40 +11,10 @@ import (
 	"millrace/coordinator/controller/raftlog"
 )
 
-// linkTo looks at the links and not the roster, which may be too old to list the leader.
-func (n *Node) linkTo(raftID uint64) *link.Peer {
-	for _, p := range n.mesh.Peers() {
-		if p.Linked() && p.Card.RaftID == raftID {
-			return p
-		}
-	}
-	return nil
-}
-
-func (n *Node) send(m *pb.Message) {
-	kind := link.Raft
-	if m.GetType() == pb.MsgSnap {
-		kind = link.Snapshot
-	}
-	if to := n.linkTo(m.GetTo()); to != nil {
-		if body, err := (proto.MarshalOptions{Deterministic: true}).Marshal(m); err == nil && to.Send(kind, body) {
-			return
-		}
-	}
-	n.lost(m.GetTo(), kind == link.Snapshot)
-}
-
-// lost tells Raft that messages may not have arrived.
-func (n *Node) lost(to uint64, snapshot bool) {
-	if n.raft.ReportUnreachable(to); snapshot {
-		n.raft.ReportSnapshot(to, raft.SnapshotFailure)
-	}
-}
-
 func (n *Node) linkChanged(p *link.Peer) {
 	if !p.Linked() {
-		if n.raft != nil {
-			n.lost(p.Card.RaftID, true)
+		if n.core.running() {
+			n.core.lost(p.Card.RaftID, true)
 		}
 		n.cfg.Unlinked(p.Node)
 	} else if ours, theirs := n.timing.Tick, p.Card.Tick; ours > 2*theirs || theirs > 2*ours {
@@ -60,16 +29,32 @@ func (n *Node) received(from *link.Peer, kind link.Kind, body []byte) error {
 		return n.cfg.Received(from, kind, body)
 	}
 	m, err := decodeMessage(body, from.Card.RaftID, n.self.RaftID)
-	if err != nil || n.raft == nil || len(n.disk.next.then) >= maxHeld {
+	if err != nil || !n.core.running() || n.disk.crowded() {
 		return err
 	}
-	if _, last := raftlog.IndexRange(n.storage.MemoryStorage); m.GetType() == pb.MsgHeartbeat && m.GetCommit() > last && m.GetTerm() >= n.disk.asked.GetTerm() {
-		n.failStorage(raftlog.Unreadable(fmt.Errorf("it ends at entry %d, though this node has acknowledged entry %d", last, m.GetCommit())))
+	if _, last := raftlog.IndexRange(n.disk.storage.MemoryStorage); m.GetType() == pb.MsgHeartbeat && m.GetCommit() > last && m.GetTerm() >= n.disk.asked.GetTerm() {
+		n.disk.failOn(raftlog.Unreadable(fmt.Errorf("it ends at entry %d, though this node has acknowledged entry %d", last, m.GetCommit())))
 		return nil
 	}
 	n.stepMessage(m)
 	n.poke()
 	return nil
+}
+
+func (n *Node) stepMessage(m *pb.Message) {
+	if n.election.ignores(m) {
+		return
+	}
+	kind := m.GetType()
+	_ = n.core.raft.Step(m) // It fails only for an answer from a node that has been removed.
+	n.election.heard(m)
+	switch kind {
+	case pb.MsgPreVote:
+		n.advance() // Whether it yields must be known before the next message.
+	case pb.MsgAppResp:
+		n.core.noteAcknowledgement(m)
+	default:
+	}
 }
 
 // decodeMessage lets through only what one member may say to another.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 
-	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"millrace/coordinator/controller/link"
@@ -15,29 +14,29 @@ import (
 func (n *Node) open() {
 	id := raftlog.Identity{RaftID: n.newID(), Node: n.cfg.Node}
 	var loaded state
-	n.run(func() (err error) {
-		loaded, err = n.load(id)
+	n.disk.run(func() (err error) {
+		loaded, err = n.disk.load(id)
 		return err
 	}, func(err error) { n.opened(loaded, err) })
 }
 
 // load runs in a job. A node that will look for others first stores its Raft id, in a
 // log of no cluster: whoever lists that id must find it here after a crash.
-func (n *Node) load(id raftlog.Identity) (s state, err error) {
-	f := n.file
+func (d *disk) load(id raftlog.Identity) (s state, err error) {
+	f := d.file
 	err = f.Open(func() (err error) {
-		s, err = n.check()
+		s, err = d.check()
 		return err
-	}, n.cfg.Logger)
-	missing, alone := errors.Is(err, fs.ErrNotExist), len(n.cfg.Founders) <= 1 && n.cfg.Join == ""
+	}, d.cfg.Logger)
+	missing, alone := errors.Is(err, fs.ErrNotExist), len(d.cfg.Founders) <= 1 && d.cfg.Join == ""
 	switch {
 	case !missing && (err != nil || f.Cluster != ""):
 		return s, err
-	case alone && !n.cfg.Fresh:
+	case alone && !d.cfg.Fresh:
 		return s, fmt.Errorf("it is missing, though this node has run before. Is its disk mounted? %s", raftlog.RestoreAdvice)
 	case alone:
-		id.Cluster = n.cfg.Cluster
-		s = firstState(foundingRoster([]link.Card{{Node: id.Node, RaftID: id.RaftID, Addr: n.cfg.Addr}}))
+		id.Cluster = d.cfg.Cluster
+		s = firstState(foundingRoster([]link.Card{{Node: id.Node, RaftID: id.RaftID, Addr: d.cfg.Addr}}))
 		return s, f.Create(id, s.firstFrame())
 	case missing:
 		return s, f.Create(id, &pb.Message{Snapshot: new(pb.Snapshot)})
@@ -45,12 +44,12 @@ func (n *Node) load(id raftlog.Identity) (s state, err error) {
 	return s, nil
 }
 
-func (n *Node) check() (state, error) {
-	f := n.file
+func (d *disk) check() (state, error) {
+	f := d.file
 	switch {
-	case f.Node != n.cfg.Node || f.Cluster != n.cfg.Cluster && f.Cluster != "" && !n.cfg.Fresh:
+	case f.Node != d.cfg.Node || f.Cluster != d.cfg.Cluster && f.Cluster != "" && !d.cfg.Fresh:
 		return state{}, fmt.Errorf("it belongs to node %d of cluster %q, not to node %d of cluster %q. Check --node-id and --data-dir",
-			f.Node, f.Cluster, n.cfg.Node, n.cfg.Cluster)
+			f.Node, f.Cluster, d.cfg.Node, d.cfg.Cluster)
 	case f.Cluster == "":
 		return state{}, nil
 	}
@@ -67,53 +66,42 @@ func stored(f *raftlog.File) (state, error) {
 	return s, nil
 }
 
+// create swaps the log of no cluster for a member's.
+func (n *Node) create(cluster string, roster Roster) {
+	id, s := n.self, firstState(roster)
+	id.Cluster = cluster
+	n.disk.run(func() error { return n.disk.file.Create(id, s.firstFrame()) }, func(err error) { n.opened(s, err) })
+}
+
 func (n *Node) opened(s state, err error) {
-	if n.failOn(err); n.stopping {
+	if n.disk.failOn(err); n.stopping {
 		return
 	}
-	if n.self = n.file.Identity; n.self.Cluster == "" {
-		n.seek()
+	if n.self = n.disk.file.Identity; n.self.Cluster == "" {
+		n.seeker.start(n.disk.file.Path())
 		return
 	}
 	n.seeker.stop()
-	n.storage = storage{MemoryStorage: n.file.Storage, node: n, index: s.at.Index}
-	hard, _, _ := n.file.Storage.InitialState()
-	n.applied, n.disk.commit = s, hard.GetCommit()
+	n.applied = s
+	n.disk.opened()
 	n.startRaft()
 	n.followRoster(Roster{})
 	if n.advance(); n.cfg.Addr == "" && !n.Alone() {
 		n.fail(fmt.Errorf("this node is one of a cluster of %d, so it needs --peer-listen", len(n.Roster().Members)))
 	}
-	n.checkFlags()
+	n.seeker.checkFlags()
 }
 
-// startRaft makes a Raft node from what is durable, as a restart of the process would.
 func (n *Node) startRaft() {
-	var err error
-	n.raft, err = raft.NewRawNode(&raft.Config{
-		ID:                        n.self.RaftID,
-		Storage:                   &n.storage,
-		Applied:                   n.Applied(),
-		AsyncStorageWrites:        true,
-		ElectionTick:              n.timing.Election,
-		HeartbeatTick:             1,
-		MaxSizePerMsg:             1 << 20,
-		MaxInflightMsgs:           64,
-		MaxInflightBytes:          8 << 20,
-		PreVote:                   true,
-		CheckQuorum:               true,
-		DisableProposalForwarding: true,
-		StepDownOnRemoval:         true,
-		Logger:                    newRaftLogger(n.cfg.Logger),
-	})
-	if n.failOn(err); err == nil {
-		n.disk.asked, _, _ = n.storage.InitialState()
-		n.election.wait = 1
+	err := n.core.start()
+	if n.disk.failOn(err); err == nil {
+		n.disk.beginWrites()
+		n.election.begin()
 	}
 	n.poke()
 }
 
 func (n *Node) dropRaft() {
-	n.raft, n.proposed, n.disk.next, n.disk.current = nil, Position{}, write{}, nil
-	n.cfg.Loop.StopTimer(&n.disk.retry)
+	n.core.stop()
+	n.disk.dropWrites()
 }

@@ -11,12 +11,12 @@ import (
 
 // advance does all that Raft asks for, but waits for nothing.
 func (n *Node) advance() {
-	for n.raft != nil {
+	for n.core.running() {
 		switch {
-		case n.raft.HasReady():
-			n.handle(n.raft.Ready().Messages)
-		case n.startWrite():
-		case !n.campaignIfOnlyVoter():
+		case n.core.raft.HasReady():
+			n.handle(n.core.raft.Ready().Messages)
+		case n.disk.startWrite():
+		case !n.election.campaignIfOnlyVoter():
 			return
 		}
 	}
@@ -28,33 +28,20 @@ func (n *Node) handle(messages []*pb.Message) {
 	for _, m := range messages {
 		switch m.GetTo() {
 		case raft.LocalAppendThread:
-			n.notePreVotes(m.GetResponses())
+			n.election.notePreVotes(m.GetResponses())
 			n.disk.add(m)
 		case raft.LocalApplyThread:
 			n.apply(m.GetEntries())
-			n.deliver(m.GetResponses())
+			n.core.deliver(m.GetResponses())
 		}
 	}
 	for _, m := range messages {
 		switch {
-		case n.raft == nil || raft.IsLocalMsgTarget(m.GetTo()):
+		case !n.core.running() || raft.IsLocalMsgTarget(m.GetTo()):
 		case n.disk.voteInDoubt():
-			n.disk.next.then = append(n.disk.next.then, m)
+			n.disk.hold(m)
 		default:
-			n.send(m)
-		}
-	}
-}
-
-// deliver passes on messages whose condition has been met.
-func (n *Node) deliver(messages []*pb.Message) {
-	for _, m := range messages {
-		switch {
-		case n.raft == nil:
-		case m.GetTo() == n.self.RaftID:
-			_ = n.raft.Step(m) // It fails only for a node that has been removed.
-		default:
-			n.send(m)
+			n.core.send(m)
 		}
 	}
 }
@@ -63,37 +50,29 @@ func (n *Node) apply(entries []*pb.Entry) {
 	for _, entry := range entries {
 		before := n.applied.roster
 		if err := n.applied.apply(entry); err != nil {
-			n.failStorage(raftlog.Unreadable(err))
+			n.disk.failOn(raftlog.Unreadable(err))
 		} else if n.applied.roster.Edition != before.Edition {
-			n.reconfigure(before)
+			n.core.reconfigure(before)
 			n.followRoster(before)
 		}
-		if n.raft == nil {
+		if !n.core.running() {
 			return
 		}
 	}
 }
 
-// reconfigure tells Raft how the roster has changed.
-func (n *Node) reconfigure(before Roster) {
-	now := n.Roster()
-	tell := func(kind pb.ConfChangeType, m Member) {
-		n.raft.ApplyConfChange(&pb.ConfChange{Type: &kind, NodeId: &m.RaftID})
-	}
-	for _, m := range now.Members {
-		switch old, ok := before.withRaftID(m.RaftID); {
-		case ok && old.Voter == m.Voter:
-		case m.Voter:
-			tell(pb.ConfChangeAddNode, m)
-		default:
-			tell(pb.ConfChangeAddLearnerNode, m)
-		}
-	}
-	for _, m := range before.Members {
-		if _, ok := now.withRaftID(m.RaftID); !ok {
-			tell(pb.ConfChangeRemoveNode, m)
-		}
-	}
+func (n *Node) stored(then []*pb.Message) { n.core.deliver(then) }
+
+func (n *Node) restored(s state) {
+	before := n.Roster()
+	n.applied = s
+	n.followRoster(before)
+}
+
+// abandoned drops the Raft node that believes in the write, and says that it failed.
+func (n *Node) abandoned() {
+	n.dropRaft()
+	n.cfg.Full()
 }
 
 // followRoster keeps links to the members, and to no former one. That one then calls,

@@ -58,6 +58,11 @@ func replayAll(f *raftlog.File, node int32) (state, error) {
 	if _, last := raftlog.IndexRange(f.Storage); last == 0 {
 		return state{}, errors.New("this node never received its cluster's metadata; recover another")
 	}
+	return latest(f)
+}
+
+// latest returns the state after all of a log's entries, committed or not.
+func latest(f *raftlog.File) (state, error) {
 	s, err := stored(f)
 	if err != nil {
 		return s, err

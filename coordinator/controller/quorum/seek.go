@@ -16,12 +16,23 @@ import (
 // all the others say that they are empty. They then find it established, like any
 // joiner, and themselves already listed.
 type seeker struct {
+	*view
+	owner seekerOwner
+
 	founders string // As the card shows them. Empty for a node that may only join.
 	contacts []*contact
 	entering bool // It is writing its first log.
 	ticks    int
 	// checking counts the answers that checkFlags is waiting for.
 	checking int
+}
+
+// A seekerOwner is the node that a seeker finds a cluster for.
+type seekerOwner interface {
+	card() link.Card
+	// create writes the node's first log as a member.
+	create(cluster string, roster Roster)
+	fail(error)
 }
 
 // A contact is an address to ask, with its latest answer.
@@ -42,77 +53,75 @@ const lingerTicks = 3
 
 func (s *seeker) active() bool { return len(s.contacts) > 0 }
 
-func (s *seeker) stop() { *s = seeker{} }
+func (s *seeker) stop() { *s = seeker{view: s.view, owner: s.owner} }
 
-// contacts lists the other nodes that the flags name.
-func (n *Node) contacts() (contacts []*contact, founders string) {
-	if n.cfg.Join != "" {
-		return []*contact{{Founder: Founder{Nobody, n.cfg.Join}}}, ""
+// named lists the other nodes that the flags name.
+func (s *seeker) named() (contacts []*contact, founders string) {
+	if s.cfg.Join != "" {
+		return []*contact{{Founder: Founder{Nobody, s.cfg.Join}}}, ""
 	}
 	var names []string
-	for _, f := range slices.SortedFunc(slices.Values(n.cfg.Founders), func(a, b Founder) int { return cmp.Compare(a.ID, b.ID) }) {
-		if names = append(names, fmt.Sprintf("%d@%s", f.ID, f.Addr)); f.ID != n.cfg.Node {
+	for _, f := range slices.SortedFunc(slices.Values(s.cfg.Founders), func(a, b Founder) int { return cmp.Compare(a.ID, b.ID) }) {
+		if names = append(names, fmt.Sprintf("%d@%s", f.ID, f.Addr)); f.ID != s.cfg.Node {
 			contacts = append(contacts, &contact{Founder: f})
 		}
 	}
 	return contacts, strings.Join(names, ",")
 }
 
-func (n *Node) seek() {
-	if n.seeker.contacts, n.seeker.founders = n.contacts(); !n.cfg.Fresh {
-		n.cfg.Logger.Warn("this node has lost its metadata log, so it joins its cluster as a new member", "path", n.file.Path())
-		n.seeker.founders = ""
+func (s *seeker) start(logPath string) {
+	if s.contacts, s.founders = s.named(); !s.cfg.Fresh {
+		s.cfg.Logger.Warn("this node has lost its metadata log, so it joins its cluster as a new member", "path", logPath)
+		s.founders = ""
 	}
-	if n.cfg.Addr == "" {
-		n.fail(errors.New("founding or joining a cluster needs --peer-listen"))
+	if s.cfg.Addr == "" {
+		s.owner.fail(errors.New("founding or joining a cluster needs --peer-listen"))
 	}
-	n.tickSeeker()
+	s.tick()
 }
 
-func (n *Node) tickSeeker() {
-	s := &n.seeker
+func (s *seeker) tick() {
 	s.ticks++
 	for _, c := range s.contacts {
 		if c.refusal != nil && s.ticks >= c.refusedAt+lingerTicks {
-			n.refused(c)
+			s.refused(c)
 		}
-		n.ask(c)
+		s.ask(c)
 	}
 }
 
 // refused ends the start, unless most founders agree with this one.
-func (n *Node) refused(c *contact) {
+func (s *seeker) refused(c *contact) {
 	agreed := 1
-	for _, other := range n.seeker.contacts {
+	for _, other := range s.contacts {
 		if other.refusal == nil && other.reply.Verdict != 0 {
 			agreed++
 		}
 	}
-	if c.ID == Nobody || c.reply.Verdict == link.Refused || 2*agreed <= len(n.cfg.Founders) {
-		n.fail(fmt.Errorf("cannot form a cluster with the node at %s: %w", c.Addr, c.refusal))
+	if c.ID == Nobody || c.reply.Verdict == link.Refused || 2*agreed <= len(s.cfg.Founders) {
+		s.owner.fail(fmt.Errorf("cannot form a cluster with the node at %s: %w", c.Addr, c.refusal))
 		return
 	}
-	n.mesh.Complain("cannot found the cluster with a node", c.ID, c.refusal)
+	s.mesh.Complain("cannot found the cluster with a node", c.ID, c.refusal)
 	c.refusal = nil
 }
 
-func (n *Node) ask(c *contact) {
-	if c.asking || n.seeker.entering || n.stopping {
+func (s *seeker) ask(c *contact) {
+	if c.asking || s.entering || s.stopping {
 		return
 	}
 	addr, node := c.Addr, c.ID
 	if c.asking = true; c.leader != "" {
 		addr, node = c.leader, Nobody
 	}
-	n.mesh.Ask(addr, node, func(r link.Reply, err error) { n.answered(c, r, err) })
+	s.mesh.Ask(addr, node, func(r link.Reply, err error) { s.answered(c, r, err) })
 }
 
-func (n *Node) answered(c *contact, r link.Reply, err error) {
-	s := &n.seeker
+func (s *seeker) answered(c *contact, r link.Reply, err error) {
 	if c.asking = false; !s.active() || s.entering {
 		return
 	}
-	n.poke()
+	s.poke()
 	redirected := c.leader != ""
 	if redirected && (err != nil || r.Verdict == link.Empty) { // The leader has gone since.
 		c.leader = ""
@@ -126,13 +135,13 @@ func (n *Node) answered(c *contact, r link.Reply, err error) {
 	}
 	switch r.Verdict {
 	case link.Admitted:
-		n.admitted(r)
+		s.admitted(r)
 	case link.Redirect:
 		if c.leader = r.Text; !redirected {
-			n.ask(c)
+			s.ask(c)
 		}
 	default:
-		n.foundIfAllEmpty()
+		s.foundIfAllEmpty()
 	}
 }
 
