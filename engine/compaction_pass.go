@@ -14,6 +14,13 @@ import (
 // errUnreadable is no damage: the checksum holds, so a mirror was given the batch like that.
 var errUnreadable = errors.New("cannot read the records of the batch")
 
+func unreadable(b batch.Batch, cause error) error {
+	if errors.Is(cause, batch.ErrTooLarge) {
+		cause = fmt.Errorf("%w. Raise max.inflated.batch.bytes", cause)
+	}
+	return fmt.Errorf("%w at offset %d: %w", errUnreadable, b.BaseOffset(), cause)
+}
+
 // A pass compacts one log once, in steps that run as jobs:
 //
 //  1. Map the latest offset of each key, from where the last pass ended until the
@@ -150,7 +157,7 @@ func (p *pass) mapKeys(b batch.Batch) bool {
 func (p *pass) sift(b batch.Batch, keep func(batch.Keyed) bool) (kept int32, ok bool) {
 	kept, err := p.sieve.Sift(b, keep)
 	if p.sifted += p.sieve.Inflated(); err != nil {
-		p.unread = fmt.Errorf("%w at offset %d: %w", errUnreadable, b.BaseOffset(), err)
+		p.unread = unreadable(b, err)
 	}
 	return kept, err == nil
 }
@@ -200,7 +207,16 @@ func (p *pass) compactRecords(b batch.Batch) (_ batch.Batch, changed bool) {
 	case !ok || kept == b.Count() && horizon == b.DeleteHorizon():
 		return b, false
 	}
-	return p.sieve.Rebuild(b, horizon), true
+	return p.rebuild(b, horizon)
+}
+
+// rebuild fails the pass, as sift does, if what stays of b is too large to hold.
+func (p *pass) rebuild(b batch.Batch, horizon int64) (_ batch.Batch, changed bool) {
+	if rebuilt := p.sieve.Rebuild(b, horizon); rebuilt != nil {
+		return rebuilt, true
+	}
+	p.unread = unreadable(b, batch.ErrTooLarge)
+	return b, false
 }
 
 // skipBelow gives up the segments that the log has dropped meanwhile. It reports

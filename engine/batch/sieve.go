@@ -3,11 +3,12 @@ package batch
 import (
 	"encoding/binary"
 	"errors"
-	"math"
 	"slices"
 )
 
 const (
+	// leastHeld covers the zstd windows and snappy blocks of usual producers, whatever the limit.
+	leastHeld = 8 << 20
 	// leastAdmitted keeps a limit that has been lowered from barring batches that are stored already.
 	leastAdmitted = 64 << 20
 	// rebuildGrowth is the most by which Rebuild multiplies records, by lengthening their timestamp deltas.
@@ -26,27 +27,35 @@ type Keyed struct {
 // A Sieve takes records out of batches. The zero value is ready, and one goroutine
 // at a time may use it.
 type Sieve struct {
-	// Admitted is the most to which a produced batch may inflate.
+	// Admitted is the most to which a produced batch may inflate, and memory follows it: a stored
+	// batch that is larger is streamed.
 	Admitted int
 
 	codecs codecs
 
 	// From the last Sift.
-	data []byte
-	kept []bool
+	data     []byte
+	streamed int // The size of the records, if data does not hold them.
+	kept     []bool
 
 	records, head []byte
 }
 
+func (s *Sieve) held() int { return max(s.Admitted, leastHeld) }
+
+// largestPiece bounds what cannot be streamed: a key, a snappy block, a zstd window, and the rebuilt batch.
+func (s *Sieve) largestPiece() int { return rebuildGrowth * s.held() }
+
 // Sift asks keep about each record of an intact batch, and counts those that stay.
-// A key is valid until the next Sift. It trusts neither the records' size nor their offsets,
+// A key is valid until keep returns. It trusts neither the records' size nor their offsets,
 // since a mirrored batch may never have been inflated before.
 func (s *Sieve) Sift(b Batch, keep func(Keyed) bool) (kept int32, err error) {
-	limit := min(max(s.Admitted, leastAdmitted), math.MaxInt32/rebuildGrowth) * rebuildGrowth
-	if s.data, err = s.codecs.inflate(b.Codec(), b[HeaderSize:], max(limit, s.Admitted)); err != nil {
+	s.data, s.kept, s.streamed = nil, s.kept[:0], 0
+	if s.data, err = s.codecs.inflate(b.Codec(), b[HeaderSize:], s.held()); errors.Is(err, ErrTooLarge) {
+		return s.siftStream(b, keep)
+	} else if err != nil {
 		return 0, err
 	}
-	s.kept = s.kept[:0]
 	at, last := cursor{data: s.data}, int64(-1)
 	for range b.Count() {
 		if !at.next() {
@@ -67,17 +76,26 @@ func (s *Sieve) Sift(b Batch, keep func(Keyed) bool) (kept int32, err error) {
 }
 
 // Inflated is the size of the records last sifted.
-func (s *Sieve) Inflated() int { return len(s.data) }
+func (s *Sieve) Inflated() int { return len(s.data) + s.streamed }
 
 // Rebuild returns a copy of the batch last sifted, with only the records that stay.
 // Those keep their offsets and times, and the batch its span of offsets and its
 // producer's sequence, even if it is now empty. A horizon other than NoHorizon becomes
-// its DeleteHorizon.
+// its DeleteHorizon. The copy of a streamed batch is nil if it would be too large to hold.
 func (s *Sieve) Rebuild(b Batch, horizon int64) Batch {
 	header := slices.Clone(b[:HeaderSize])
 	if horizon != NoHorizon {
 		header[atFlags] |= deleteHorizonFlag
 		header.putInt64(atFirstTimestamp, horizon)
+	}
+	switch {
+	case !slices.Contains(s.kept, true):
+		header[atFlags] &^= deleteHorizonFlag
+		header.putInt32(atCount, 0)
+		header.putInt64(atFirstTimestamp, noTimestamp)
+		return s.codecs.assemble(header, nil, None, 0)
+	case s.streamed > 0:
+		return s.rebuildStream(b, header)
 	}
 	count, newest := int32(0), int64(noTimestamp)
 	s.records = s.records[:0]
@@ -89,21 +107,20 @@ func (s *Sieve) Rebuild(b Batch, horizon int64) Batch {
 		}
 	}
 	header.putInt32(atCount, count)
-	if count == 0 {
-		header[atFlags] &^= deleteHorizonFlag
-		header.putInt64(atFirstTimestamp, noTimestamp)
-		return s.codecs.assemble(header, nil, None, 0)
-	}
 	header.putInt64(atMaxTimestamp, newest)
 	return s.codecs.assemble(header, s.records, b.Codec(), 0)
 }
 
 // add copies the record at the cursor, with another timestamp delta.
 func (s *Sieve) add(at *cursor, timestampDelta int64) {
+	rest := at.data[at.keyAt:at.end]
+	s.records = append(s.appendHead(s.records, timestampDelta, at.offsetDelta, len(rest)), rest...)
+}
+
+// appendHead writes what comes before the key of a record that has rest bytes from there on.
+func (s *Sieve) appendHead(dst []byte, timestampDelta, offsetDelta int64, rest int) []byte {
 	s.head = append(s.head[:0], 0) // attributes
 	s.head = binary.AppendVarint(s.head, timestampDelta)
-	s.head = binary.AppendVarint(s.head, at.offsetDelta)
-	rest := at.data[at.keyAt:at.end]
-	s.records = binary.AppendVarint(s.records, int64(len(s.head)+len(rest)))
-	s.records = append(append(s.records, s.head...), rest...)
+	s.head = binary.AppendVarint(s.head, offsetDelta)
+	return append(binary.AppendVarint(dst, int64(len(s.head)+rest)), s.head...)
 }

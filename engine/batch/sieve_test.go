@@ -22,7 +22,11 @@ func TestSiftedRecordsKeepTheirOffsetsAndTimes(t *testing.T) {
 		want, span, horizon := readWithFranzGo(t, b), b.NextOffset(), int64(NoHorizon)
 		for range 2 { // A batch is met by many passes.
 			var stay []Record
-			kept, err := sieve.Sift(b, func(k Keyed) bool {
+			sift := sieve.Sift
+			if b.Codec() != None && rapid.Bool().Draw(t, "stream") {
+				sift = sieve.siftStream
+			}
+			kept, err := sift(b, func(k Keyed) bool {
 				r := want[0]
 				if want = want[1:]; !reflect.DeepEqual(k, Keyed{r.Offset, r.Key, r.Value == nil}) {
 					t.Fatalf("%+v was shown as %+v", r, k)
