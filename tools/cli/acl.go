@@ -34,7 +34,7 @@ type ruleFlags struct {
 func (f *ruleFlags) declareScope(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.topics, "topic", nil, "the topics `NAME,...`; '*' is all")
-	flags.StringArrayVar(&f.groups, "group", nil, "the group `NAME`; '*' is all; repeatable")
+	flags.StringArrayVarP(&f.groups, "group", "g", nil, "the group `NAME`; '*' is all; repeatable")
 	flags.StringArrayVar(&f.txns, "transactional-id", nil, "the transactional `ID`; '*' is all; repeatable")
 	flags.BoolVar(&f.cluster, "cluster", false, "the cluster: its users, rules, quotas, tenants and settings")
 	flags.StringSliceVar(&f.operations, "operation", nil, "the `OPERATIONS`: read, write, create, delete, alter, describe, describe-configs, alter-configs, all, ...")

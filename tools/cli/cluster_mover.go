@@ -28,7 +28,7 @@ func (m *mover) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&m.dryRun, "dry-run", false, "show the moves, and change nothing")
 	flags.BoolVar(&m.noWait, "no-wait", false, "start the moves and exit; the cluster finishes them")
-	flags.Var(&m.throttle, "throttle", "limit each node's catch-up traffic to this `SIZE` a second until the moves end; \"default\" lifts the limit")
+	flags.Var(&m.throttle, "throttle", "limit each node's catch-up traffic to this `RATE`, such as 50MB/s, until the moves end"+throttleWords)
 }
 
 // run connects, and does work.
@@ -157,7 +157,7 @@ func (m *mover) settle(ctx context.Context, v *survey, watched func(*partitionSt
 func (m *mover) noteThrottle(ctx context.Context, v *survey) error {
 	rate, err := v.throttle(ctx)
 	if rate != nil {
-		notef(m.cmd, "catch-up stays limited to %s a second; \"millrace cluster rebalance --throttle default\" lifts that", display.Size(*rate))
+		notef(m.cmd, "catch-up stays %s; \"millrace cluster rebalance --throttle default\" undoes that", throttledTo(*rate))
 	}
 	return err
 }

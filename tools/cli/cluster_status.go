@@ -108,7 +108,7 @@ func (s clusterStatus) rows() table {
 		rows = append(rows, []string{"to copy:", display.Size(s.BytesToCopy)})
 	}
 	if s.Throttle != nil {
-		rows = append(rows, []string{"throttle:", display.Size(*s.Throttle) + " a second"})
+		rows = append(rows, []string{"throttle:", throttledTo(*s.Throttle)})
 	}
 	return slices.Concat(rows, s.nodeRows(), s.partitionRows())
 }

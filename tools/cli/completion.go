@@ -52,7 +52,8 @@ func family(cmd *cobra.Command) []*cobra.Command {
 var flagWords = map[string][]string{
 	"--output":           {"json", "table"},
 	"--mechanism":        {"scram-sha-512", "scram-sha-256", "plain"},
-	"--mechanisms":       {"scram-sha-512", "scram-sha-256"},
+	"--new-mechanism":    {"scram-sha-512", "scram-sha-256"},
+	"--throttle":         {"none", "default"},
 	"--from":             {"start", "end"},
 	"--to":               {"start", "end"},
 	"--show":             slices.Sorted(maps.Keys(recordColumns)),

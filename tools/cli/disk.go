@@ -49,6 +49,7 @@ func diskCommand() *cobra.Command {
 		diskListCommand(s), diskMoveCommand(s), diskDrainCommand(s), diskCancelCommand(s),
 		diskAddCommand(s), diskReplaceCommand(s), diskRetireCommand(s))
 	cmd.Example = "  millrace disk list\n  millrace disk drain /mnt/b/millrace --node 2"
+	cmd.Aliases = []string{"disks"}
 	s.declareWithTimeout(cmd)
 	return cmd
 }
@@ -56,12 +57,13 @@ func diskCommand() *cobra.Command {
 func diskListCommand(s *shared) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
+		Aliases: []string{"ls"},
 		Short:   "Show the state, space and replicas of each data directory",
-		Example: "  millrace disk list\n  millrace disk list --node 2 --replicas",
+		Example: "  millrace disk list\n  millrace disk list --node 2 --show-replicas",
 		Args:    cobra.NoArgs,
 	}
-	ids := cmd.Flags().Int32Slice("node", nil, "only the node with this `ID`; repeatable")
-	byReplica := cmd.Flags().Bool("replicas", false, "list each replica, with its directory and its move")
+	ids := cmd.Flags().Int32Slice("node", nil, "only the nodes `ID,...`")
+	byReplica := cmd.Flags().Bool("show-replicas", false, "list each replica, with its directory and its move")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var missed error
 		all, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (all disks, err error) {

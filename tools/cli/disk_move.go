@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-
 	"errors"
 	"fmt"
 	"math"
@@ -54,7 +53,7 @@ func diskMoveCommand(s *shared) *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	to := cmd.Flags().String("to", "", "the data directory `DIR`, as \"millrace disk list\" shows it")
-	partitions := cmd.Flags().Int32Slice("partition", nil, "only partition `N`; repeatable")
+	partitions := cmd.Flags().Int32SliceP("partition", "p", nil, "only partitions `N,...`")
 	m.declare(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *to == "" {

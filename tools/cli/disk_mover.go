@@ -37,7 +37,7 @@ func (m *diskMover) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&m.dryRun, "dry-run", false, "show the moves, and change nothing")
 	flags.BoolVar(&m.noWait, "no-wait", false, "start the moves and exit; the node finishes them")
-	flags.Var(&m.throttle, "throttle", "limit the node's copying to this `SIZE` a second until the moves end; \"default\" lifts the limit")
+	flags.Var(&m.throttle, "throttle", "limit the node's copying to this `RATE`, such as 50MB/s, until the moves end"+throttleWords)
 }
 
 func (m *diskMover) run(cmd *cobra.Command, makePlan func(disks) (diskMoves, error)) error {
@@ -102,7 +102,7 @@ func (m *diskMover) carryOut(plan diskMoves) error {
 	case err == nil && !m.noWait:
 		return m.setThrottle(0)
 	}
-	notef(m.cmd, "node %d's moves stay limited to %s a second; --throttle default lifts that", m.node, display.Size(m.throttle.rate))
+	notef(m.cmd, "node %d's moves stay %s; --throttle default undoes that", m.node, throttledTo(m.throttle.rate))
 	return err
 }
 

@@ -47,6 +47,25 @@ func (s *shared) declareWithTimeout(cmd *cobra.Command) {
 	s.declare(cmd)
 	s.timeout = timeout{defaultTimeout}
 	cmd.PersistentFlags().Var(&s.timeout, "timeout", "`TIME` to wait for a broker that does not answer")
+	for _, member := range cmd.Commands() {
+		if member.Flags().Lookup("data-dir") != nil {
+			disinherit(member, cmd.PersistentFlags())
+		}
+	}
+}
+
+// disinherit hides the flags that reach a broker from a command that works on a stopped node's files.
+func disinherit(cmd *cobra.Command, inherited *pflag.FlagSet) {
+	refuse := func(string) error {
+		return errors.New("this command asks no broker; name a stopped node's files with --data-dir or --config")
+	}
+	inherited.VisitAll(func(f *pflag.Flag) {
+		if f.Name != "output" {
+			cmd.Flags().FuncP(f.Name, f.Shorthand, "", refuse)
+			own := cmd.Flags().Lookup(f.Name)
+			own.Hidden, own.NoOptDefVal = true, f.NoOptDefVal
+		}
+	})
 }
 
 // resolve sets the target.

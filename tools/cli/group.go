@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -63,6 +64,7 @@ func groupSettingsCommand(s *shared) *cobra.Command {
 		Example: "  millrace group settings billing",
 		Args:    groupArguments,
 	}
+	all := cmd.Flags().Bool("all", false, "show every setting in the table, also the defaults of share and streams groups")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		described, err := ask(cmd.Context(), s, func(ctx context.Context, c *cluster) (describedSettings, error) {
 			return c.settingsOf(ctx, groupResource(args[0]))
@@ -70,7 +72,10 @@ func groupSettingsCommand(s *shared) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.print(cmd, described, described.rows())
+		shown := slices.DeleteFunc(slices.Clone(described), func(d settingDescription) bool {
+			return !*all && d.Source == "default" && !strings.HasPrefix(d.Key, "consumer.")
+		})
+		return s.print(cmd, described, shown.rows())
 	}
 	return cmd
 }

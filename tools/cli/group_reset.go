@@ -30,8 +30,8 @@ type groupReset struct {
 type move struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	Old       *int64 `json:"old_offset"`
-	New       *int64 `json:"new_offset"` // Nil if the partition is left without a commit.
+	Old       *int64 `json:"previous_offset"`
+	New       *int64 `json:"committed_offset"` // Nil if the partition is left without a commit.
 	Start     int64  `json:"start_offset"`
 	End       int64  `json:"end_offset"`
 	Clamped   bool   `json:"clamped"`

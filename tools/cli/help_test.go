@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
 )
 
 var (
@@ -64,5 +66,25 @@ func TestEveryListOfWordsBelongsToAFlag(t *testing.T) {
 		if !found {
 			t.Errorf("no command has %s", ending)
 		}
+	}
+}
+
+func TestAFlagHasOneShapeOnEveryCommand(t *testing.T) {
+	type shape struct {
+		shorthand  string
+		takesValue bool
+	}
+	shapes, names := map[string]shape{}, map[string]string{}
+	for _, cmd := range family(newRoot()) {
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			own := shape{f.Shorthand, f.NoOptDefVal == ""}
+			if other, seen := shapes[f.Name]; seen && other != own {
+				t.Errorf("%s: --%s is %+v, and elsewhere %+v", cmd.CommandPath(), f.Name, own, other)
+			}
+			if other, seen := names[f.Shorthand]; seen && f.Shorthand != "" && other != f.Name {
+				t.Errorf("%s: -%s is --%s, and elsewhere --%s", cmd.CommandPath(), f.Shorthand, f.Name, other)
+			}
+			shapes[f.Name], names[f.Shorthand] = own, f.Name
+		})
 	}
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 
-	"millrace/coordinator/access"
-	"millrace/tools/cli/rate"
 	"millrace/tools/mirror"
 	"millrace/tools/web"
 )
@@ -25,8 +23,9 @@ const maxMirrorScrapers = 16
 // mirrorRun holds the flags of the running mirror.
 type mirrorRun struct {
 	*mirrorFlags
-	topics, groups, prefix, rate, http string
-	acceptLoss                         []string
+	topics, groups, prefix, http string
+	throttle                     throttle
+	acceptLoss                   []string
 }
 
 func mirrorCommand() *cobra.Command {
@@ -36,7 +35,7 @@ func mirrorCommand() *cobra.Command {
 		Use:   "mirror",
 		Short: "Copy topics from another cluster, with the same offsets, until stopped",
 		Example: "  millrace mirror --source kafka:9092 --target millrace:9092 --topics 'orders.*'\n" +
-			"  millrace mirror --source east:9092 --target west:9092 --topics '.*' --prefix east --rate 50MB/s",
+			"  millrace mirror --source east:9092 --target west:9092 --topics '.*' --prefix east --throttle 50MB/s",
 		Args:                       cobra.ArbitraryArgs,
 		SuggestionsMinimumDistance: 2,
 		RunE:                       r.run,
@@ -44,7 +43,7 @@ func mirrorCommand() *cobra.Command {
 	cmd.Flags().StringVar(&r.topics, "topics", "", "copy the topics whose whole name matches `REGEX`")
 	cmd.Flags().StringVar(&r.groups, "groups", "", "copy the offsets of the groups whose whole name matches `REGEX`; '' for none (default all, but none with --prefix)")
 	cmd.Flags().StringVar(&r.prefix, "prefix", "", "name each copy `SITE`.TOPIC, and copy no copies")
-	cmd.Flags().StringVar(&r.rate, "rate", rate.None, "fetch at most `RATE`, such as 50MB/s")
+	cmd.Flags().Var(&r.throttle, "throttle", "limit fetching to this `RATE`, such as 50MB/s (default none)")
 	cmd.Flags().StringVar(&r.http, "http", "", "serve /metrics and /healthz, without a login, at `HOST:PORT`")
 	cmd.Flags().StringSliceVar(&r.acceptLoss, "accept-loss", nil, "let `TOPIC` go on without the records that it has lost so far")
 	cmd.AddCommand(mirrorSubcommands(flags)...)
@@ -68,8 +67,8 @@ func (r *mirrorRun) config() (cfg mirror.Config, err error) {
 	if err := cfg.Prefix.Check(); err != nil {
 		return cfg, fmt.Errorf("--prefix: %w", err)
 	}
-	if cfg.Rate, err = rate.Parse(access.FetchBytes, r.rate); err != nil {
-		return cfg, fmt.Errorf("--rate: %w", err)
+	if r.throttle.rate != unthrottled {
+		cfg.Rate = float64(r.throttle.rate)
 	}
 	for _, name := range r.acceptLoss {
 		if err := checkTopicName(name); err != nil {

@@ -26,11 +26,11 @@ func mirrorStatusCommand(m *mirrorFlags) *cobra.Command {
 		Use:   "status",
 		Short: "Show each mirrored topic's state and lag, and fail if one is stopped",
 		Example: "  millrace mirror status --source east:9092 --target west:9092\n" +
-			"  millrace mirror status --target west:9092 --topics orders --partitions",
+			"  millrace mirror status --target west:9092 --topics orders --show-partitions",
 	}
 	s.declareTopics(cmd, ".*", statusPatience)
 	s.declarePrefix(cmd)
-	cmd.Flags().BoolVar(&s.partitions, "partitions", false, "show each partition too")
+	cmd.Flags().BoolVar(&s.partitions, "show-partitions", false, "show each partition too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		given := cmd.Flags().Changed
 		withSource := given("source") || given("source-config") || os.Getenv("MILLRACE_SOURCE") != "" || os.Getenv("MILLRACE_SOURCE_CONFIG") != ""

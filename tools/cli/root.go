@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"millrace/bench"
-	"millrace/coordinator/settings"
 	"millrace/tools/cli/display"
 	"millrace/tools/cli/serve"
 	"millrace/tools/doctor"
@@ -79,7 +78,19 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetGlobalNormalizationFunc(resolveAlias)
 	offerWords(root)
+	hideEmptyDefaults(root)
 	return root
+}
+
+// hideEmptyDefaults keeps "(default [])" out of the help.
+func hideEmptyDefaults(root *cobra.Command) {
+	for _, cmd := range family(root) {
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if f.DefValue == "[]" && strings.HasPrefix(f.Value.Type(), "int") {
+				f.DefValue = ""
+			}
+		})
+	}
 }
 
 func benchCommand() *cobra.Command {
@@ -129,26 +140,6 @@ func unknownCommand(group *cobra.Command, name string) error {
 		return fmt.Errorf("unknown command %q; did you mean %q?", name, near[0])
 	}
 	return usageError(group, fmt.Errorf("unknown command %q", name))
-}
-
-func explainFlagError(cmd *cobra.Command, err error) error {
-	switch unknown, ok := errors.AsType[*pflag.NotExistError](err); {
-	case !ok:
-	case unknown.GetSpecifiedShortnames() != "": // The rest of the word may be a password.
-		err = fmt.Errorf("unknown flag: -%s", unknown.GetSpecifiedName())
-	case unknown.GetSpecifiedName() == "password" && cmd.Flag("password-file") != nil:
-		err = errors.New("there is no --password, which would show in the list of processes; set MILLRACE_PASSWORD, or add --password-file")
-	default:
-		if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
-			return unknownCommand(cmd, cmd.Flags().Arg(0)) // That is why the flag is unknown.
-		}
-		var known []string
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
-		if nearest := settings.Nearest(unknown.GetSpecifiedName(), known); nearest != "" {
-			err = fmt.Errorf("%w (the nearest is --%s)", err, nearest)
-		}
-	}
-	return usageError(cmd, err)
 }
 
 func usageError(cmd *cobra.Command, err error) error {

@@ -121,7 +121,7 @@ func parseSettings(pairs []string) (newSettings, error) {
 	for _, pair := range pairs {
 		key, value, found := strings.Cut(pair, "=")
 		if key = strings.TrimSpace(key); !found || key == "" {
-			return nil, fmt.Errorf("--config takes KEY=VALUE, such as retention.ms=2d, not %q", pair)
+			return nil, fmt.Errorf("--config takes KEY=VALUE here, such as retention.ms=2d, not %q; a client's properties file goes in --command-config", pair)
 		}
 		if parsed[key] != nil {
 			return nil, fmt.Errorf("--config: %q is given twice", key)

@@ -15,6 +15,7 @@ import (
 	"millrace/coordinator/access"
 	"millrace/coordinator/settings"
 	"millrace/tools/cli/acl"
+	"millrace/tools/cli/clientconfig"
 	"millrace/tools/cli/display"
 )
 
@@ -201,10 +202,12 @@ func (t *tenantCreation) report(cmd *cobra.Command, c *cluster, e *estate, passw
 	if created.Password != "" {
 		rows = append(rows, []string{"password: " + created.Password})
 	}
-	rows = append(rows, nil, []string{"to try it, with its password in the file " + display.Command(file) + ":"}, []string{"  " + display.Command(try...)}, []string{"for Kafka clients, with the password:"})
-	for _, key := range []string{"bootstrap.servers", "security.protocol", "sasl.mechanism", "sasl.username"} {
+	rows = append(rows, nil, []string{"to try it, with its password in the file " + display.Command(file) + ":"}, []string{"  " + display.Command(try...)}, []string{"for Kafka clients, with the password in place of PASSWORD:"})
+	for _, key := range []string{"bootstrap.servers", "security.protocol", "sasl.mechanism"} {
 		rows = append(rows, []string{"  " + key + "=" + created.Client[key]})
 	}
+	rows = append(rows, []string{"and for Java:"}, []string{"  " + clientconfig.JAASLine(name, "PASSWORD")},
+		[]string{"or for librdkafka:"}, []string{"  sasl.username=" + name}, []string{"  sasl.password=PASSWORD"})
 	defer t.advise(cmd, c, e, passwordSet)
 	return t.print(cmd, created, rows)
 }

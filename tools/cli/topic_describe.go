@@ -14,7 +14,7 @@ import (
 
 type topicDescription struct {
 	Topic      string                 `json:"topic"`
-	ID         string                 `json:"id"`
+	ID         string                 `json:"topic_id"`
 	Partitions []partitionDescription `json:"partitions"`
 	Settings   describedSettings      `json:"settings"`
 }
@@ -26,8 +26,8 @@ type partitionDescription struct {
 	ISR         []int32 `json:"isr"`
 	Eligible    []int32 `json:"eligible"`
 	Offline     []int32 `json:"offline"`
-	StartOffset int64   `json:"start_offset"`
-	EndOffset   int64   `json:"end_offset"`
+	StartOffset *int64  `json:"start_offset"`
+	EndOffset   *int64  `json:"end_offset"`
 	Error       string  `json:"error,omitempty"`
 }
 
@@ -95,21 +95,19 @@ func describePartition(p kadm.PartitionDetail, eligible []int32, starts, ends li
 	d := partitionDescription{
 		Partition: p.Partition, Leader: p.Leader, Replicas: p.Replicas, ISR: listed(p.ISR), Eligible: listed(eligible), Offline: listed(p.OfflineReplicas),
 	}
-	err := cmp.Or(starts.get(p.Topic, p.Partition, &d.StartOffset), ends.get(p.Topic, p.Partition, &d.EndOffset))
-	if err == nil {
-		return d
+	var start, end int64
+	if err := cmp.Or(starts.get(p.Topic, p.Partition, &start), ends.get(p.Topic, p.Partition, &end)); err != nil {
+		d.Error = briefly(err)
+	} else {
+		d.StartOffset, d.EndOffset = &start, &end
 	}
-	d.StartOffset, d.EndOffset, d.Error = -1, -1, briefly(err)
 	return d
 }
 
 func (d topicDescription) rows(allSettings bool) table {
 	rows := table{{"topic:", d.Topic}, {"id:", d.ID}, {}, {"PARTITION", "LEADER", "REPLICAS", "ISR", "ELIGIBLE", "OFFLINE", "START", "END"}}
 	for _, p := range d.Partitions {
-		start, end := decimal(p.StartOffset), decimal(p.EndOffset)
-		if p.Error != "" {
-			start, end = "-", p.Error
-		}
+		start, end := optional(p.StartOffset), cmp.Or(p.Error, optional(p.EndOffset))
 		rows = append(rows, []string{
 			decimal(p.Partition), leaderName(p.Leader), nodeList(p.Replicas), nodeList(p.ISR), nodeList(p.Eligible), nodeList(p.Offline), start, end,
 		})

@@ -36,7 +36,7 @@ func topicTrimCommand(s *shared) *cobra.Command {
 		Args:    topicArguments,
 	}
 	before := cmd.Flags().String("before", "", "delete the records before this `POSITION`: an offset, -N, a time, an age, or end")
-	cmd.Flags().Int32SliceVar(&t.partitions, "partition", nil, "trim only partitions `N,...`")
+	cmd.Flags().Int32SliceVarP(&t.partitions, "partition", "p", nil, "trim only partitions `N,...`")
 	declareYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if *before == "" {

@@ -122,7 +122,7 @@ func userPasswordCommand(s *shared) *cobra.Command {
 
 func (l *loginChange) command(cmd *cobra.Command, mechanisms string) *cobra.Command {
 	l.password.declare(cmd)
-	cmd.Flags().StringSliceVar(&l.names, "mechanisms", nil, "keep the password for only these `MECHANISMS`: scram-sha-256, scram-sha-512 (default: "+mechanisms+")")
+	cmd.Flags().StringSliceVar(&l.names, "new-mechanism", nil, "keep the new password for only these `MECHANISMS`: scram-sha-256, scram-sha-512 (default: "+mechanisms+")")
 	cmd.Flags().Int32Var(&l.iterations, "iterations", 0, "hash it `N` times, from 4096 to 16384 (default: as before, or 4096)")
 	cmd.Args = loginArgument("user")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -136,10 +136,13 @@ func (l *loginChange) command(cmd *cobra.Command, mechanisms string) *cobra.Comm
 }
 
 func (l *loginChange) check(cmd *cobra.Command) error {
+	if given := cmd.Flags().Changed; given("mechanism") && !given("new-mechanism") {
+		notef(cmd, "--mechanism is how this command logs in; --new-mechanism chooses those of the new password")
+	}
 	if cmd.Flags().Changed("iterations") && (l.iterations < access.MinIterations || l.iterations > access.MaxIterations) {
 		return fmt.Errorf("--iterations must be from %d to %d, not %d", access.MinIterations, access.MaxIterations, l.iterations)
 	}
-	if err := allAmong("mechanisms", l.names, mechanismNames(access.Mechanisms)); err != nil {
+	if err := allAmong("new-mechanism", l.names, mechanismNames(access.Mechanisms)); err != nil {
 		return err
 	}
 	l.mechanisms = slices.DeleteFunc(slices.Clone(access.Mechanisms), func(m access.Mechanism) bool { return !among(m.String(), l.names) })

@@ -23,7 +23,7 @@ const (
 
 // An account says what a salvage saved, and what it could not.
 type account struct {
-	Source     string             `json:"source"`
+	Source     string             `json:"source_dir"`
 	Into       string             `json:"into"`
 	Metadata   string             `json:"metadata"`
 	Partitions []partitionAccount `json:"partitions"`
@@ -35,8 +35,8 @@ type partitionAccount struct {
 	TopicID      string        `json:"topic_id"`
 	Partition    int32         `json:"partition"`
 	Outcome      outcome       `json:"outcome"`
-	Start        engine.Offset `json:"start"`
-	End          engine.Offset `json:"end"`
+	Start        engine.Offset `json:"start_offset"`
+	End          engine.Offset `json:"end_offset"`
 	Batches      int64         `json:"batches"`
 	Records      int64         `json:"records"`
 	Bytes        int64         `json:"bytes"`

@@ -38,8 +38,8 @@ type selection struct {
 }
 
 func (s *selection) declare(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&s.topic, "topic", "", "`NAME` of the topic")
-	cmd.Flags().Int32Var(&s.partition, "partition", -1, "`NUMBER` of the partition")
+	cmd.Flags().StringVar(&s.topic, "topic", "", "only this `TOPIC`")
+	cmd.Flags().Int32VarP(&s.partition, "partition", "p", -1, "only partition `N`")
 }
 
 func (s *selection) narrows() bool { return s.topic != "" || s.partition >= 0 }

@@ -27,12 +27,12 @@ func dumpCommand(format *display.Format) *cobra.Command {
 		Long: "Print a partition's batches, or the contents of one file.\n\n" +
 			"A partition is shown as a start would recover it, with what is only in the journal. FILE is a segment,\n" +
 			"an index, an aborts file, a journal, a checkpoint, an identity or metadata.log, and is shown as it is.",
-		Example: "  millrace inspect dump --data-dir /var/lib/millrace --topic orders --partition 3 --records --from-offset 52100\n" +
+		Example: "  millrace inspect dump --data-dir /var/lib/millrace --topic orders --partition 3 --show-records --from-offset 52100\n" +
 			"  millrace inspect dump /var/lib/millrace/metadata/metadata.log --output json",
 		Args: cobra.MaximumNArgs(1),
 	}
 	d.picked.declare(cmd)
-	cmd.Flags().BoolVar(&d.records, "records", false, "also print each batch's records, aborted ones included")
+	cmd.Flags().BoolVar(&d.records, "show-records", false, "also print each batch's records, aborted ones included")
 	cmd.Flags().Int64Var(&d.from, "from-offset", 0, "begin at this `OFFSET`")
 	cmd.Flags().Int64Var(&d.until, "until-offset", -1, "stop before this `OFFSET`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

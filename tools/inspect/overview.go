@@ -14,9 +14,9 @@ import (
 )
 
 type directoryOverview struct {
-	Path       string              `json:"path"`
-	Cluster    string              `json:"cluster_id"`
-	Node       int32               `json:"node_id"`
+	Path       string              `json:"dir"`
+	Cluster    string              `json:"cluster"`
+	Node       int32               `json:"node"`
 	ID         string              `json:"directory_id"`
 	Of         int                 `json:"node_directories"`
 	State      string              `json:"state"`
@@ -35,8 +35,8 @@ type partitionOverview struct {
 	Topic     string        `json:"topic"`
 	TopicID   string        `json:"topic_id"`
 	Partition int32         `json:"partition"`
-	Start     engine.Offset `json:"start"`
-	End       engine.Offset `json:"end"`
+	Start     engine.Offset `json:"start_offset"`
+	End       engine.Offset `json:"end_offset"`
 	Segments  int           `json:"segments"`
 	Bytes     int64         `json:"bytes"`
 	Problem   string        `json:"problem,omitempty"`

@@ -45,12 +45,12 @@ func salvageCommand(format *display.Format) *cobra.Command {
 			"Records keep their offsets. Stop the node, run this as its user, and start it with the new\n" +
 			"directory in the place of the old one, which is not changed.",
 		Example: "  millrace inspect salvage --data-dir /var/lib/millrace --into /mnt/spare/millrace\n" +
-			"  millrace inspect salvage --data-dir /disk1/m --data-dir /disk2/m --source /disk2/m --into /disk3/m --last-copy orders-3",
+			"  millrace inspect salvage --data-dir /disk1/m --data-dir /disk2/m --source-dir /disk2/m --into /disk3/m --last-copy orders-3",
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&s.into, "into", "", "the new `DIR`, which must be empty or absent")
-	flags.StringVar(&s.sourcePath, "source", "", "the `DIR` to salvage, if the node has several")
+	flags.StringVar(&s.sourcePath, "source-dir", "", "the `DIR` to salvage, if the node has several")
 	flags.StringArrayVar(&s.lastCopies, "last-copy", nil, "save this damaged `TOPIC-PARTITION` although it has other replicas, since they are lost too; repeatable")
 	flags.BoolVar(&s.withoutCheckpoint, "without-checkpoint", false, "save partitions whose checkpoint is lost, although deleted or truncated records may return")
 	flags.StringVar(&s.metadataPlan, "metadata", "", "`PLAN` for a damaged metadata log: rebuild it for a lone node, or rejoin the cluster without it")

@@ -55,7 +55,7 @@ func (s *salvage) findSource() error {
 	case s.sourcePath == "" && len(s.dirs) == 1:
 		s.source = s.dirs[0]
 	case i < 0:
-		return errors.New("say with --source which of the directories given as --data-dir to salvage")
+		return errors.New("say with --source-dir which of the directories given as --data-dir to salvage")
 	default:
 		s.source = s.dirs[i]
 	}

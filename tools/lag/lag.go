@@ -17,7 +17,7 @@ type Partition struct {
 	Committed  *int64  `json:"committed_offset"`
 	Start      *int64  `json:"start_offset"`
 	End        *int64  `json:"end_offset"`
-	Lag        *int64  `json:"lag"`
+	Lag        *int64  `json:"lag_records"`
 	LagSeconds *int64  `json:"lag_seconds"`
 	Member     *string `json:"member"`
 	Note       string  `json:"note,omitempty"`

@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// maxTopicSeries bounds the topics that have series of their own. The rest share those with an empty name.
+// maxTopicSeries bounds the topics that have series of their own. The rest share those of "(other)", as on a node.
 const maxTopicSeries = 1000
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -80,7 +80,7 @@ func (c collector) figures() map[string]*figures {
 	for i, t := range *c.topics.Load() {
 		name := t.Target
 		if i >= maxTopicSeries {
-			name = ""
+			name = "(other)"
 		}
 		if all[name] == nil {
 			all[name] = &figures{faults: map[Cause]int{}}

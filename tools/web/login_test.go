@@ -12,7 +12,7 @@ import (
 
 func TestAnOpenNodeNeedsNoLogin(t *testing.T) {
 	p := start(t).serve(web.Config{}, nil)
-	p.want(p.get("/api/session"), http.StatusOK, `{"loginNeeded":false,"user":""}`)
+	p.want(p.get("/api/session"), http.StatusOK, `{"login_needed":false,"user":""}`)
 	p.want(p.get("/api/topics"), http.StatusOK, "hello, stranger")
 	p.want(p.scrape("meant", "for a proxy"), http.StatusOK, "hello, stranger")
 }
@@ -34,7 +34,7 @@ func TestASessionLastsFromLoginToLogout(t *testing.T) {
 	p := start(t, secured).serve(web.Config{}, nil)
 	p.want(p.get("/"), http.StatusOK, "the page")
 	p.want(p.get("/readyz"), http.StatusOK, "ready")
-	p.want(p.get("/api/session"), http.StatusOK, `{"loginNeeded":true,"user":""}`)
+	p.want(p.get("/api/session"), http.StatusOK, `{"login_needed":true,"user":""}`)
 	for _, path := range []string{"/api/topics", "/api", "//api/topics", "/x/../api/topics", "/%61pi/topics", "/api/login"} {
 		if h := p.want(p.get(path), http.StatusUnauthorized, `{"error":"a login is needed"}`); h.Get("WWW-Authenticate") != "" {
 			t.Errorf("%s has the browser ask for a password", path)
@@ -48,7 +48,7 @@ func TestASessionLastsFromLoginToLogout(t *testing.T) {
 		t.Errorf("the cookie is %v", cookie)
 	}
 	p.want(p.get("/api/topics"), http.StatusOK, "hello, root")
-	p.want(p.get("/api/session"), http.StatusOK, `{"loginNeeded":true,"user":"root"}`)
+	p.want(p.get("/api/session"), http.StatusOK, `{"login_needed":true,"user":"root"}`)
 
 	p.want(p.request(http.MethodPost, "/api/logout", ""), http.StatusOK, `"user":""`)
 	kept := p.get("/api/topics")

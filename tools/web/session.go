@@ -12,7 +12,7 @@ import (
 const sessionLifetime = 12 * time.Hour
 
 type sessionView struct {
-	LoginNeeded bool   `json:"loginNeeded"`
+	LoginNeeded bool   `json:"login_needed"`
 	User        string `json:"user"`
 }
 

@@ -57,6 +57,14 @@ func TestLoginsAreReadAsTheirOwnClientsReadThem(t *testing.T) {
 	}
 }
 
+func TestAPrintedLoginReadsBack(t *testing.T) {
+	const user, password = `zoë "z"\n`, `a;b=c\`
+	c, err := parse(t, "security.protocol=SASL_SSL\n"+JAASLine(user, password))
+	if err != nil || c.User != user || c.Password != password {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
 func TestWhatCannotBeHonouredIsRefusedAndNoSecretIsShown(t *testing.T) {
 	const ssl = "security.protocol=SSL\n"
 	for text, want := range map[string]string{

@@ -2,6 +2,7 @@ package clientconfig
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,6 +17,25 @@ var (
 
 const jaasShape = `expected one entry, such as org.apache.kafka.common.security.scram.ScramLoginModule required username="NAME" password="PASSWORD"; ` +
 	`with its semicolon, and with a backslash at the very end of each line but the last`
+
+// JAASLine is the line of a properties file with which Java's clients log in by SCRAM.
+func JAASLine(user, password string) string {
+	return fmt.Sprintf(`sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="%s" password="%s";`,
+		escapeOption(user), escapeOption(password))
+}
+
+// escapeOption escapes for the entry, and again for the file, which Java reads as Latin-1.
+func escapeOption(text string) string {
+	var escaped []byte
+	for _, r := range strings.NewReplacer(`\`, `\\\\`, `"`, `\\"`).Replace(text) {
+		if r >= 0x7f && r <= 0xffff {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = append(escaped, string(r)...)
+		}
+	}
+	return string(escaped)
+}
 
 func (c *Config) readLogin() error {
 	c.User, c.Password = c.value("sasl.username"), c.value("sasl.password")

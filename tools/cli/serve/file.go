@@ -24,6 +24,9 @@ type configFile string
 
 func readFile(path value) (values, error) {
 	text, err := readBounded(path, maxFileBytes, "configuration file")
+	if err != nil && strings.Contains(path.text, "=") {
+		return nil, fmt.Errorf("%w; --config is a YAML file here, and serve takes KEY=VALUE in --set", err)
+	}
 	if err != nil {
 		return nil, err
 	}

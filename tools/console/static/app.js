@@ -30,14 +30,14 @@ function route() {
   if (!session) return;
   const [, path, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)/);
   const [section, name, tab] = path.split('/');
-  const locked = session.loginNeeded && !session.user;
+  const locked = session.login_needed && !session.user;
   const page = pages.get([section, name === undefined ? '' : '*', tab].filter(Boolean).join('/')) ?? missing;
 
   document.body.classList.toggle('locked', locked);
   for (const link of document.querySelectorAll('.bar nav a')) link.ariaCurrent = link.dataset.section === section ? 'page' : null;
   patch(document.getElementById('account'), session.user && [
     h('bdi.muted', session.user),
-    session.loginNeeded && h('button.quiet', { type: 'button', onclick: logOut }, 'Log out'),
+    session.login_needed && h('button.quiet', { type: 'button', onclick: logOut }, 'Log out'),
   ]);
   view?.leave();
   view = new View(name, Object.fromEntries(new URLSearchParams(search)), start);

@@ -29,8 +29,8 @@ type Checked struct {
 	Partition  int32               `json:"partition"`
 	Result     string              `json:"result"`
 	Records    int64               `json:"records"`
-	SourceEnd  batch.Offset        `json:"source_end"`
-	TargetEnd  batch.Offset        `json:"target_end"`
+	SourceEnd  batch.Offset        `json:"source_end_offset"`
+	TargetEnd  batch.Offset        `json:"target_end_offset"`
 	Difference *compare.Difference `json:"difference"`
 
 	pair compare.Pair // Without logs if there is nothing to read.

@@ -35,7 +35,7 @@ type Failback struct {
 type Forked struct {
 	Topic     string       `json:"topic"`
 	Partition int32        `json:"partition"`
-	End       batch.Offset `json:"end"`
+	End       batch.Offset `json:"end_offset"`
 	Fork      batch.Offset `json:"diverges_at"` // End, if it has not diverged.
 	RewindTo  batch.Offset `json:"rewind_to"`
 	// Records counts those that consumers could read here, and cannot at the source.

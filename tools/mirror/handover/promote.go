@@ -29,7 +29,7 @@ type Promotion struct {
 type Handed struct {
 	Topic         string         `json:"topic"`
 	Partition     int32          `json:"partition"`
-	End           batch.Offset   `json:"end"` // Before the markers of Aborted.
+	End           batch.Offset   `json:"end_offset"` // Before the markers of Aborted.
 	LastTimestamp *time.Time     `json:"last_timestamp"`
 	Missing       *int64         `json:"missing"` // The offsets that only the source has; nil if it is gone.
 	Aborted       []*Transaction `json:"aborted"`

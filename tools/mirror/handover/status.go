@@ -38,8 +38,8 @@ type TopicStatus struct {
 // A PartitionStatus is one partition's part of a TopicStatus.
 type PartitionStatus struct {
 	Partition int32         `json:"partition"`
-	SourceEnd *batch.Offset `json:"source_end"`
-	TargetEnd batch.Offset  `json:"target_end"`
+	SourceEnd *batch.Offset `json:"source_end_offset"`
+	TargetEnd batch.Offset  `json:"target_end_offset"`
 	Lag
 }
 
