@@ -137,6 +137,16 @@ var diskBugs = []bug{
 		test: "tools/sim.TestFullDiskRefusesProducesAndRecoversAlone", symptom: `no space left`,
 	},
 	{
+		name: "keeping the reserve from the metadata", file: "engine/storage.go",
+		right: "_ = s.metadataHome.releaseReserve()", with: "",
+		test: "tools/sim.TestMetadataThatOutgrowsItsHeadroomGetsTheReserve", symptom: `(?i)disk is full|no space|KAFKA_STORAGE_ERROR`,
+	},
+	{
+		name: "not telling the controller of the reserve", file: "broker/lifecycle.go",
+		right: "MakeRoom: n.storage.MakeRoom,", with: "",
+		test: "tools/sim.TestMetadataThatOutgrowsItsHeadroomGetsTheReserve", symptom: `(?i)disk is full|no space|KAFKA_STORAGE_ERROR`,
+	},
+	{
 		name: "having no room for metadata", file: "coordinator/controller/raftlog/file.go",
 		right: "full(err) && f.makeRoom != nil", with: "false",
 		test: "coordinator/controller.TestFullDiskSpendsTheReserve", symptom: `(?i)disk is full|no space|KAFKA_STORAGE_ERROR`,

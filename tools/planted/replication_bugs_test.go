@@ -44,6 +44,26 @@ var replicationBugs = []bug{
 		test: "coordinator/metadata.TestLateProposalsAdmitNobodyWhoHasChanged", symptom: `isr 123 .* want .* isr 12,`,
 	},
 	{
+		name: "admitting a replica for its predecessor", file: "coordinator/metadata/isr.go",
+		right: "home.Since == joiner.Since && ", with: "",
+		test: "coordinator/metadata.TestWhatWasSaidOfAReplicaDoesNotApplyToItsSuccessor", symptom: `isr 123,`,
+	},
+	{
+		name: "believing a report about a replica's predecessor", file: "coordinator/metadata/replica.go",
+		right: " || home.Since != r.Since", with: "",
+		test: "coordinator/metadata.TestWhatWasSaidOfAReplicaDoesNotApplyToItsSuccessor", symptom: `, <nil>`,
+	},
+	{
+		name: "crediting a replica with its predecessor's progress", file: "replication/leader.go",
+		right: " && f.Since == m.Since", with: "",
+		test: "replication.TestLeaderCreditsAReplicaWithNothingThatItsPredecessorHeld", symptom: `the leader proposed`,
+	},
+	{
+		name: "feeding a replica's predecessor", file: "replication/feed.go",
+		right: " || p.Since != request.since", with: "",
+		test: "replication.TestLeaderCreditsAReplicaWithNothingThatItsPredecessorHeld", symptom: `the leader proposed`,
+	},
+	{
 		name: "trusting the last replica standing", file: "coordinator/metadata/replica.go",
 		right: "p.withHome(b.ID, home.Dir, true)", with: "p.withHome(b.ID, DirID{}, false)",
 		test: "tools/sim.TestLastReplicaStandingMayComeBackEmpty", symptom: `the leader to go`,

@@ -8,6 +8,31 @@ var ringBugs = []bug{
 		test: "netio/uring.TestBufferIsHeldUntilItsCompletion", symptom: `collected while the kernel`,
 	},
 	{
+		name: "leaving gathered buffers unpinned", file: "netio/uring/file.go",
+		right: "iovec{address(s.pin(buf)),", with: "iovec{address(&buf[0]),",
+		test: "netio/uring.TestEachGatheredBufferIsHeld", symptom: `collected while the kernel`,
+	},
+	{
+		name: "listing buffers in Go's memory", file: "netio/uring/file.go",
+		right: "allocate[iovec](&d.ring.args, ", with: "make([]iovec, ",
+		test: "netio/uring.TestKernelsArgumentsAreMapped", symptom: `list of buffers is in memory that Go`,
+	},
+	{
+		name: "keeping a message header in Go's memory", file: "netio/uring/socket.go",
+		right: "place(&d.ring.args, header)", with: "address(&header)",
+		test: "netio/uring.TestKernelsArgumentsAreMapped", symptom: `header is in memory that Go`,
+	},
+	{
+		name: "keeping the timeout in Go's memory", file: "netio/uring/ring.go",
+		right: "field[timespec](r.private, arenaBytes+waitBytes)", with: "new(timespec)",
+		test: "netio/uring.TestKernelsArgumentsAreMapped", symptom: `timeout is in memory that Go`,
+	},
+	{
+		name: "reusing a list of buffers that the kernel has yet to read", file: "netio/uring/ring.go",
+		right: "if !r.hasRoom() {", with: "if !r.args.hasRoom() { r.args.used = 0 }; if !r.hasRoom() {",
+		test: "netio/uring.TestOneTurnsListsOfBuffersMayOutgrowTheArena", symptom: `another's bytes`,
+	},
+	{
 		name: "reusing an operation's user data", file: "netio/uring/driver.go",
 		right: "s.gen++", with: "",
 		test: "netio/uring.TestLateCancellationSparesTheSlotsNextOperation", symptom: `both operations have the user data`,
@@ -94,6 +119,26 @@ var ringBugs = []bug{
 		name: "letting cold reads keep the disk from commits", file: "netio/uring/file.go",
 		right: "d.cold.committed(d.loop.Elapsed())", with: "",
 		test: "netio/uring.TestDurableWriteNarrowsTheColdLane", symptom: `did not hear of a commit`,
+	},
+	{
+		name: "not resting between cold reads", file: "netio/uring/cold.go",
+		right: "return max(0, c.restUntil-now)", with: "return 0",
+		test: "netio/uring.TestColdReadsYieldTheDiskOnlyToALoopThatCommits", symptom: `the next read waits 0s`,
+	},
+	{
+		name: "reading cold bytes outside their lane", file: "netio/uring/file.go",
+		right: "e.opFlags = unix.RWF_NOWAIT", with: "",
+		test: "netio/uring.TestReadOutsideTheColdLaneMayNotWaitForTheDisk", symptom: `outside the lane`,
+	},
+	{
+		name: "sending cold bytes on the loop", file: "netio/uring/sendfile.go",
+		right: "case !d.cached(op, length):", with: "case false:",
+		test: "netio/uring.TestLoopDoesNotSendBytesThatMayBeCold", symptom: `did not pass through the cold lane`,
+	},
+	{
+		name: "having only as many workers as cold reads", file: "netio/uring/lifecycle.go",
+		right: "max(minWorkers, 4*runtime.NumCPU())", with: "coldLaneWidth",
+		test: "netio/uring.TestFullColdLaneLeavesMostWorkersToCommits", symptom: `only 4 workers`,
 	},
 	{
 		name: "not starting where the ring is forbidden", file: "tools/cli/serve/backend.go",

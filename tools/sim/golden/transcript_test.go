@@ -61,7 +61,9 @@ func transcribe(t *testing.T, d disks) string {
 	tr.transactions()
 	tr.resume()
 	check(t, n.stop())
-	wantNothingRebuilt(t, d, readDisks(t, os.DirFS(root)), n.warnings.String())
+	after := readDisks(t, os.DirFS(root))
+	wantNothingRebuilt(t, d, after, n.warnings.String())
+	wantIdentityRaised(t, after)
 	return tr.String()
 }
 
