@@ -10,8 +10,6 @@ import (
 // deeper than node.Root assumes.
 const Root = node.Root + "/.."
 
-func init() { *node.Binary = Root + "/bin/millrace" } // Flags are parsed later.
-
 // StartCluster runs three nodes of the size that "make cluster" gives them.
 func StartCluster(t *testing.T, args ...string) *node.Cluster {
 	t.Helper()

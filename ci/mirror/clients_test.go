@@ -19,7 +19,6 @@ var classes struct {
 }
 
 func TestMain(m *testing.M) {
-	*node.Binary = node.Root + "/bin/millrace" // Package ecosystem sets it for tests that lie deeper.
 	defer func() { _ = os.RemoveAll(classes.dir) }()
 	m.Run()
 }

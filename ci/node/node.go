@@ -19,7 +19,15 @@ import (
 const Root = "../.."
 
 // Binary is the program under test.
-var Binary = flag.String("binary", Root+"/bin/millrace", "the millrace binary to test")
+var Binary = flag.String("binary", builtBinary(), "the millrace binary to test")
+
+// builtBinary is what "make build" writes, seen from a package of this module or from one below that.
+func builtBinary() string {
+	if _, err := os.Stat(Root + "/ci/go.mod"); err != nil {
+		return Root + "/../bin/millrace"
+	}
+	return Root + "/bin/millrace"
+}
 
 var (
 	kafkaLine = regexp.MustCompile(`(?m)^\s*kafka:\s+([\d.]+:\d+)\s`)

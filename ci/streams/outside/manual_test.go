@@ -15,8 +15,6 @@ import (
 
 const root = node.Root + "/.."
 
-func init() { *node.Binary = root + "/bin/millrace" } // Flags are parsed later.
-
 var fenced = regexp.MustCompile("(?ms)^```\\w+\n(.*?)^```")
 
 func read(t *testing.T, path string) string {
