@@ -41,7 +41,7 @@ func members(p *metadata.Partition) []replication.Member {
 	for i, node := range p.Replicas {
 		list[i] = replication.Member{
 			Node: node, Dir: p.Homes[i].Dir, Since: p.Homes[i].Since,
-			InSync: slices.Contains(p.ISR, node), Lost: slices.Contains(p.Lost, node),
+			InSync: slices.Contains(p.ISR, node), Lost: slices.Contains(p.Lost, node), Eligible: slices.Contains(p.Eligible, node),
 		}
 	}
 	return list

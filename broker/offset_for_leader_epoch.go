@@ -29,11 +29,8 @@ func handleOffsetForLeaderEpoch(c *call, req *kmsg.OffsetForLeaderEpochRequest) 
 
 func findEpochEnd(p kmsg.OffsetForLeaderEpochRequestTopicPartition, out *kmsg.OffsetForLeaderEpochResponseTopicPartition) replicaStep {
 	return func(r *replication.Replica, done func(*kerr.Error)) {
-		err := r.CheckLeader(batch.Epoch(p.CurrentLeaderEpoch))
-		if err == nil {
-			end := r.EpochEnd(batch.Epoch(p.LeaderEpoch))
-			out.LeaderEpoch, out.EndOffset = int32(end.Epoch), int64(end.Offset)
-		}
+		end, err := r.EpochEnd(batch.Epoch(p.CurrentLeaderEpoch), batch.Epoch(p.LeaderEpoch))
+		out.LeaderEpoch, out.EndOffset = int32(end.Epoch), int64(end.Offset)
 		done(err)
 	}
 }

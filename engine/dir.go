@@ -24,7 +24,6 @@ type Dir struct {
 	stores   []*Store // By shard.
 	// unusable is why it could not be opened. Then it has no stores.
 	unusable error
-	crashed  bool
 
 	prospects prospects
 	measuring bool // For the first shard's loop.
@@ -35,10 +34,6 @@ type Dir struct {
 
 // ID is random, and made when the directory is formatted.
 func (d *Dir) ID() [16]byte { return d.id }
-
-// Crashed reports whether the directory's last run ended without a clean stop. Recovery cannot
-// then tell damage to a log's last commit from a write that never finished.
-func (d *Dir) Crashed() bool { return d.crashed }
 
 // Path is the directory as it was configured.
 func (d *Dir) Path() string { return d.path }

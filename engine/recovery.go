@@ -41,7 +41,6 @@ func recoverDir(sys netio.System, cfg *Config, d *Dir, fresh bool) error {
 		return err
 	}
 	for _, h := range r.shards {
-		d.crashed = d.crashed || !h.clean
 		if err := r.replay(h); err != nil {
 			return err
 		}

@@ -43,6 +43,8 @@ type Member struct {
 	// one that it replaces. It is 0 in a new partition.
 	Since        int32
 	InSync, Lost bool
+	// Eligible says that it has left the ISR, and still has all that is committed (KIP-966).
+	Eligible bool
 }
 
 func (m *Member) recorded() bool { return m.Dir != [16]byte{} }

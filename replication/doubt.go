@@ -1,67 +1,72 @@
 package replication
 
-import "millrace/engine"
+import (
+	"slices"
+
+	"millrace/engine"
+)
 
 // After a crash, damage to a log's last commit passes for a torn write, and is cut. So the log
-// may lack committed records, which its followers would drop too if it led. Until the high
-// watermark has passed the end that recovery found, a leader therefore:
+// may lack committed records, which its followers would drop too if it led. A later clean stop
+// brings none back, so every start doubts its logs. Until the high watermark has passed the end
+// that the start found, a leader:
 //
-//   - appends nothing until every follower in the ISR has named its position, and
-//   - hands over to one whose log goes on beyond its own.
+//   - appends nothing, and tells no reader where its log ends, until every follower in the ISR
+//     has named its position, and
+//   - hands over to an in-sync or eligible follower whose log goes on beyond its own.
 //
-// Any member of the ISR may lead, so that is safe even if the extra records were never committed.
-// It also ends, since the lead only ever passes to a longer log.
+// Either may lead, so that is safe even if the extra records were never committed. It also
+// ends, since the lead only ever passes to a longer log.
 
 // noteRecovery is called with the log that a start has found.
 func (r *Replica) noteRecovery() {
-	if r.log != nil && r.log.Dir().Crashed() {
+	if r.log != nil {
 		r.doubtedUntil = r.log.End() + 1
 	}
 }
 
-func (l *leader) inDoubt() bool { return l.replica.highWatermark < l.replica.doubtedUntil }
+// inDoubt is false once the leader has appended: an heir would drop what it has acknowledged.
+func (l *leader) inDoubt() bool {
+	r := l.replica
+	return r.highWatermark < r.doubtedUntil && r.log.End() == l.epochStart
+}
 
-// holdsBack reports whether batches must wait, since this leader may yet hand over.
-func (l *leader) holdsBack() bool {
-	if !l.inDoubt() {
-		return false
-	}
-	for _, f := range l.followers {
-		if f.InSync && (!f.heard || f.ahead) {
-			return true
-		}
-	}
-	return false
+// mayHandOver reports whether r leads, and may yet give way to a longer log.
+func (r *Replica) mayHandOver() bool {
+	l := r.leader
+	return l != nil && l.inDoubt() && slices.ContainsFunc(l.followers, func(f *progress) bool {
+		return f.unheard() || f.InSync && f.ahead || l.isHeir(f)
+	})
+}
+
+func (f *progress) unheard() bool { return f.InSync && !f.heard }
+
+func (l *leader) isHeir(f *progress) bool {
+	return f.ahead && (f.InSync || f.Eligible) && l.inDoubt() && !l.late(f) && !l.replica.manager.links.peers[f.Node].Fenced
 }
 
 // yieldsTo takes in a follower's position, and where it parts from our log. It reports whether
 // the follower is to keep what it has, and lead.
 func (l *leader) yieldsTo(f *progress, end, parting engine.Offset) bool {
-	untouched := l.replica.log.End() == l.epochStart
-	f.heard, f.ahead = true, l.inDoubt() && f.InSync && untouched && parting == l.epochStart && end > parting
+	f.heard, f.ahead = true, l.inDoubt() && (f.InSync || f.Eligible) && parting == l.epochStart && end > parting
 	if f.ahead {
+		f.behind = 0 // It gets no stream, so only its asking again shows that it is there.
 		l.considerISR()
 	}
 	return f.ahead
 }
 
-// handOver proposes an ISR in which only the follower that is ahead can succeed us. It reports
-// whether there is one.
+// handOver resigns in favour of the first heir, and reports whether it did. The controller picks
+// the first member in the replicas' order, so those before the heir must leave, once they are
+// known to have no more than we do. The rest stay, since the heir may fail too.
 func (l *leader) handOver() bool {
-	var heir *progress
-	var others []*progress
-	for _, f := range l.followers {
-		if heir == nil && f.InSync && f.ahead && !l.late(f) {
-			heir = f
-		} else {
-			others = append(others, f)
-		}
-	}
-	if heir == nil {
+	i := slices.IndexFunc(l.followers, l.isHeir)
+	if i < 0 || slices.ContainsFunc(l.followers[:i], (*progress).unheard) {
 		return false
 	}
-	r := l.replica
-	r.manager.links.complain("giving up leadership, since a follower has records that this node's crash may have lost", "partition", r.log.String(), "node", heir.Node)
-	l.propose(others, true)
+	r, heir := l.replica, l.followers[i]
+	r.manager.links.complain("giving up leadership, since a follower has records that this node may have lost in a crash", "partition", r.log.String(), "node", heir.Node)
+	heir.joining = !heir.InSync
+	l.propose(l.followers[:i], true)
 	return true
 }

@@ -56,7 +56,7 @@ func (r *Replica) Fetch(c *engine.Cursor, f Fetch) Fetched {
 		return out
 	}
 	if f.LastFetchedEpoch >= 0 {
-		end := r.EpochEnd(f.LastFetchedEpoch)
+		end := r.epochEnd(f.LastFetchedEpoch)
 		if end.Offset < 0 {
 			return Refused(kerr.OffsetOutOfRange)
 		}
@@ -95,13 +95,14 @@ func (r *Replica) visibleEnd(readCommitted bool) engine.Offset {
 	return r.highWatermark
 }
 
-// checkReader leaves it to the leader to say that an offset is too high.
+// checkReader leaves it to a leader that is sure of its log to say that an offset is too high.
 func (r *Replica) checkReader(f *Fetch) *kerr.Error {
-	if !f.FromFollower || !r.servesAsFollower() {
-		return r.CheckLeader(f.LeaderEpoch)
+	asFollower := f.FromFollower && r.servesAsFollower()
+	code := r.CheckLeader(f.LeaderEpoch)
+	if asFollower {
+		code = r.checkEpoch(f.LeaderEpoch)
 	}
-	code := r.checkEpoch(f.LeaderEpoch)
-	if code == nil && f.Offset > r.log.End() {
+	if code == nil && f.Offset > r.log.End() && (asFollower || r.mayHandOver()) {
 		code = kerr.OffsetNotAvailable
 	}
 	return code

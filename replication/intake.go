@@ -139,10 +139,10 @@ func (in *intake) roomFor(p *Produce, size int) (bool, *batch.Fault) {
 	switch room, err := r.log.Room(size); {
 	case err != nil:
 		return false, faultf(kerr.KafkaStorageError, "%v", err)
-	case room && r.self.recorded() && !r.leader.holdsBack():
+	case room && r.self.recorded() && !r.mayHandOver():
 		return true, nil
 	case p.overdue():
-		return false, faultf(kerr.RequestTimedOut, "%s is still waiting for its disk, for the controller to record it, or after a crash for its followers", r.log)
+		return false, faultf(kerr.RequestTimedOut, "%s is still waiting for its disk, for the controller to record it, or after a restart for its followers", r.log)
 	}
 	return false, nil
 }

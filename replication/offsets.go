@@ -55,6 +55,8 @@ func (r *Replica) checkHighWatermark() *kerr.Error {
 		return r.CheckLeader(engine.NoEpoch)
 	case r.highWatermark < r.leader.epochStart:
 		return kerr.OffsetNotAvailable
+	case r.mayHandOver():
+		return kerr.OffsetNotAvailable
 	}
 	return nil
 }
@@ -105,8 +107,18 @@ func (r *Replica) Newest(timeout time.Duration, done func(Listed, *kerr.Error)) 
 	})
 }
 
-// EpochEnd says where a leader epoch ends in this log (KIP-101, KIP-279).
-func (r *Replica) EpochEnd(epoch batch.Epoch) EpochOffset {
+// EpochEnd says where a leader epoch ends (KIP-101, KIP-279), to a client that believes in the current one.
+func (r *Replica) EpochEnd(current, epoch batch.Epoch) (EpochOffset, *kerr.Error) {
+	if code := r.CheckLeader(current); code != nil {
+		return undefined, code
+	}
+	if r.mayHandOver() {
+		return undefined, kerr.NotLeaderForPartition
+	}
+	return r.epochEnd(epoch), nil
+}
+
+func (r *Replica) epochEnd(epoch batch.Epoch) EpochOffset {
 	switch current := r.assignment.LeaderEpoch; {
 	case epoch < 0 || epoch > current:
 		return undefined

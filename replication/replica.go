@@ -59,7 +59,7 @@ type visibleState struct {
 	highWatermark, start, agreedStart engine.Offset
 	epoch                             batch.Epoch
 	refusal                           *kerr.Error
-	servesAsFollower                  bool
+	servesAsFollower, mayHandOver     bool
 }
 
 func (r *Replica) adopt(log *engine.Log) {
@@ -183,7 +183,7 @@ func (r *Replica) tellWatchers() {
 		r.told = visibleState{start: -1}
 		return
 	}
-	now := visibleState{r.highWatermark, r.log.Start(), r.agreedStart(), r.assignment.LeaderEpoch, r.CheckLeader(engine.NoEpoch), r.servesAsFollower()}
+	now := visibleState{r.highWatermark, r.log.Start(), r.agreedStart(), r.assignment.LeaderEpoch, r.CheckLeader(engine.NoEpoch), r.servesAsFollower(), r.mayHandOver()}
 	if now == r.told {
 		return
 	}

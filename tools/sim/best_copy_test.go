@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"millrace/netio/simio"
 	"millrace/tools/sim"
 )
@@ -77,4 +80,94 @@ func TestALeaderWhoseLastCommitRotsInAnOutageYieldsToAFollower(t *testing.T) {
 			})
 		})
 	}
+}
+
+// rotInAnOutage has a record acknowledged, cuts the power of these nodes, and damages the leader's copy.
+func rotInAnOutage(c *sim.Cluster, p *sim.Partition, nodes ...*sim.Broker) (last string) {
+	last = c.Value(100)
+	p.Produce(sim.AcksAll, last)
+	for _, b := range nodes {
+		b.PowerCut()
+	}
+	rotLast(p.Leader(), last)
+	return last
+}
+
+func TestALeaderInDoubtTellsNoReaderWhereItsLogEnds(t *testing.T) {
+	staged(t, patient, minTwo, func(t *testing.T, s *stage) {
+		last := rotInAnOutage(s.Cluster, s.p, s.first, s.second, s.third)
+		s.cutOff(s.first)
+		s.StartAll()
+		want(t, "the leader", s.p.State().Leader, s.first.ID)
+
+		wantErr(t, "a fetch behind the lost record", s.p.FetchFrom(s.first, 1).Err, kerr.OffsetNotAvailable)
+		latest := s.first.Ask(s.p.ListRequest(sim.Latest)).(*kmsg.ListOffsetsResponse).Topics[0].Partitions[0]
+		wantErr(t, "the latest offset", kerr.ErrorForCode(latest.ErrorCode), kerr.OffsetNotAvailable)
+		end := s.first.Ask(&kmsg.OffsetForLeaderEpochRequest{Version: 4, ReplicaID: -1, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{
+			Topic: "orders", Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{CurrentLeaderEpoch: -1}},
+		}}}).(*kmsg.OffsetForLeaderEpochResponse).Topics[0].Partitions[0]
+		wantErr(t, "the end of the epoch", kerr.ErrorForCode(end.ErrorCode), kerr.NotLeaderForPartition)
+
+		s.Heal()
+		s.Settle()
+		s.p.WantOnEveryReplica(last)
+	})
+}
+
+func TestALeaderInDoubtLeavesItsHeirASuccessor(t *testing.T) {
+	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
+		last := rotInAnOutage(s.Cluster, s.p, s.first, s.second, s.third)
+		s.cutOff(s.first)
+		s.StartAll()
+		s.Heal()
+		s.RunUntil("an heir", func() bool { return s.p.State().Leader != s.first.ID })
+		heir := s.Node(s.p.State().Leader)
+		heir.PowerCut()
+		s.RunUntil("its successor", func() bool { return s.p.State().Leader != heir.ID })
+		s.RunFor(time.Second)
+		heir.Start()
+		s.Settle()
+		s.p.WantOnEveryReplica(last)
+	})
+}
+
+func TestAnHeirIsNotLateWhileItsLeaderWaitsForASilentFollower(t *testing.T) {
+	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
+		last := rotInAnOutage(s.Cluster, s.p, s.first, s.second, s.third)
+		s.cutOff(s.second)
+		s.StartAll()
+		s.RunUntil("the heir to lead", func() bool { return s.p.State().Leader == s.third.ID })
+		s.Heal()
+		s.Settle()
+		s.p.WantOnEveryReplica(last)
+	})
+}
+
+func TestACleanStopEndsNoDoubt(t *testing.T) {
+	trios(t, nil, func(t *testing.T, c *sim.Cluster) {
+		p := c.CreateOn("orders", c.Brokers, minTwo)
+		last, leader := rotInAnOutage(c, p, c.Brokers...), p.Leader()
+		wantErr(t, "the start without a quorum", leader.Launch(), nil)
+		c.RunFor(time.Second)
+		leader.Stop()
+		c.StartAll()
+		c.Settle()
+		p.WantOnEveryReplica(last)
+	})
+}
+
+func TestALoneLeaderInDoubtYieldsToAnEligibleReplica(t *testing.T) {
+	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
+		s.third.Stop()
+		s.awaitISR(s.first, s.second)
+		last := rotInAnOutage(s.Cluster, s.p, s.first, s.second)
+		wantLeaderless(t, s.Cluster, s.p)
+		s.first.Start()
+		s.awaitISR(s.first)
+		s.second.Start()
+		s.RunUntil("a second member", func() bool { return s.p.InSync(s.second) })
+		s.third.Start()
+		s.Settle()
+		s.p.WantOnEveryReplica(last)
+	})
 }
