@@ -37,7 +37,7 @@ func (p *producer) lower(end Offset) bool {
 
 // AdoptProducers takes what the log lacks from another replica's Producers, as of this
 // log's End: what it would know of the batches that retention or compaction dropped uncopied.
-// Recorded says when that is durable. After an error nothing has changed.
+// Checkpointed says when that is durable. After an error nothing has changed.
 func (l *Log) AdoptProducers(state []byte) error {
 	at, epochs, theirs, err := decodeAdopted(state)
 	if err != nil {

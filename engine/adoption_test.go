@@ -22,14 +22,14 @@ func TestAFollowerAdoptsTheBatchesThatItNeverGot(t *testing.T) {
 	adopt := func() (recorded bool) {
 		r.do(func() {
 			r.must(follower.AdoptProducers(leader.Producers(follower.End())))
-			recorded = follower.Recorded()
+			recorded = follower.Checkpointed()
 		})
 		return recorded
 	}
 	if adopt() {
 		t.Fatal("it is recorded before any checkpoint")
 	}
-	r.until(follower, "the checkpoint", follower.Recorded)
+	r.until(follower, "the checkpoint", follower.Checkpointed)
 	if !adopt() {
 		t.Error("the same state asked for another checkpoint")
 	}
@@ -55,7 +55,7 @@ func TestAFollowerAdoptsTheEpochsThatAGapHid(t *testing.T) {
 	r.write(leader, batches...)
 	r.write(follower, batches[0], batches[5], batches[7])
 	r.do(func() { leader.Trim(2); r.must(follower.AdoptProducers(leader.Producers(9))) })
-	r.until(follower, "the checkpoint", follower.Recorded)
+	r.until(follower, "the checkpoint", follower.Checkpointed)
 	if got, want := r.powerCycle().epochs, (epochHistory{{0, 0}, {2, 2}, {3, 3}, {5, 6}}); !slices.Equal(got, want) {
 		t.Errorf("epochs %v; want %v", got, want)
 	}

@@ -54,16 +54,16 @@ func (l *Log) blemishIn(s *segment) (_ Position, next Offset, ok bool) {
 	return c.pos, c.next, l.scrubbing.blemish != nil && c.in(s) && !l.internal()
 }
 
-func (l *Log) noteBlemish(cause error) {
+func (c *scrubber) noteBlemish(l *Log, cause error) {
 	known := l.scrubbing.blemish != nil
 	l.scrubbing = scrubState{blemish: fmt.Errorf("%w (offset %d)", cause, l.scrubbed.next)}
 	if known {
 		return
 	}
-	l.store.scrubber.report.Found++
-	l.store.cfg.Logger.Error("partition damaged", "err", fmt.Errorf(
+	c.report.Found++
+	c.store.cfg.Logger.Error("partition damaged", "err", fmt.Errorf(
 		"%s is damaged: %w. Its other records are still served, and it is copied anew once another replica proves whole. "+
 			"If there is none, its files in %s stay untouched; \"millrace inspect\" shows what can be saved", l, l.scrubbing.blemish, l.dir))
-	l.store.checkpointer.request(l)
+	c.store.checkpointer.request(l)
 	l.changed()
 }

@@ -92,7 +92,7 @@ func (c *checkpointer) request(l *Log) {
 	c.start()
 }
 
-// demand is request for a change that Log.Recorded waits for.
+// demand is request for a change that Log.Checkpointed waits for.
 func (c *checkpointer) demand(l *Log) {
 	l.recorded.demands++
 	c.request(l)
@@ -210,7 +210,7 @@ func (c *checkpointer) succeeded(run *checkpointRun) {
 		l.recorded.listed, l.recorded.deleted, l.recorded.start = true, entry.deleted, entry.start
 		l.recorded.compacted, l.recorded.met = entry.compacted, entry.demands
 		if len(entry.dropped) > 0 {
-			l.removeSegments(entry.dropped)
+			l.removal.removeSegments(entry.dropped)
 		}
 		l.changed()
 	}

@@ -25,6 +25,11 @@ type compactionState struct {
 	retryAt        time.Duration
 }
 
+// lower follows a truncation.
+func (c *compactionState) lower(stable, end Offset) {
+	c.limit, c.settled = min(c.limit, stable), min(c.settled, end)
+}
+
 // AllowCompaction says that limit is the last stable offset, so that the records below it
 // may stand in for earlier ones, and that every replica has compacted below settled, so
 // that tombstones and markers there may expire. It also rolls a segment that has waited
@@ -116,7 +121,7 @@ func (c *compactor) stepped(err error, pause time.Duration) {
 		return
 	}
 	if skipped, useless := p.skipBelow(l.start); skipped {
-		if l.discard(useless); isDamage(err) || errors.Is(err, errUnreadable) { // Missing files are no damage once they are deleted.
+		if c.discard(useless); isDamage(err) || errors.Is(err, errUnreadable) { // Missing files are no damage once they are deleted.
 			err = nil
 		}
 	}
@@ -129,7 +134,7 @@ func (c *compactor) stepped(err error, pause time.Duration) {
 	}
 	if r := p.rewrite; r != nil && r.done {
 		p.segments, p.rewrite = p.segments[len(r.sources):], nil
-		l.replace(r)
+		c.replace(r)
 	}
 	c.store.loop.After(&c.rest, pause)
 }
@@ -160,7 +165,7 @@ func (c *compactor) failed(err error) {
 // end keeps the groups that were replaced, whether or not the pass got to its end.
 func (c *compactor) end() {
 	l, p := c.log, c.pass
-	l.discard(p.rewrite)
+	c.discard(p.rewrite)
 	c.store.background(netio.Compact, p.release, func() {
 		c.log, c.pass = nil, nil
 		l.changed()
@@ -170,25 +175,26 @@ func (c *compactor) end() {
 
 // replace puts a finished rewrite in the place of its sources. Readers that hold those keep
 // them, and their files go after the next checkpoint.
-func (l *Log) replace(r *rewrite) {
+func (c *compactor) replace(r *rewrite) {
 	if r.needless() {
 		return
 	}
+	l := c.log
 	l.edition++
 	i := slices.Index(l.segments, r.sources[0])
 	l.segments = slices.Delete(l.segments, i, i+len(r.sources))
 	if r.out.size > 0 {
 		l.segments = slices.Insert(l.segments, i, r.out)
 	}
-	l.removal.dropped = append(l.removal.dropped, r.sources...)
+	l.removal.drop(r.sources)
 	for _, s := range r.sources {
-		l.store.checkpointer.noteAppend(l, int(s.size)) // Space to free counts toward a checkpoint too.
+		c.store.checkpointer.noteAppend(l, int(s.size)) // Space to free counts toward a checkpoint too.
 	}
 }
 
 // discard deletes what an unfinished rewrite has written, if there is one.
-func (l *Log) discard(r *rewrite) {
+func (c *compactor) discard(r *rewrite) {
 	if r != nil && r.out.size > 0 {
-		l.removeSegments([]*segment{r.out})
+		c.log.removal.removeSegments([]*segment{r.out})
 	}
 }

@@ -33,6 +33,15 @@ func isShortage(err error) bool {
 	return isFull(err) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }
 
+// confine makes a failed read of a log's files damage to that log, unless it is a shortage.
+// A bad sector in old data is no reason to stop the other logs.
+func confine(err error) error {
+	if err == nil || isShortage(err) {
+		return err
+	}
+	return damagef("%v", err)
+}
+
 // absorb deals with the error of a job on the log's files: damage takes the log
 // offline, and a failing disk its directory. It reports false for a shortage,
 // which is the caller's to retry or pass on.

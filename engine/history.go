@@ -16,11 +16,7 @@ func (l *Log) history(from, below Offset) (h history) {
 		if s.base >= below {
 			break
 		}
-		scan := s.scanner(l.dir)
-		if s.file != nil {
-			scan.size = s.file.written
-		}
-		h = append(h, scan)
+		h = append(h, s.writtenScanner(l.dir))
 	}
 	return h
 }
@@ -46,10 +42,8 @@ func (h history) replay(fsys netio.FS, visit func(batch.Batch) bool) error {
 		switch {
 		case errors.Is(err, errEnough):
 			return nil
-		case isShortage(err):
-			return err
-		case err != nil: // A bad sector in old data is no reason to stop the other logs.
-			return damagef("%v", err)
+		case err != nil:
+			return confine(err)
 		}
 	}
 	return nil

@@ -31,7 +31,6 @@ type Log struct {
 	err   error // Why the log is offline, apart from its directory failing.
 
 	appended int64
-	jobs     int // In flight, and using the names of its files.
 
 	writer     writer
 	tail       tail
@@ -54,6 +53,7 @@ func newLog(s *Store, state ledger) *Log {
 	l.writer.init(l)
 	l.tail.init(l)
 	l.preparer.init(l)
+	l.removal.log = l
 	return l
 }
 
@@ -102,9 +102,9 @@ func (l *Log) NoteCommitted(offset Offset) {
 // Committed is a lower bound of the high watermark, between Start and End.
 func (l *Log) Committed() Offset { return max(l.start, l.committed, l.producers.final) }
 
-// Recorded reports whether a checkpoint lists the log, and holds what AdoptProducers
+// Checkpointed reports whether a checkpoint lists the log, and holds what AdoptProducers
 // last changed. If not, OnChange will follow.
-func (l *Log) Recorded() bool {
+func (l *Log) Checkpointed() bool {
 	return l.recorded.listed && l.recorded.met == l.recorded.demands && !l.hold.pinned
 }
 
@@ -203,7 +203,7 @@ func (l *Log) changed() {
 	}
 	l.hold.changed()
 	l.OnChange()
-	l.removeIfReady()
+	l.removal.finishIfReady()
 }
 
 // still reports whether every batch is durable and written, and no segment is being made.
@@ -214,10 +214,10 @@ func (l *Log) still() bool {
 // background is Store.background for work that names the log's files. Delete waits
 // for it, since another log may take those names afterwards.
 func (l *Log) background(class netio.JobClass, work, done func()) {
-	l.jobs++
+	l.removal.users++
 	l.store.background(class, work, func() {
-		l.jobs--
+		l.removal.users--
 		done()
-		l.removeIfReady()
+		l.removal.finishIfReady()
 	})
 }

@@ -214,10 +214,7 @@ func (l *logRecovery) scan(s *segment) (fault, err error) {
 
 func (l *logRecovery) adopt(f netio.File, scan *scanner) error {
 	scan.limit, scan.gaps = l.vouched.around(l.end)
-	if _, err := scan.header(); err != nil {
-		return err
-	}
-	b, err := scan.whole()
+	b, err := scan.checked()
 	if err != nil {
 		return err
 	}

@@ -93,11 +93,11 @@ func (m *Move) advance() {
 	l := m.source
 	switch {
 	case m.Err() != nil || l.Err() != nil || m.stage >= ready:
-	case m.stage == recordingCopy && m.copy.Recorded():
+	case m.stage == recordingCopy && m.copy.Checkpointed():
 		m.enter(ready)
 	case m.copy.store.checkpointer.backoff:
 		m.err = fmt.Errorf("%s cannot write a checkpoint", m.copy.store.dir.path)
-	case m.stage == recordingCopy || !m.copy.Recorded() || !m.mover.hasTurn(m):
+	case m.stage == recordingCopy || !m.copy.Checkpointed() || !m.mover.hasTurn(m):
 	default:
 		m.proceed()
 	}

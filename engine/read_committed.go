@@ -58,7 +58,7 @@ func (l *Log) knownAborts(c *Cursor, from, below Offset) (known Offset, _ *abort
 	return known, nil
 }
 
-func (l *Log) listAborted(window *abortWindow, from, below Offset) (list []Aborted) {
+func (l *ledger) listAborted(window *abortWindow, from, below Offset) (list []Aborted) {
 	add := func(entries []abort) {
 		for _, a := range entries {
 			if a.overlaps(from, below) {

@@ -1,18 +1,6 @@
 package engine
 
-import (
-	"errors"
-	"slices"
-
-	"millrace/netio"
-)
-
-// removal is what a log has given up, on its way off the disk. Files go only
-// once a checkpoint no longer lists them.
-type removal struct {
-	dropped []*segment // Since the last checkpoint began.
-	done    func()     // From Delete, until the job starts.
-}
+import "slices"
 
 // Expire applies the retention policy to the segments that end at or below
 // limit, and forgets producers that have long been silent outside a transaction.
@@ -54,7 +42,7 @@ func (l *Log) Trim(start Offset) {
 	}
 	l.start = start
 	l.epochs.trim(start)
-	l.removal.dropped = append(l.removal.dropped, l.segments[:n]...)
+	l.removal.drop(l.segments[:n])
 	l.segments = slices.Delete(l.segments, 0, n)
 	l.store.checkpointer.request(l)
 }
@@ -65,28 +53,4 @@ func (l *Log) RecordedStart() Offset {
 		return min(l.recorded.start, l.hold.start)
 	}
 	return l.recorded.start
-}
-
-// removeSegments deletes segments that a checkpoint has synced and left out.
-// Recovery deletes any that a crash or a shortage leaves behind.
-func (l *Log) removeSegments(segments []*segment) {
-	var stems []string
-	for _, s := range segments {
-		if l.store.files.drop(s); s.remnant != nil {
-			l.freeSurplus(s.remnant)
-		} else {
-			stems = append(stems, s.stem(l.dir))
-		}
-	}
-	var err error
-	fsys := l.store.dir.fs
-	l.background(netio.Reclaim, func() {
-		for _, stem := range stems {
-			err = errors.Join(err, netio.RemoveFile(fsys, stem+segmentSuffix), removeIndexes(fsys, stem))
-		}
-	}, func() {
-		if err != nil {
-			l.absorb("deleting a segment", err)
-		}
-	})
 }

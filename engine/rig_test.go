@@ -216,7 +216,7 @@ func (r *rig) truncate(l *Log, end Offset) {
 
 func (r *rig) checkpoint(l *Log) {
 	r.do(func() { l.store.checkpointer.demand(l) })
-	r.until(l, "a checkpoint", l.Recorded)
+	r.until(l, "a checkpoint", l.Checkpointed)
 }
 
 // quiet waits for the store's jobs, and for the compaction that they may belong to.

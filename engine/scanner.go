@@ -59,6 +59,14 @@ func (s *scanner) whole() (batch.Batch, error) {
 	return b, err
 }
 
+// checked is header and then whole.
+func (s *scanner) checked() (batch.Batch, error) {
+	if _, err := s.header(); err != nil {
+		return nil, err
+	}
+	return s.whole()
+}
+
 // skip moves past the batch whose header was just read.
 func (s *scanner) skip() {
 	s.pos, s.next = s.pos+Position(s.current.Size()), s.current.NextOffset()

@@ -58,8 +58,8 @@ func (r *reading) step(buf []byte) (read int, err error) {
 		err = r.checkIndexes(fsys)
 		r.done = err == nil
 	}
-	if err != nil && !isShortage(err) && !isDamage(err) { // A bad sector is no reason to stop the other logs.
-		err = damagef("%v", err)
+	if !isDamage(err) {
+		err = confine(err)
 	}
 	return read, err
 }

@@ -195,7 +195,7 @@ func (c *scrubber) stepped(l *Log, r *reading, err error) {
 	}
 	c.queue = slices.DeleteFunc(c.queue, func(other *Log) bool { return other == l }) // Until the next plan.
 	if state.reading = nil; !isShortage(err) {
-		l.noteBlemish(err)
+		c.noteBlemish(l, err)
 	}
 }
 

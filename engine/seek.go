@@ -37,10 +37,10 @@ func (l *Log) Seek(c *Cursor, offset Offset, done func()) {
 		return
 	}
 	s := l.segmentsFrom(offset)[0]
-	search := l.newSearch(s, func(e index.Entry) bool { return e.Base <= offset })
+	k := l.newSeek(s, func(e index.Entry) bool { return e.Base <= offset })
 	var ahead []index.Entry
-	l.runSearch(s, search, func() (err error) {
-		ahead, err = search.batchesFrom(offset)
+	k.run(func() (err error) {
+		ahead, err = k.search.batchesFrom(offset)
 		return err
 	}, func(err error) {
 		c.seg, c.ahead = s, ahead
@@ -68,11 +68,11 @@ func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, er
 		return
 	}
 	s := candidates[i]
-	search := l.newSearch(s, func(e index.Entry) bool { return e.Base < below && (e.Earlier < timestamp || e.Base <= from) })
+	k := l.newSeek(s, func(e index.Entry) bool { return e.Base < below && (e.Earlier < timestamp || e.Base <= from) })
 	next, truncations := s.next, l.truncations
 	var match *Match
-	l.runSearch(s, search, func() (err error) {
-		match, err = search.firstAtTime(timestamp, from, below)
+	k.run(func() (err error) {
+		match, err = k.search.firstAtTime(timestamp, from, below)
 		return err
 	}, func(err error) {
 		if err != nil || match != nil && l.truncations == truncations {
@@ -90,51 +90,63 @@ func (l *Log) SeekTime(timestamp int64, from, below Offset, done func(*Match, er
 // indexed batch for which before holds.
 func (l *Log) newSearch(s *segment, before func(index.Entry) bool) *segmentSearch {
 	search := &segmentSearch{
-		dir: l.store.dir, stem: s.stem(l.dir), start: s.scanner(l.dir),
+		dir: l.store.dir, stem: s.stem(l.dir), start: s.writtenScanner(l.dir),
 		saved: s.saved, before: before, maxInflated: l.store.cfg.MaxInflatedBytes,
 	}
 	_, _, search.blemished = l.blemishIn(s)
-	if s.file != nil {
-		search.start.size = s.file.written
-	}
 	if n := sort.Search(len(s.unsaved), func(i int) bool { return !before(s.unsaved[i]) }); n > 0 {
 		search.indexed, search.number = []index.Entry{s.unsaved[n-1]}, s.saved+n-1
 	}
 	return search
 }
 
-// runSearch runs work as a job, with the segment's file open.
-func (l *Log) runSearch(s *segment, search *segmentSearch, work func() error, done func(error)) {
-	store, held := l.store, s.file
-	if held != nil {
-		held.hold()
-		search.file = held.file
-	}
-	var err error
-	if held == nil && !store.files.reserveForReader() {
+// A seek is the loop's half of a search: it lends the job the segment's file, or caches the one that the job opens.
+type seek struct {
+	log    *Log
+	seg    *segment
+	search *segmentSearch
+	held   *segmentFile // Nil if the segment was not open.
+	err    error
+	done   func(error)
+}
+
+func (l *Log) newSeek(s *segment, before func(index.Entry) bool) *seek {
+	return &seek{log: l, seg: s, search: l.newSearch(s, before), held: s.file}
+}
+
+// run does work in a job, with the segment's file open.
+func (k *seek) run(work func() error, done func(error)) {
+	if store := k.log.store; k.held != nil {
+		k.held.hold()
+		k.search.file = k.held.file
+	} else if !store.files.reserveForReader() {
 		store.background(netio.Lookup, func() {}, func() { done(ErrBusy) })
 		return
 	}
-	l.background(netio.Lookup, func() {
-		if err = search.open(); err == nil {
-			err = work()
+	k.done = done
+	k.log.background(netio.Lookup, func() {
+		if k.err = k.search.open(); k.err == nil {
+			k.err = work()
 		}
-	}, func() {
-		gone := l.deleted || !l.holds(s)
-		switch {
-		case held != nil:
-			defer held.release(store.loop)
-		case gone || err != nil:
-			store.files.close(search.file)
-		default:
-			store.files.add(l, s, search.file)
-		}
-		if _, _, blemished := l.blemishIn(s); blemished && !gone && err != nil && !isShortage(err) {
-			done(errBlemished) // The log may be the only good copy of all else, so it stays online.
-			return
-		}
-		done(l.searchOutcome(err, gone))
-	})
+	}, k.searched)
+}
+
+func (k *seek) searched() {
+	l := k.log
+	gone := l.deleted || !l.holds(k.seg)
+	switch {
+	case k.held != nil:
+		defer k.held.release(l.store.loop)
+	case gone || k.err != nil:
+		l.store.files.close(k.search.file)
+	default:
+		l.store.files.add(l, k.seg, k.search.file)
+	}
+	if _, _, blemished := l.blemishIn(k.seg); blemished && !gone && k.err != nil && !isShortage(k.err) {
+		k.done(errBlemished) // The log may be the only good copy of all else, so it stays online.
+		return
+	}
+	k.done(l.searchOutcome(k.err, gone))
 }
 
 func (l *Log) searchOutcome(err error, segmentGone bool) error {
@@ -144,7 +156,7 @@ func (l *Log) searchOutcome(err error, segmentGone bool) error {
 	case isShortage(err):
 		return ErrBusy
 	}
-	l.MarkDamaged(err) // A bad sector in old data is no reason to stop the other logs.
+	l.MarkDamaged(err) // See confine.
 	l.changed()
 	return l.Err()
 }

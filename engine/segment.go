@@ -98,6 +98,15 @@ func (s *segment) scanner(dir string) scanner {
 	return scanner{path: s.stem(dir) + segmentSuffix, size: s.size, next: s.base, limit: s.next, gaps: s.gaps}
 }
 
+// writtenScanner stops before the batches that are still only in the tail.
+func (s *segment) writtenScanner(dir string) scanner {
+	scan := s.scanner(dir)
+	if s.file != nil {
+		scan.size = s.file.written
+	}
+	return scan
+}
+
 // checkSize reports a segment's file that is too short as damage.
 func checkSize(f netio.File, path string, want Position) error {
 	size, err := f.Size()

@@ -151,7 +151,7 @@ func (x *txnTrial) followEnd() {
 		x.quiet(l)
 		x.batches = append(x.batches.upTo(l.Start()), x.read(l, &Cursor{}, l.Start())...)
 		x.do(func() { x.must(l.AdoptProducers(x.batches.state(l.End()))) })
-		x.until(l, "the checkpoint", l.Recorded)
+		x.until(l, "the checkpoint", l.Checkpointed)
 	}
 	x.unsettled = false
 	x.checkState(l, x.batches)

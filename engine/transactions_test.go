@@ -194,7 +194,7 @@ func TestProducersAreAsOfTheOffsetAsked(t *testing.T) {
 		r.truncated(follower)
 		r.write(follower, batches[end-1])
 		r.do(func() { r.must(follower.AdoptProducers(leader.Producers(end))) })
-		r.until(follower, "the checkpoint", follower.Recorded)
+		r.until(follower, "the checkpoint", follower.Checkpointed)
 
 		follower = r.powerCycle()
 		want, got := batches.upTo(end).producers(), follower.ProducerStates()

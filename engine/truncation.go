@@ -68,7 +68,7 @@ func (l *Log) beginTruncation(end Offset, restart bool) {
 func (t *truncation) advance() {
 	switch l := t.log; {
 	case t.stage == surveying || t.stage == abandoned:
-	case t.stage == recording && l.Recorded():
+	case t.stage == recording && l.Checkpointed():
 		t.finish()
 	case l.Err() != nil || t.stage == settling && l.store.closing():
 		t.stage = abandoned
@@ -110,7 +110,7 @@ func (t *truncation) apply(s *survey) {
 	if r := s.remnant; r != nil { // Only now, since a checkpoint may have saved more meanwhile.
 		r.aborts = l.segments[s.whole].aborts.cut(r.next, s.droppedAborts)
 	}
-	l.cutSegments(s.whole, s.remnant, t.restart)
+	l.removal.drop(l.cutSegments(s.whole, s.remnant, t.restart))
 	l.followEnd()
 	l.producers.truncate(l.end, s.orphans)
 	l.producers.reopen(&s.reopening, l.store.nowMillis())
@@ -120,7 +120,7 @@ func (t *truncation) apply(s *survey) {
 	l.writer.moveTo(l.end)
 	l.tail.moveTo(l.end)
 	l.preparer.leftover, l.preparer.refusal = nil, nil
-	l.compaction.limit, l.compaction.settled = min(l.compaction.limit, stable), min(l.compaction.settled, l.end)
+	l.compaction.lower(stable, l.end)
 	l.truncations++
 	l.edition++
 	t.stage = recording
@@ -129,8 +129,8 @@ func (t *truncation) apply(s *survey) {
 
 // cutSegments keeps the first segments whole, and a remnant of the next if there is one.
 // A remnant is a segment of its own, so whatever still refers to the old one is seen to be stale.
-func (l *Log) cutSegments(whole int, remnant *segment, restart bool) {
-	dropped := slices.Clone(l.segments[whole:])
+func (l *ledger) cutSegments(whole int, remnant *segment, restart bool) (dropped []*segment) {
+	dropped = slices.Clone(l.segments[whole:])
 	l.segments = slices.Delete(l.segments, whole, len(l.segments))
 	if remnant != nil {
 		remnant.lent, dropped[0].remnant = dropped[0].lent, remnant
@@ -139,7 +139,7 @@ func (l *Log) cutSegments(whole int, remnant *segment, restart bool) {
 	if restart || len(l.segmentsFrom(l.start)) == 0 {
 		dropped, l.segments = append(dropped, l.segments...), nil
 	}
-	l.removal.dropped = append(l.removal.dropped, dropped...)
+	return dropped
 }
 
 // followEnd brings the rest of the ledger down to the end of its segments.
@@ -155,7 +155,8 @@ func (l *ledger) followEnd() {
 // freeSurplus gives back the space past a remnant, once a checkpoint lists it. What a Range has
 // held stays until the next start: the kernel may read it long after the send, and
 // shortening a file zeroes the rest of its last page.
-func (l *Log) freeSurplus(s *segment) {
+func (r *removal) freeSurplus(s *segment) {
+	l := r.log
 	fsys, path, keep := l.store.dir.fs, s.stem(l.dir)+segmentSuffix, s.size
 	if s.lent > s.size {
 		keep = math.MaxInt64

@@ -66,10 +66,8 @@ func (v *survey) run() error {
 	if err := v.removeLeftover(); err != nil {
 		return err
 	}
-	if err := v.findCut(); isShortage(err) {
-		return err
-	} else if err != nil { // A bad sector in old data is no reason to stop the other logs.
-		return damagef("%v", err)
+	if err := v.findCut(); err != nil {
+		return confine(err)
 	}
 	if err := v.findTransactions(); err != nil {
 		return err

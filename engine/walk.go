@@ -36,10 +36,7 @@ func (w *walk) step(visit func(batch.Batch) bool) (read int, err error) {
 	err = withFile(w.fs, scan.path, 0, func(f netio.File) error {
 		scan.file, scan.buf, scan.bufPos = f, scan.buf[:0], 0
 		for ; scan.pos < min(scan.size, from+walkStep) && !w.tired(); scan.skip() {
-			if _, err := scan.header(); err != nil {
-				return err
-			}
-			b, err := scan.whole()
+			b, err := scan.checked()
 			if err != nil {
 				return err
 			}
@@ -58,10 +55,8 @@ func (w *walk) endStep(err error) error {
 	switch scan := &w.scan; {
 	case errors.Is(err, errEnough):
 		w.segments = nil
-	case isShortage(err):
-		return err
-	case err != nil: // A bad sector in old data is no reason to stop the other logs.
-		return damagef("%v", err)
+	case err != nil:
+		return confine(err)
 	case scan.pos < scan.size:
 	case scan.next != scan.limit:
 		return scan.damage("batch out of sequence")

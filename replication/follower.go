@@ -214,7 +214,7 @@ func (f *follower) tellLeader() {
 		log.Trim(start)
 	}
 	now := report{log.DurableEnd(), log.RecordedStart(), log.Compacted(), f.told.primedAt, log.Full()}
-	if f.primedAt == unprimed || log.Recorded() {
+	if f.primedAt == unprimed || log.Checkpointed() {
 		now.primedAt = f.primedAt
 	}
 	if now == f.told {

@@ -130,7 +130,7 @@ func (r *Replica) stateOfNewLog() State {
 		return Present
 	case r.log.Err() != nil && !r.self.Lost:
 		return Lost
-	case r.log.Err() == nil && r.log.Recorded() && (r.log.End() == 0 || r.assignment.Leader == r.self.Node):
+	case r.log.Err() == nil && r.log.Checkpointed() && (r.log.End() == 0 || r.assignment.Leader == r.self.Node):
 		return Present
 	}
 	return 0

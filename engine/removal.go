@@ -8,6 +8,15 @@ import (
 	"millrace/netio"
 )
 
+// removal is what a log has given up, on its way off the disk. Files go only
+// once a checkpoint no longer lists them.
+type removal struct {
+	log     *Log
+	dropped []*segment // Since the last checkpoint began.
+	done    func()     // From Delete, until the job starts.
+	users   int        // The jobs in flight that use the names of the log's files.
+}
+
 // Delete takes the log out of service and removes its files. done runs once they
 // are durably gone. If the disk refuses, it never runs, and the next start finishes the job.
 // Once done has run, Create may use the same id.
@@ -17,14 +26,14 @@ func (l *Log) Delete(done func()) {
 	l.store.checkpointer.request(l)
 }
 
-// removeIfReady removes the files once a checkpoint says that the log is deleted,
+// finishIfReady removes the files once a checkpoint says that the log is deleted,
 // so that replay passes its journal entries by, and its last IO has ended.
-func (l *Log) removeIfReady() {
-	done := l.removal.done
-	if done == nil || !l.recorded.deleted || !l.still() || l.jobs > 0 {
+func (r *removal) finishIfReady() {
+	l, done := r.log, r.done
+	if done == nil || !l.recorded.deleted || !l.still() || r.users > 0 {
 		return
 	}
-	l.removal.done = nil
+	r.done = nil
 	store := l.store
 	store.commits.forget(&l.writer)
 	for _, s := range l.segments {
@@ -33,7 +42,7 @@ func (l *Log) removeIfReady() {
 	var err error
 	store.background(netio.Reclaim, func() { err = removeLogDir(store.dir.fs, l.dir) }, func() {
 		if isShortage(err) && !store.closing() {
-			l.removal.done = done
+			r.done = done
 			store.checkpointer.request(l) // Its end, or its retry, is the time to try again.
 			return
 		}
@@ -51,4 +60,31 @@ func removeLogDir(fsys netio.FS, dir string) error {
 		return err
 	}
 	return fsys.SyncDir(filepath.Dir(dir))
+}
+
+func (r *removal) drop(segments []*segment) { r.dropped = append(r.dropped, segments...) }
+
+// removeSegments deletes segments that a checkpoint has synced and left out.
+// Recovery deletes any that a crash or a shortage leaves behind.
+func (r *removal) removeSegments(segments []*segment) {
+	l := r.log
+	var stems []string
+	for _, s := range segments {
+		if l.store.files.drop(s); s.remnant != nil {
+			r.freeSurplus(s.remnant)
+		} else {
+			stems = append(stems, s.stem(l.dir))
+		}
+	}
+	var err error
+	fsys := l.store.dir.fs
+	l.background(netio.Reclaim, func() {
+		for _, stem := range stems {
+			err = errors.Join(err, netio.RemoveFile(fsys, stem+segmentSuffix), removeIndexes(fsys, stem))
+		}
+	}, func() {
+		if err != nil {
+			l.absorb("deleting a segment", err)
+		}
+	})
 }
