@@ -34,7 +34,7 @@
 //
 // A null key reaches functions as the zero value, stays null until [Rekey], and makes a bad record at a step
 // that keeps state. A null value deletes its key from a table. In a stream it is decoded from nil, and stays
-// null until a step replaces it.
+// null until a step replaces it. [Nullable] tells nulls from values, and makes new ones.
 //
 // # Bad records
 //

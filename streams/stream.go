@@ -47,7 +47,9 @@ func (f flow) meet(call string, other flow) flow {
 
 // newStream returns a stream that a step feeds through node.open.
 func newStream[K, V any](f flow, key Codec[K], value Codec[V]) Stream[K, V] {
-	return Stream[K, V]{flow: f, node: newNode[K, V](), key: key, value: value}
+	n := newNode[K, V]()
+	n.markNulls(value)
+	return Stream[K, V]{flow: f, node: n, key: key, value: value}
 }
 
 // read adds a step that reads s. build is called once for each task.
@@ -61,7 +63,7 @@ func (s Stream[K, V]) read(build func(*wiring) handler[K, V]) {
 	}
 }
 
-// Map replaces each record's value.
+// Map replaces each record's value. With a [Nullable] codec, nil makes it null.
 func Map[K, V, W any](s Stream[K, V], codec Codec[W], f func(K, V) (W, error)) Stream[K, W] {
 	s.owner().need("Map", codec != nil && f != nil)
 	out := newStream(s.flow, s.key, codec)
