@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: package.sh [amd64] [arm64]
 # Writes a static binary and a .deb for each architecture, and their checksums, to
-# $DIST (dist). $VERSION overrides the version that git gives.
+# $DIST (dist). $VERSION overrides the version that git gives. $MAINTAINER, as
+# "NAME <ADDRESS>", is whoever answers for the packages.
 set -euo pipefail
 umask 022
 export LC_ALL=C TZ=UTC
@@ -50,7 +51,22 @@ linked_licences() {
 # fill FILE prints FILE with its @NAMES@ replaced.
 fill() {
 	sed -e "s/@VERSION@/$version/" -e "s/@ARCH@/${arch-}/" -e "s/@SIZE@/${size-}/" \
-		-e "s/@DATE@/$(date -R -d "@$SOURCE_DATE_EPOCH")/" "$1"
+		-e "s/@DATE@/$(date -R -d "@$SOURCE_DATE_EPOCH")/" \
+		-e "s/@MAINTAINER@/$(sed 's|[\\/&]|\\&|g' <<<"$maintainer")/" "$1"
+}
+
+# stage_manual puts the pages side by side. A link to what the package lacks becomes a path in the source.
+stage_manual() {
+	local file doc=usr/share/doc/millrace
+	sed 's|](docs/|](|g' BENCHMARKS.md | put $doc/BENCHMARKS.md
+	for file in docs/*.md; do
+		sed -E -e 's|]\(\.\./BENCHMARKS|](BENCHMARKS|g' \
+			-e 's|\[([^]]*)]\(\.\./deploy/(monitoring[^)]*)\)|\1 (`/usr/share/millrace/\2`)|g' \
+			-e 's|\[([^]]*)]\(\.\./([^)#]*)[^)]*\)|\1 (`\2` in the source)|g' "$file" | put "$doc/${file#docs/}"
+	done
+	for file in docs/*.png docs/bench/*; do
+		put "$doc/${file#docs/}" <"$file"
+	done
 }
 
 # stage_common gathers the files that every architecture shares.
@@ -67,9 +83,7 @@ stage_common() {
 	for file in deploy/monitoring/*; do
 		[[ $file == *[._-]test.* || $file == *.go ]] || put "usr/share/millrace/monitoring/${file##*/}" <"$file"
 	done
-	for file in docs/*.md; do
-		put "usr/share/doc/millrace/${file##*/}" <"$file"
-	done
+	stage_manual
 	put usr/share/doc/millrace/copyright <deploy/debian/copyright
 	linked_licences | put usr/share/doc/millrace/third-party-notices
 	fill deploy/debian/changelog | gzip -9n | put usr/share/doc/millrace/changelog.gz
@@ -96,6 +110,8 @@ for name; do
 done
 version=${VERSION:-$(version_from_git)} || fail "git cannot tell the version; give one, as in VERSION=1.0.0"
 [[ $version =~ ^[0-9][0-9A-Za-z.+~]*$ ]] || fail "\"$version\" is no version; start with a digit, and use only letters, digits and . + ~"
+maintainer=${MAINTAINER:-Local build <root@localhost>}
+[[ $maintainer =~ ^[^\<\>[:cntrl:]]+\ \<[^\<\>[:space:]]+@[^\<\>[:space:]]+\>$ ]] || fail "MAINTAINER is \"$maintainer\"; give NAME <ADDRESS>"
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 export SOURCE_DATE_EPOCH
 

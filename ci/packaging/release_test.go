@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -15,7 +16,10 @@ import (
 	"millrace/ci/node"
 )
 
-const oldVersion, newVersion = "1.0.0", "1.0.1"
+const (
+	oldVersion, newVersion = "1.0.0", "1.0.1"
+	maintainer             = "R&D/Tests <root@localhost>"
+)
 
 // dist holds both versions, once a test has asked for them.
 var dist string
@@ -33,7 +37,7 @@ func TestMain(m *testing.M) {
 var buildReleases = sync.OnceValue(func() error {
 	for _, version := range []string{oldVersion, newVersion} {
 		cmd := exec.Command(node.Root+"/deploy/package.sh", runtime.GOARCH)
-		cmd.Env = append(os.Environ(), "DIST="+dist, "VERSION="+version)
+		cmd.Env = append(os.Environ(), "DIST="+dist, "VERSION="+version, "MAINTAINER="+maintainer)
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 		}
@@ -65,5 +69,28 @@ func TestReleaseIsStaticStampedAndSummed(t *testing.T) {
 	got := node.Run(t, "env", "--chdir", dist, "LC_ALL=C", "sha256sum", "--check", "SHA256SUMS")
 	if want := debName(newVersion) + ": OK\n" + binaryName(newVersion) + ": OK\n"; got != want {
 		t.Errorf("the checksums give %q, want %q", got, want)
+	}
+}
+
+func TestPackageNamesItsMaintainerAndItsLinksLeadToFiles(t *testing.T) {
+	t.Parallel()
+	deb, root := filepath.Join(releases(t), debName(newVersion)), t.TempDir()
+	if got := node.Run(t, "dpkg-deb", "--field", deb, "Maintainer"); got != maintainer+"\n" {
+		t.Errorf("the maintainer is %q", got)
+	}
+	node.Run(t, "dpkg-deb", "--extract", deb, root)
+	pages, err := filepath.Glob(root + "/usr/share/doc/millrace/*.md")
+	if len(pages) == 0 {
+		t.Fatal("there are no pages:", err)
+	}
+	localLink := regexp.MustCompile(`]\(([\w./-]+)[#)]`)
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		node.Check(t, err)
+		for _, link := range localLink.FindAllStringSubmatch(string(text), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s links to %s, which the package lacks", filepath.Base(page), link[1])
+			}
+		}
 	}
 }
