@@ -56,6 +56,7 @@ func TestBadFlagsAreRefusedBeforeConnecting(t *testing.T) {
 		"--rate=-1":                            "rate",
 		"--record-size=8":                      "record size",
 		"--batch-bytes=lots":                   "want a size",
+		"--topic-config=retention.ms=6M":       "6M",
 		"--topic-config=retention":             "KEY=VALUE",
 		"--duration=0":                         "needs a duration",
 		"--in-flight=2":                        "idempotent",

@@ -7,6 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
+
+	"millrace/coordinator/settings"
 )
 
 func (o *options) declare(f *pflag.FlagSet) {
@@ -88,6 +90,10 @@ func (s *settingsFlag) Set(text string) error {
 	key, value, ok := strings.Cut(text, "=")
 	if !ok || key == "" {
 		return errors.New("want KEY=VALUE")
+	}
+	value, err := settings.Normalize(key, value)
+	if err != nil {
+		return err
 	}
 	if *s == nil {
 		*s = make(settingsFlag)
