@@ -2,6 +2,7 @@ package streams_test
 
 import (
 	"testing"
+	"time"
 
 	"millrace/streams"
 )
@@ -39,4 +40,18 @@ func TestNullableReadsTombstonesButKeepsNoneAsState(t *testing.T) {
 	if dead := r.records("dead"); len(dead) != 1 || dead[0].Value != nil {
 		t.Errorf("the dead letters are %v, want the null", dead)
 	}
+}
+
+func TestJoinsTellNullsFromEmptyValuesAndMakeThem(t *testing.T) {
+	text := streams.Nullable(streams.String())
+	r := newRig(t, "", func(app *streams.App) {
+		left := streams.From(app, "left", streams.String(), text)
+		streams.Join(left, textFrom(app, "right"), "pairs", streams.Within(time.Second), text, func(_ string, l *string, _ string) (*string, error) {
+			return l, nil
+		}).To("out")
+	})
+	r.inTurn("left a=~", "left b=")
+	r.Restart()
+	r.inTurn("right a=1", "right b=2")
+	r.want("out", "a=~", "b=")
 }
