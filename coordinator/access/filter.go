@@ -36,10 +36,9 @@ func (f Filter) Check() error {
 // Select returns the rules that f selects, those of one pattern together, and how
 // many rules it had to read. A filter with a name reads only the rules on that name.
 func (p *Policy) Select(f Filter) (rules []Rule, read int) {
-	hosts := parseHosts(orEmpty(f.Host))
 	visit := func(r *compiled) {
 		read++
-		if f.selects(r.Rule) && (f.Host == nil || *f.Host == r.Host || hosts.IsValid() && hosts == r.hosts) {
+		if f.selects(r.Rule) {
 			rules = append(rules, r.Rule)
 		}
 	}
@@ -61,10 +60,11 @@ func (p *Policy) Select(f Filter) (rules []Rule, read int) {
 	return rules, read
 }
 
-// selects compares all but the resource and the host.
+// selects compares all but the resource. A host is compared as text, since a filter that
+// gives every field must select one rule at most.
 func (f Filter) selects(r Rule) bool {
 	return (f.Pattern == kmsg.ACLResourcePatternTypeAny || f.Pattern == kmsg.ACLResourcePatternTypeMatch || f.Pattern == r.Pattern) &&
-		(f.Principal == nil || *f.Principal == r.Principal) &&
+		(f.Principal == nil || *f.Principal == r.Principal) && (f.Host == nil || *f.Host == r.Host) &&
 		(f.Operation == kmsg.ACLOperationAny || f.Operation == r.Operation) &&
 		(f.Permission == kmsg.ACLPermissionTypeAny || f.Permission == r.Permission)
 }

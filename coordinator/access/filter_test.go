@@ -59,11 +59,14 @@ func TestFilterWithANameReadsOnlyTheRulesOnIt(t *testing.T) {
 	}
 }
 
-func TestFilterFindsAnAddressInAnySpelling(t *testing.T) {
-	r, f := sampleRule, everything
-	r.Host, f.Host = "0:0:0:0:0:0:0:1", new("::1")
-	if got, _ := NewPolicy(Enforce, nil, []Rule{r, sampleRule}).Select(f); !slices.Equal(got, []Rule{r}) {
-		t.Errorf("got %q", got)
+// A tool replaces a rule by adding the new one, and then deleting the old one by all its fields.
+func TestFilterTellsTheSpellingsOfAHostApart(t *testing.T) {
+	for old, next := range map[string]string{"0:0:0:0:0:0:0:1": "::1", "10.0.0.5": "10.0.0.5/32", "10.0.0.1/8": "10.0.0.0/8"} {
+		replaced, kept, f := sampleRule, sampleRule, everything
+		replaced.Host, kept.Host, f.Host = old, next, &old
+		if got, _ := NewPolicy(Enforce, nil, []Rule{replaced, kept}).Select(f); !slices.Equal(got, []Rule{replaced}) {
+			t.Errorf("%s selects %q", old, got)
+		}
 	}
 }
 
