@@ -13,7 +13,7 @@ var errNoACLs = metadata.Errorf(kerr.SecurityDisabled, "this cluster has no acce
 
 // forbidACLs is the refusal, if there is one, of a request that reads or writes ACLs.
 func (c *call) forbidACLs(op kmsg.ACLOperation) *metadata.Error {
-	if c.image().Policy().Mode() == access.Off {
+	if !c.guarded() {
 		return errNoACLs
 	}
 	return c.forbid(op, access.Cluster)
@@ -30,7 +30,7 @@ func handleDescribeACLs(c *call, req *kmsg.DescribeACLsRequest) {
 		refusal = metadata.Errorf(kerr.InvalidRequest, "%v", err)
 	}
 	if resp.ErrorCode, resp.ErrorMessage = refusal.Wire(); refusal == nil {
-		rules, _ := c.image().Policy().Select(filter)
+		rules, _ := c.policy.Select(filter)
 		resp.Resources = rulesByPattern(rules)
 	}
 	c.respond(resp)
