@@ -179,3 +179,16 @@ func TestAdminRepeatedResourcesAreBounded(t *testing.T) {
 	}
 	a.wantCode("past the bound", got[101].ErrorCode, kerr.InvalidRequest)
 }
+
+func TestAdminGroupsWithoutSettingsAreBounded(t *testing.T) {
+	a := dialAdmin(t, startNode(t, nil))
+	groups := make([]settingsOwner, 1002)
+	for i := range groups {
+		groups[i] = settingsOwner{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: fmt.Sprint("g", i)}
+	}
+	a.wantCode("set", a.alter(groups[1001], setTo("consumer.assignment.interval.ms", "0")), nil)
+	got := a.describe(groups...)
+	a.wantCode("at the bound", got[999].ErrorCode, nil)
+	a.wantCode("past it", got[1000].ErrorCode, kerr.InvalidRequest)
+	a.wantCode("a group with settings", got[1001].ErrorCode, nil)
+}

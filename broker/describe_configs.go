@@ -10,27 +10,52 @@ import (
 	"millrace/coordinator/settings"
 )
 
-// maxRepeatedResources keeps an answer in proportion to what exists. A repeat can
-// be honest: each may ask for other settings.
-const maxRepeatedResources = 100
+// These keep an answer in proportion to what exists. A repeat can be honest, since each may
+// ask for other settings, and any name is that of a group with the default ones.
+const (
+	maxRepeatedResources = 100
+	maxUnsetGroups       = 1000
+)
 
-var errRepeatedResources = metadata.Errorf(kerr.InvalidRequest, "too many repeated resources")
+var (
+	errRepeatedResources = metadata.Errorf(kerr.InvalidRequest, "too many repeated resources")
+	errUnsetGroups       = metadata.Errorf(kerr.InvalidRequest, "a request may name %d groups that have no settings of their own; split it", maxUnsetGroups)
+)
+
+// A resourceTally counts what one request has had described.
+type resourceTally struct {
+	seen                 map[controller.Resource]bool
+	repeats, unsetGroups int
+}
+
+// add returns a refusal if r is one too many.
+func (t *resourceTally) add(image *metadata.Image, r controller.Resource) *metadata.Error {
+	switch {
+	case t.seen[r]:
+		if t.repeats++; t.repeats > maxRepeatedResources {
+			return errRepeatedResources
+		}
+	case r.Kind == controller.GroupResource && len(image.GroupSettings(r.Name)) == 0:
+		if t.unsetGroups++; t.unsetGroups > maxUnsetGroups {
+			return errUnsetGroups
+		}
+	}
+	t.seen[r] = true
+	return nil
+}
 
 func handleDescribeConfigs(c *call, req *kmsg.DescribeConfigsRequest) {
 	image, resp := c.image(), kmsg.NewPtrDescribeConfigsResponse()
-	seen, repeats := map[controller.Resource]bool{}, 0
+	tally := resourceTally{seen: map[controller.Resource]bool{}}
 	for _, r := range req.Resources {
 		resource := settingsResource(r.ResourceType, r.ResourceName)
-		if seen[resource] {
-			repeats++
-		}
 		entries, err := []settings.Entry(nil), c.forbid(kmsg.ACLOperationDescribeConfigs, guardOf(resource))
-		if err == nil && seen[resource] && repeats > maxRepeatedResources {
-			err = errRepeatedResources
-		} else if err == nil {
+		if err == nil {
+			err = tally.add(image, resource) // Only now, or the count would tell of groups that are hidden.
+		}
+		if err == nil {
 			entries, err = c.node.controller.Describe(image, resource, r.ConfigNames)
 		}
-		seen[resource] = true
 
 		out := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
 		out.ErrorCode, out.ErrorMessage = err.Wire()

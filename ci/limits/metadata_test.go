@@ -30,6 +30,15 @@ var metadataRows = []row{
 			return ask[*kmsg.DescribeConfigsResponse](r, describeTopics(slices.Repeat([]string{witness}, 1+n)...)).Resources[n].ErrorCode
 		})
 	}},
+	{limit: "1,000 groups without settings", try: func(r *rig) {
+		r.edge(1000, kerr.InvalidRequest, func(n int) int16 {
+			req := describeTopics(each(0, n, named)...).(*kmsg.DescribeConfigsRequest)
+			for i := range req.Resources {
+				req.Resources[i].ResourceType = groupResource
+			}
+			return ask[*kmsg.DescribeConfigsResponse](r, req).Resources[n-1].ErrorCode
+		})
+	}},
 	{limit: "max.groups.with.settings", try: func(r *rig) {
 		r.fill(10_000, kerr.PolicyViolation, func(from, to int) int16 { return r.tuneGroups(each(from, to, named)...) })
 	}},
