@@ -86,23 +86,6 @@ func (q inquiry[C, A]) toPartition(c *call, k kind[C], id engine.LogID, then fun
 	}})
 }
 
-// toAll asks about every partition of the coordinators' topic, and gathers the answers in order.
-func (q inquiry[C, A]) toAll(c *call, k kind[C], then func([]A)) {
-	t := c.conn.shard.topics.byName[k.topic]
-	if t == nil {
-		then(nil)
-		return
-	}
-	answers, pending := make([]A, len(t.Partitions)), len(t.Partitions)
-	for i := range answers {
-		q.toPartition(c, k, engine.LogID{Topic: t.ID, Partition: int32(i)}, func(answer A) {
-			if answers[i], pending = answer, pending-1; pending == 0 {
-				then(answers)
-			}
-		})
-	}
-}
-
 // askGroup answers a member's call with its coordinator's response.
 func askGroup[R kmsg.Response](c *call, groupID string, q question[R]) {
 	if err := c.denyMember(groupID); err != nil {
