@@ -50,6 +50,7 @@ var scenarios = []scenario{
 	{"acls", playACLs},
 	{"credentials", playCredentials},
 	{"quotas", playQuotas},
+	{"edges", playEdges},
 	{"logins", playLogins},
 	{"decisions", playDecisions},
 	{"denied-admin", playDeniedAdmin},

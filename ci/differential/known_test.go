@@ -65,6 +65,13 @@ const (
 	oddCode            trait = "a code that has no meaning there"
 	lostSight          trait = "a topic that the member may no longer describe"
 
+	oddCredential   trait = "a credential that no password has made"
+	userConnections trait = "a connection rate for a user or a client id"
+	looseAddress    trait = "an address that only a resolver can read"
+	longAddress     trait = "an address that is not in its shortest form"
+	unsafeSetting   trait = "a setting that could lose records or stall a copy"
+	lackingKind     trait = "a logger or client metrics"
+
 	dropsMinInSync trait = "no min.insync.replicas for the cluster"
 	listEdit       trait = "an append or a subtraction"
 	emptyAppend    trait = "nothing to append"

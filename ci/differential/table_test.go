@@ -299,6 +299,21 @@ var knownDifferences = []knownDifference{
 		},
 	},
 	{
+		what: "The settings of a logger or of client metrics get `INVALID_REQUEST`.",
+		why:  "There are none.",
+		matches: []*match{
+			{request: kmsg.DescribeConfigs, with: lackingKind, field: "Resources[*].ErrorCode", kafka: accepted, millrace: "INVALID_REQUEST"},
+			{request: kmsg.IncrementalAlterConfigs, with: lackingKind, field: "Resources[*].ErrorCode", kafka: accepted, millrace: "INVALID_REQUEST"},
+		},
+	},
+	{
+		what: "These are refused: `unclean.leader.election.enable` for one broker, a `cleanup.policy` other than `compact` for an internal topic, and a throttled rate of 0.",
+		why:  "Nodes must agree on elections, retention would delete offsets and transactions, and a copy would never end.",
+		matches: []*match{
+			{request: kmsg.IncrementalAlterConfigs, with: unsafeSetting, field: "Resources[*].ErrorCode", kafka: accepted, millrace: "INVALID_(CONFIG|REQUEST)"},
+		},
+	},
+	{
 		what: "Heartbeats, sessions, elections, a follower's lag and the check of leaders' balance have smaller defaults, and the rack-aware replica selector is on.",
 		why:  "A failover takes seconds at most, and a consumer that names its rack wants to read there.",
 		matches: []*match{
@@ -342,6 +357,7 @@ var knownDifferences = []knownDifference{
 		why:  "Kafka stores one when it is formatted, and refuses to remove it.",
 		matches: []*match{
 			{request: kmsg.AlterConfigs, with: dropsMinInSync, field: "Resources[BROKER].ErrorCode", kafka: "INVALID_CONFIG", millrace: accepted, parts: true},
+			{request: kmsg.IncrementalAlterConfigs, with: dropsMinInSync, field: "Resources[BROKER].ErrorCode", kafka: "INVALID_CONFIG", millrace: accepted},
 		},
 	},
 	{
@@ -410,6 +426,11 @@ var knownDifferences = []knownDifference{
 		matches: []*match{{request: kmsg.SASLAuthenticate, with: shortProof, field: "answer", kafka: closed, millrace: "{ErrorCode:" + loginFailed + " *"}},
 	},
 	{
+		what:    "A credential with an empty salt, or a salted password of the wrong length, gets `UNACCEPTABLE_CREDENTIAL`.",
+		why:     "It is a client's mistake. Kafka stores it, in place of the one that worked.",
+		matches: []*match{{request: kmsg.AlterUserSCRAMCredentials, with: oddCredential, field: "Results[*].ErrorCode", kafka: accepted, millrace: "UNACCEPTABLE_CREDENTIAL"}},
+	},
+	{
 		what: "`acl.mode` and `super.users` are settings of the cluster, which can be read and changed.",
 		why:  "Rules can be turned on without a restart. Kafka has its authorizer and superusers in each node's file.",
 		matches: []*match{
@@ -437,6 +458,20 @@ var knownDifferences = []knownDifference{
 	},
 
 	// Quotas.
+	{
+		what:    "A user or a client id can have a `connection_creation_rate`.",
+		why:     "[Tenants](tenants.md) may share an address.",
+		matches: []*match{{request: kmsg.AlterClientQuotas, with: userConnections, field: "Entries[*].ErrorCode", kafka: "INVALID_REQUEST", millrace: accepted}},
+	},
+	{
+		what: "A quota's `ip` must be an address, not a host's name, and is described in its shortest form.",
+		why:  "Nothing is looked up, and an address has one quota however it is spelled.",
+		matches: []*match{
+			{request: kmsg.AlterClientQuotas, with: looseAddress, field: "Entries[*].ErrorCode", kafka: accepted, millrace: "INVALID_REQUEST"},
+			{request: kmsg.DescribeClientQuotas, with: longAddress, field: `Entries[{{Type:"ip" Name:"0:0:0:0:0:0:0:1"}}]`, kafka: anything, millrace: absent},
+			{request: kmsg.DescribeClientQuotas, with: longAddress, field: `Entries[{{Type:"ip" Name:"::1"}}]`, kafka: absent, millrace: anything},
+		},
+	},
 	{
 		what: "A quota's entity that has a type twice, such as two users, gets `INVALID_REQUEST`.",
 		why:  "Kafka drops all but the last, and answers for an entity that was not asked for.",
