@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -61,7 +60,8 @@ func fault(err *kerr.Error, message string) *Fault { return &Fault{err, message,
 // A Checker checks and reads batches, reusing its codecs and memory. The zero
 // value is ready. One goroutine at a time may use it.
 type Checker struct {
-	codecs codecs
+	codecs       codecs
+	recompressed Batch
 }
 
 // Quick checks a produce request's records for one partition, if that is little
@@ -87,8 +87,8 @@ func (c *Checker) Quick(b Batch, r *Rules) (done bool, f *Fault) {
 	return true, checkRecords(b, records, r)
 }
 
-// Full is Quick without the bound on work. It returns b, or a new batch if the
-// rules name another codec.
+// Full is Quick without the bound on work. It returns b or, if the rules name
+// another codec, a batch that is valid until the next call.
 func (c *Checker) Full(b Batch, r *Rules) (out Batch, f *Fault) {
 	if f := checkEnvelope(b, r); f != nil {
 		return nil, f
@@ -106,7 +106,10 @@ func (c *Checker) Full(b Batch, r *Rules) (out Batch, f *Fault) {
 	if !r.recompresses(b) {
 		return b, nil
 	}
-	out = c.codecs.assemble(slices.Clone(b[:HeaderSize]), records, r.Codec, r.Level)
+	out = c.codecs.assemble(append(c.recompressed[:0], b[:HeaderSize]...), records, r.Codec, r.Level)
+	if cap(out) <= keptScratchBytes {
+		c.recompressed = out
+	}
 	if f := checkSize(out, r); f != nil {
 		return nil, f
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy"
 )
 
@@ -16,7 +17,7 @@ var xerialHeader = []byte("\x82SNAPPY\x00\x00\x00\x00\x01\x00\x00\x00\x01")
 
 const (
 	xerialMagicSize = 8
-	xerialBlockSize = 32 << 10
+	xerialBlockSize = 64 << 10 // Twice Java's, which compresses further at the same speed.
 )
 
 var errSnappy = errors.New("not standard snappy")
@@ -106,13 +107,14 @@ func littleEndian(b []byte, n int) (v int) {
 	return v
 }
 
-// deflateSnappy writes xerial's framing, as Kafka does.
+// deflateSnappy writes xerial's framing, as Kafka does. The snappy package's own
+// Encode is S2's thorough mode, which takes 1.7 times as long to save a tenth.
 func deflateSnappy(dst, src []byte) []byte {
 	dst = append(dst, xerialHeader...)
 	for chunk := range slices.Chunk(src, xerialBlockSize) {
 		dst = slices.Grow(dst, 4+snappy.MaxEncodedLen(len(chunk)))
-		block := snappy.Encode(dst[len(dst)+4:cap(dst)], chunk)
-		dst = append(binary.BigEndian.AppendUint32(dst, uint32(len(block))), block...)
+		block := s2.EncodeSnappy(dst[len(dst)+4:cap(dst)], chunk)
+		dst = binary.BigEndian.AppendUint32(dst, uint32(len(block)))[:len(dst)+4+len(block)]
 	}
 	return dst
 }
