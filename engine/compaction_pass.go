@@ -233,4 +233,4 @@ func (p *pass) skipBelow(start Offset) (skipped bool, useless *rewrite) {
 }
 
 // release frees the key map. It belongs in a job.
-func (p *pass) release() { p.memory.Put(p.keys.slots) }
+func (p *pass) release() { p.memory.Put(p.keys.entries) }

@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"strconv"
 	"testing"
 
 	"millrace/engine/batch"
+	"millrace/netio"
 )
 
 func TestKeyMapAgreesWithAMapUntilItIsFull(t *testing.T) {
@@ -15,19 +17,25 @@ func TestKeyMapAgreesWithAMapUntilItIsFull(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size := keyMapSize(1000, random.IntN(4000))
 		m, latest := newKeyMap(make([]byte, size), first, int64(seed)), map[string]Offset{}
+		stored := map[Offset]string{}
 		for offset := Offset(first); offset < first+1000; offset++ {
 			key := strconv.Itoa(random.IntN(200))
 			_, known := latest[key]
 			if fits := known || len(latest) < size/slotSize*3/4; m.put([]byte(key), offset) != fits {
 				t.Fatalf("seed %d: with %d keys in %d bytes, put should say %v", seed, len(latest), size, fits)
 			} else if fits {
-				latest[key] = offset
+				latest[key], stored[offset] = offset, key
+			}
+		}
+		for offset, key := range stored { // Small maps have no bits for the higher ones.
+			if m.hasLater([]byte(key), offset) != (latest[key] > offset) {
+				t.Fatalf("seed %d: key %s at %d, last at %d", seed, key, offset, latest[key])
 			}
 		}
 		for i := range 200 {
 			key := strconv.Itoa(i)
-			if offset, known := latest[key]; m.hasLater([]byte(key), offset-1) != known || m.hasLater([]byte(key), offset) {
-				t.Fatalf("seed %d: key %s, last at %d", seed, key, offset)
+			if _, known := latest[key]; m.hasLater([]byte(key), first-1) != known {
+				t.Fatalf("seed %d: key %s before the map, which has it: %v", seed, key, known)
 			}
 		}
 		if len(latest) == 0 {
@@ -70,4 +78,32 @@ func TestWhenCompactionIsDue(t *testing.T) {
 			t.Errorf("%s: %d segments, due %v", name, len(b.dirty), b.due)
 		}
 	}
+}
+
+// BenchmarkKeyMap maps a log in which every fourth key comes again, and asks about each record.
+func BenchmarkKeyMap(b *testing.B) {
+	const keys, records = 600_000, 750_000
+	var key [12]byte
+	keyAt := func(offset Offset) []byte {
+		if offset >= keys {
+			offset = (offset - keys) * 4
+		}
+		return binary.BigEndian.AppendUint64(key[:4], uint64(offset))
+	}
+	pool := netio.NewPool(0)
+	for b.Loop() {
+		m, superseded := newKeyMap(pool.Get(keyMapSize(records, math.MaxInt)), 0, 1), 0
+		for offset := range Offset(records) {
+			m.put(keyAt(offset), offset)
+		}
+		for offset := range Offset(records) {
+			if m.hasLater(keyAt(offset), offset) {
+				superseded++
+			}
+		}
+		if pool.Put(m.entries); superseded != records-keys {
+			b.Fatal(superseded, "records are superseded")
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*records), "ns/record")
 }

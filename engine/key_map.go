@@ -1,30 +1,48 @@
 package engine
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"math"
 	"math/bits"
+
+	"github.com/dchest/siphash"
 )
 
-// A slot is a key's digest, and one more than the distance of its latest offset from
-// the map's first. Zero there means that the slot is free.
+// An entry is a key's digest, and one more than the distance of its latest offset from
+// the map's first. Zero there means that the entry is free. A slot is the memory
+// for one entry, and a byte of the map's bits.
 const (
 	digestSize = 16
-	slotSize   = digestSize + 4
+	entrySize  = digestSize + 4
+	slotSize   = entrySize + 1
 )
 
 // A keyMap remembers the latest offset of as many keys as fit its memory, however
 // long they are. Two keys with one digest would cost a record, so the digest is a
-// cryptographic one, with a salt that no client knows.
+// cryptographic one, SipHash-128, keyed with a salt that no client knows.
+//
+// Nearly every visit to an entry misses the processor's caches, and that is most of what
+// compaction costs. So puts wait in a queue, to take their misses together, and a record
+// that was put is asked about by its offset alone.
 type keyMap struct {
-	slots []byte
-	first Offset
-	room  int    // For new keys.
-	input []byte // The salt, and then the key in hand.
+	entries []byte
+	// superseded has a bit for each offset from first on, as far as it reaches.
+	superseded []byte
+	first      Offset
+	salt       uint64
+	room       int // For new keys, of which all in the queue may be.
+
+	queue   [32]keyEntry
+	queued  int
+	fetched uint32 // Gives flush's early reads a use.
 }
 
-const saltSize = 8
+type keyEntry struct {
+	digest   keyDigest
+	distance uint32
+}
+
+type keyDigest struct{ low, high uint64 }
 
 // keyMapSize is the memory for a map of so many keys, or as much as a budget allows.
 func keyMapSize(keys int64, budget int) int {
@@ -33,47 +51,102 @@ func keyMapSize(keys int64, budget int) int {
 }
 
 // newKeyMap takes zeroed memory, for offsets from first on. It leaves a quarter of
-// the slots free, so that probes stay short.
+// the entries free, so that probes stay short.
 func newKeyMap(memory []byte, first Offset, salt int64) keyMap {
-	return keyMap{slots: memory, first: first, room: len(memory) / slotSize * 3 / 4, input: binary.BigEndian.AppendUint64(nil, uint64(salt))}
+	slots := len(memory) / slotSize
+	return keyMap{
+		entries: memory[:slots*entrySize], superseded: memory[slots*entrySize:],
+		first: first, salt: uint64(salt), room: slots * 3 / 4,
+	}
 }
 
 // put notes a key's offset, which is higher than any before. It reports false if the
 // map is full.
 func (m *keyMap) put(key []byte, offset Offset) bool {
-	slot, digest := m.find(key)
-	isNew := distance(slot) == 0
-	if isNew && m.room == 0 || offset-m.first >= math.MaxUint32 {
+	if offset-m.first >= math.MaxUint32 {
 		return false
 	}
-	if isNew {
-		m.room--
-		copy(slot, digest[:])
+	if m.queued == min(len(m.queue), m.room) {
+		m.flush()
 	}
-	binary.LittleEndian.PutUint32(slot[digestSize:], uint32(offset-m.first+1))
+	e := keyEntry{m.digest(key), uint32(offset - m.first + 1)}
+	if m.room == 0 {
+		return m.store(e)
+	}
+	m.queue[m.queued] = e
+	m.queued++
 	return true
 }
 
-// hasLater reports whether a key was put with an offset above the given one.
-func (m *keyMap) hasLater(key []byte, offset Offset) bool {
-	slot, _ := m.find(key)
-	return distance(slot) > 0 && m.first+Offset(distance(slot))-1 > offset
+// flush stores the queue. No branch waits on its first reads, so they overlap.
+func (m *keyMap) flush() {
+	queue := m.queue[:m.queued]
+	for _, e := range queue {
+		at := m.home(e.digest)
+		m.fetched += uint32(m.entries[at] + m.entries[min(at+cacheLine, len(m.entries)-1)])
+	}
+	for _, e := range queue {
+		m.store(e)
+	}
+	m.queued = 0
 }
 
-// find returns the key's slot, or the free one that it would get.
-func (m *keyMap) find(key []byte) (slot []byte, digest [digestSize]byte) {
-	m.input = append(m.input[:saltSize], key...)
-	sum := sha256.Sum256(m.input)
-	digest = [digestSize]byte(sum[:])
-	home, _ := bits.Mul64(binary.LittleEndian.Uint64(sum[digestSize:]), uint64(len(m.slots)/slotSize))
-	for at := int(home) * slotSize; ; at += slotSize {
-		if at == len(m.slots) {
+const cacheLine = 64
+
+// store reports whether there was room for e.
+func (m *keyMap) store(e keyEntry) bool {
+	entry := m.find(e.digest)
+	switch earlier := distance(entry); {
+	case earlier == 0 && m.room == 0:
+		return false
+	case earlier == 0:
+		m.room--
+		binary.LittleEndian.PutUint64(entry[:], e.digest.low)
+		binary.LittleEndian.PutUint64(entry[8:], e.digest.high)
+	case earlier < e.distance && m.hasBit(Offset(earlier-1)):
+		m.superseded[(earlier-1)/8] |= 1 << ((earlier - 1) % 8)
+	}
+	binary.LittleEndian.PutUint32(entry[digestSize:], e.distance)
+	return true
+}
+
+// hasLater reports whether a record's key was put with a higher offset. A record at or above
+// first must have been put itself.
+func (m *keyMap) hasLater(key []byte, offset Offset) bool {
+	if m.queued > 0 {
+		m.flush()
+	}
+	if i := offset - m.first; m.hasBit(i) {
+		return m.superseded[i/8]>>(i%8)&1 != 0
+	}
+	latest := distance(m.find(m.digest(key)))
+	return latest > 0 && m.first+Offset(latest)-1 > offset
+}
+
+func (m *keyMap) hasBit(i Offset) bool { return i >= 0 && i/8 < Offset(len(m.superseded)) }
+
+func (m *keyMap) digest(key []byte) (d keyDigest) {
+	d.low, d.high = siphash.Hash128(m.salt, 0, key)
+	return d
+}
+
+// home is where the search for a digest starts.
+func (m *keyMap) home(d keyDigest) int {
+	i, _ := bits.Mul64(d.high, uint64(len(m.entries)/entrySize))
+	return int(i) * entrySize
+}
+
+// find returns the digest's entry, or the free one that it would get.
+func (m *keyMap) find(d keyDigest) *[entrySize]byte {
+	for at := m.home(d); ; at += entrySize {
+		if at == len(m.entries) {
 			at = 0
 		}
-		if slot = m.slots[at:][:slotSize]; distance(slot) == 0 || [digestSize]byte(slot) == digest {
-			return slot, digest
+		entry := (*[entrySize]byte)(m.entries[at:])
+		if distance(entry) == 0 || binary.LittleEndian.Uint64(entry[:]) == d.low && binary.LittleEndian.Uint64(entry[8:]) == d.high {
+			return entry
 		}
 	}
 }
 
-func distance(slot []byte) uint32 { return binary.LittleEndian.Uint32(slot[digestSize:]) }
+func distance(entry *[entrySize]byte) uint32 { return binary.LittleEndian.Uint32(entry[digestSize:]) }

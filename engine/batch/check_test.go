@@ -201,6 +201,25 @@ func TestSteadyChecksAllocateNothing(t *testing.T) {
 	}
 }
 
+func TestSteadyRecompressionAllocatesNothing(t *testing.T) {
+	if raceDetector() {
+		t.Skip("the encoders keep their tables in a sync.Pool, which then drops them at random")
+	}
+	for _, codec := range allCodecs[1:] {
+		var c Checker
+		b, rules := build(None, text(500, 100)...), lenient()
+		rules.Codec = codec
+		allocs := testing.AllocsPerRun(10, func() {
+			if out, f := c.Full(b, rules); f != nil || out.Codec() != codec {
+				t.Fatalf("%v: %+v", codec, f)
+			}
+		})
+		if allocs != 0 {
+			t.Errorf("%v: %v allocations", codec, allocs)
+		}
+	}
+}
+
 func BenchmarkQuick(b *testing.B) {
 	const count = 500
 	for _, codec := range allCodecs {

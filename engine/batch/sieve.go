@@ -99,10 +99,11 @@ func (s *Sieve) Rebuild(b Batch, horizon int64) Batch {
 	}
 	count, newest := int32(0), int64(noTimestamp)
 	s.records = s.records[:0]
-	at := cursor{data: s.data}
+	at, shift := cursor{data: s.data}, b.FirstTimestamp()-header.FirstTimestamp()
 	for _, stays := range s.kept {
+		start := at.end
 		if at.next(); stays {
-			s.add(&at, b.FirstTimestamp()+at.timestampDelta-header.FirstTimestamp())
+			s.add(&at, start, shift)
 			count, newest = count+1, max(newest, at.timestamp(b))
 		}
 	}
@@ -111,10 +112,14 @@ func (s *Sieve) Rebuild(b Batch, horizon int64) Batch {
 	return s.codecs.assemble(header, s.records, b.Codec(), 0)
 }
 
-// add copies the record at the cursor, with another timestamp delta.
-func (s *Sieve) add(at *cursor, timestampDelta int64) {
+// add copies the record that lies from start to the cursor's end, and shifts its timestamp delta.
+func (s *Sieve) add(at *cursor, start int, shift int64) {
+	if shift == 0 {
+		s.records = append(s.records, at.data[start:at.end]...)
+		return
+	}
 	rest := at.data[at.keyAt:at.end]
-	s.records = append(s.appendHead(s.records, timestampDelta, at.offsetDelta, len(rest)), rest...)
+	s.records = append(s.appendHead(s.records, at.timestampDelta+shift, at.offsetDelta, len(rest)), rest...)
 }
 
 // appendHead writes what comes before the key of a record that has rest bytes from there on.
