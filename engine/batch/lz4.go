@@ -14,7 +14,7 @@ import (
 //	(length [4], block, checksum [4]?)... | 0 [4] | content checksum [4]?
 //
 // The library's frame reader takes megabytes on the block size code's word, and
-// accepts frames that Java does not, so only its block codec is used.
+// accepts frames that Java does not, so only its block decoder is used.
 const (
 	lz4Magic = 0x184d2204
 
@@ -138,25 +138,24 @@ func (f *lz4Frame) finish(content []byte) error {
 // measureLZ4 returns the size that a block's sequences inflate to, or -1 if they
 // do not end in the literals that the reference decoder insists on.
 func measureLZ4(b []byte) int {
-	const minMatch, lastLiterals = 4, 5
 	size := 0
 	for i := 0; i < len(b); {
 		token := int(b[i])
 		literals, next := lz4Length(b, i+1, token>>4)
 		i = next + literals
-		if i == len(b) && (size == 0 || literals >= lastLiterals) {
+		if i == len(b) && (size == 0 || literals >= lz4LastLiterals) {
 			return size + literals
 		}
 		match, next := lz4Length(b, i+2, token&15) // after the offset
 		i = next
-		size += literals + match + minMatch
+		size += literals + match + lz4MinMatch
 	}
 	return -1
 }
 
 // lz4Length adds to a token's four-bit length the bytes at b[i:] that extend it.
 func lz4Length(b []byte, i, length int) (total, next int) {
-	for more := length == 15; more && i < len(b); i++ {
+	for more := length == lz4LongLength; more && i < len(b); i++ {
 		length += int(b[i])
 		more = b[i] == 255
 	}
@@ -164,21 +163,19 @@ func lz4Length(b []byte, i, length int) (total, next int) {
 }
 
 type lz4Codec struct {
-	fast *lz4.Compressor
+	fast *lz4Encoder
 	high *lz4.CompressorHC
+	out  []byte // For high.
 }
 
 func (c *lz4Codec) deflate(dst, src []byte, level int) []byte {
 	dst = append(binary.LittleEndian.AppendUint32(dst, lz4Magic), lz4Required, lz4Code64KiB)
 	dst = append(dst, lz4HeaderChecksum(dst[len(dst)-2:]))
-	for chunk := range slices.Chunk(src, 64<<10) {
-		dst = slices.Grow(dst, 4+lz4.CompressBlockBound(len(chunk)))
-		n, err := c.compressBlock(dst[len(dst)+4:cap(dst)], chunk, level)
-		must(err)
-		if n == 0 || n >= len(chunk) {
+	for chunk := range slices.Chunk(src, lz4BlockSize) {
+		if block := c.compressBlock(chunk, level); len(block) == 0 || len(block) >= len(chunk) {
 			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(chunk))|lz4Stored), chunk...)
 		} else {
-			dst = binary.LittleEndian.AppendUint32(dst, uint32(n))[:len(dst)+4+n]
+			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(block))), block...)
 		}
 	}
 	return binary.LittleEndian.AppendUint32(dst, 0)
@@ -186,16 +183,18 @@ func (c *lz4Codec) deflate(dst, src []byte, level int) []byte {
 
 // compressBlock follows Kafka, whose default level of 9 means the fast
 // compressor, while the others, from 1 to 17, search ever deeper.
-func (c *lz4Codec) compressBlock(dst, src []byte, level int) (int, error) {
+func (c *lz4Codec) compressBlock(src []byte, level int) []byte {
 	if level <= 0 || level == 9 {
 		if c.fast == nil {
-			c.fast = new(lz4.Compressor)
+			c.fast = new(lz4Encoder)
 		}
-		return c.fast.CompressBlock(src, dst)
+		return c.fast.encode(src)
 	}
 	if c.high == nil {
-		c.high = new(lz4.CompressorHC)
+		c.high, c.out = new(lz4.CompressorHC), make([]byte, lz4.CompressBlockBound(lz4BlockSize))
 	}
 	c.high.Level = lz4.Level1 << (min(level, 17) / 2)
-	return c.high.CompressBlock(src, dst)
+	n, err := c.high.CompressBlock(src, c.out)
+	must(err)
+	return c.out[:n]
 }
