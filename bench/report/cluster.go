@@ -45,8 +45,8 @@ func slowSeconds(run *results.Run) *table {
 
 func (j judge) cluster() []target {
 	small, far := millrace(results.ClusterSmallBatches, results.Only), millrace(results.Distance, results.Only)
-	targets := []target{{"1 kB batches, 100 partitions", "1.5× Kafka default",
-		j.beside(small, results.RecordsPerSecond, atLeast(1.5))}}
+	targets := []target{{"1 kB batches, 100 partitions", "2× Kafka default",
+		j.beside(small, results.RecordsPerSecond, atLeast(2))}}
 	return slices.Concat(targets, j.clusterLatency(),
 		j.failover(results.KillLeader, "`kill -9` of a leader"), j.failover(results.KillController, "`kill -9` of the controller"),
 		[]target{

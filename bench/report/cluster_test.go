@@ -45,7 +45,7 @@ func TestClusterRewritesOnlyItsOwnSections(t *testing.T) {
 	if !kept {
 		t.Errorf("it changed the others' sections:\n%s", added)
 	}
-	wantText(t, added, "Of 14 targets: 14 met", "| Millrace, one fetch | 20.0 (19.2–20.8) |", "| 1 | normal | 1.00 / 2.00 |", "| 2 | slow | - |")
+	wantText(t, added, "Of 15 targets: 15 met", "| Millrace, one fetch | 20.0 (19.2–20.8) |", "| 1 | normal | 1.00 / 2.00 |", "| 2 | slow | - |")
 }
 
 func TestWinOverAColdKafkaSaysSo(t *testing.T) {
@@ -62,7 +62,7 @@ func TestClusterTargetsAreNotMetOnUnequalTerms(t *testing.T) {
 		values []float64
 		want   verdict
 	}{
-		{"1.5× Kafka", smallCase, results.FewestInSync, []float64{3, 2, 3}, missed},
+		{"2× Kafka", smallCase, results.FewestInSync, []float64{3, 2, 3}, missed},
 		{"4× one", farCase, results.FewestInSync, []float64{2}, missed},
 		{"4× one", farCase, results.BytesPerSecond, []float64{7.9e7}, missed},
 		{"100,000 records/s: ack", latencyCase, results.RecordsPerSecond, []float64{9e4}, missed},

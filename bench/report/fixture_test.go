@@ -34,7 +34,7 @@ func addBroker(run *results.Run, c results.Contender, slower float64) {
 	paced := func(rate float64) results.Metrics {
 		return results.Metrics{
 			results.Offered: rate, results.RecordsPerSecond: rate,
-			results.EndToEndP50: 500 * slower * math.Sqrt(rate/1e6), results.EndToEndP99: 2000 * slower * rate / 1e6,
+			results.EndToEndP50: 500 * slower * math.Sqrt(rate/1e6), results.EndToEndP99: 1500 * slower * rate / 1e6,
 			results.BrokerCores: 0.1 * slower, results.DriverCores: 0.3, results.MachineCores: 0.3 + 0.1*slower,
 			results.PeakRSS: (50 << 20) * slower,
 		}

@@ -33,7 +33,7 @@ func TestEachPartRewritesOnlyItsOwnSections(t *testing.T) {
 	if !kept || s.write(t, madeUp()) != both || strings.Contains(logs, "ompaction") {
 		t.Errorf("one part wrote the other's sections:\n%s", both)
 	}
-	wantText(t, added, "Of 7 targets: 7 met", "3.00× (60.0k against 20.0k commits/s)", "Set-up: Millrace at commit abc1234; Kafka 4.4.0;",
+	wantText(t, added, "Of 8 targets: 8 met", "3.00× (60.0k against 20.0k commits/s)", "Set-up: Millrace at commit abc1234; Kafka 4.4.0;",
 		"<!-- begin groups -->", "| classic | Kafka default | 6.00 (5.76–6.24) |", "<!-- begin compaction -->")
 }
 

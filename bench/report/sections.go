@@ -73,7 +73,7 @@ func targetsMarkdown(run *results.Run) string {
 	if run.Scale != 1 {
 		text += fmt.Sprintf("**This was not a full run:** its windows and sizes were scaled by %g.\n", run.Scale)
 	}
-	text += "\n" + t.markdown()
+	text += "\n" + t.markdown() + lossesMarkdown(run)
 	if failed := failures(run); len(failed) > 0 {
 		text += "\nThese rounds failed:\n\n" + bullets(failed, escape)
 	}

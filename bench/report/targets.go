@@ -24,13 +24,13 @@ func millrace(s results.Scenario, v results.Variant) key { return key{s, v, resu
 func (j judge) targets() []target {
 	switch j.run.Part {
 	case results.GroupPart:
-		return slices.Concat(j.groups(results.Classic), j.groups(results.Consumer), j.compaction())
+		return append(slices.Concat(j.groups(results.Classic), j.groups(results.Consumer), j.compaction()), j.unbeaten())
 	case results.ClusterPart:
-		return j.cluster()
+		return append(j.cluster(), j.unbeaten())
 	case results.TransactionPart:
-		return j.transactions()
+		return append(j.transactions(), j.unbeaten())
 	case results.TenantPart:
-		return j.tenants()
+		return append(j.tenants(), j.unbeaten())
 	case results.MirrorPart:
 		return j.mirror()
 	case results.StreamsPart:
@@ -38,7 +38,7 @@ func (j judge) targets() []target {
 	}
 	return slices.Concat(
 		j.million(results.Lean), j.million(results.Franz), j.smallBatches(100), j.smallBatches(1000),
-		j.bulk(), j.single(), j.fanOut(), j.coldReader(), j.stored(), j.burst(), j.cost(), j.wide(), j.codecs(),
+		j.bulk(), j.single(), j.fanOut(), j.coldReader(), j.stored(), j.burst(), j.cost(), j.wide(), j.codecs(), []target{j.unbeaten()},
 	)
 }
 
@@ -51,8 +51,8 @@ func (j judge) million(driver results.Variant) []target {
 	p50, p99 := k.figure(j.run, results.EndToEndP50), k.figure(j.run, results.EndToEndP99)
 	return []target{
 		{name, "end-to-end p50 under 1 ms", j.onSchedule(k, j.median(p50, under(1000)))},
-		{name, "end-to-end p99 under 5 ms", j.onSchedule(k, j.median(p99, under(5000)))},
-		{name, "p99 at most half of Kafka default's", j.onSchedule(k, j.versus(k, results.KafkaDefault, results.EndToEndP99, atMost(0.5)))},
+		{name, "end-to-end p99 under 2 ms", j.onSchedule(k, j.median(p99, under(2000)))},
+		{name, "p99 at most a quarter of Kafka default's", j.onSchedule(k, j.versus(k, results.KafkaDefault, results.EndToEndP99, atMost(0.25)))},
 	}
 }
 
@@ -60,7 +60,7 @@ func (j judge) smallBatches(partitions int) []target {
 	k := millrace(results.SmallBatches, results.Count(partitions))
 	name := "1 kB batches, " + variantName(k.variant) + " partitions"
 	targets := []target{
-		{name, "1.5× Kafka default", j.versus(k, results.KafkaDefault, results.RecordsPerSecond, atLeast(1.5))},
+		{name, "2× Kafka default", j.versus(k, results.KafkaDefault, results.RecordsPerSecond, atLeast(2))},
 		{name, "10× Kafka fsync", j.versus(k, results.KafkaFsync, results.RecordsPerSecond, atLeast(10))},
 	}
 	if partitions == 100 {

@@ -42,15 +42,15 @@ var thresholds = []struct {
 }{
 	{"lean driver: end-to-end p50", lean, results.EndToEndP50, 999, 1000},
 	{"lean driver: end-to-end p50", lean, results.RecordsPerSecond, 981e3, 979e3},
-	{"lean driver: end-to-end p99", lean, results.EndToEndP99, 4999, 5000},
-	{"lean driver: p99 at most half", lean.by(results.KafkaDefault), results.EndToEndP99, 4000, 3999},
+	{"lean driver: end-to-end p99", lean, results.EndToEndP99, 1999, 2000},
+	{"lean driver: p99 at most a quarter", lean.by(results.KafkaDefault), results.EndToEndP99, 6000, 5999},
 	{"franz-go driver: end-to-end p50", franz, results.EndToEndP50, 999, 1000},
-	{"franz-go driver: end-to-end p99", franz, results.EndToEndP99, 4999, 5000},
-	{"franz-go driver: p99 at most half", franz, results.EndToEndP99, 12000, 12001},
-	{"100 partitions: 1.5×", hundred.by(results.KafkaDefault), results.RecordsPerSecond, 1.454e6, 1.455e6},
+	{"franz-go driver: end-to-end p99", franz, results.EndToEndP99, 1999, 2000},
+	{"franz-go driver: p99 at most a quarter", franz, results.EndToEndP99, 4500, 4501},
+	{"100 partitions: 2×", hundred.by(results.KafkaDefault), results.RecordsPerSecond, 1.090e6, 1.091e6},
 	{"100 partitions: 10×", hundred.by(results.KafkaFsync), results.RecordsPerSecond, 218e3, 219e3},
 	{"100 partitions: over", hundred, results.RecordsPerSecond, 1e6 + 1, 1e6},
-	{"1,000 partitions: 1.5×", thousand, results.RecordsPerSecond, 150e3, 150e3 - 1},
+	{"1,000 partitions: 2×", thousand, results.RecordsPerSecond, 200e3, 200e3 - 1},
 	{"1,000 partitions: 10×", thousand.by(results.KafkaFsync), results.RecordsPerSecond, 120e3, 120e3 + 1},
 	{"Bulk: at least", bulkCase.by(results.KafkaDefault), results.BytesPerSecond, 9e8, 9e8 + 1},
 	{"70% of the disk", bulkCase, results.BytesPerSecond, 7.281e8, 7.279e8},
@@ -141,8 +141,8 @@ func TestCostNeedsEqualLoad(t *testing.T) {
 
 func TestNearMissIsNotRoundedToTheTarget(t *testing.T) {
 	run := madeUp()
-	set(run, thousand, results.RecordsPerSecond, 149_900)
-	if o := wantVerdict(t, run, "1,000 partitions: 1.5×", missed); o.measured != "1.499× (150k against 100k records/s)" {
+	set(run, thousand, results.RecordsPerSecond, 199_900)
+	if o := wantVerdict(t, run, "1,000 partitions: 2×", missed); o.measured != "1.999× (200k against 100k records/s)" {
 		t.Errorf("measured %q", o.measured)
 	}
 }

@@ -38,7 +38,7 @@ func TestTenantsRewriteOnlyTheirOwnSections(t *testing.T) {
 	if !kept {
 		t.Errorf("it changed the others' sections:\n%s", added)
 	}
-	wantText(t, added, "Of 12 targets: 12 met", "10.2 MB/s over 30.0 s; Kafka default 20.4 MB/s",
+	wantText(t, added, "Of 13 targets: 13 met", "10.2 MB/s over 30.0 s; Kafka default 20.4 MB/s",
 		"1.50× (1.50 ms beside it, 1.00 alone); Kafka default 3.00× (3.00 ms beside it, 1.00 alone), but the flood wrote only 2.50 MB/s",
 		"2.00× (400 against 200 MB/s); 80.0% of plaintext, Kafka default 40.0%",
 		tenantMethods[results.Quota], tenantMethods[results.Neighbour], tenantMethods[results.TLS])

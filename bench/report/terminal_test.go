@@ -23,7 +23,7 @@ func TestCompareSaysWhichWayAndHowSurely(t *testing.T) {
 	next.Scale = 0.5
 	set(next, bulkCase, results.BytesPerSecond, 1.8e9)
 	set(next, bulkCase, results.WriteAmplification, 1.07)
-	set(next, lean, results.EndToEndP99, 4000)
+	set(next, lean, results.EndToEndP99, 3000)
 	set(next, lean, results.BrokerCores, 0.05)
 	set(next, hundred, results.BrokerCores, 1.8)
 	failFirstRound(next, wideCase, "it crashed")
@@ -35,7 +35,7 @@ func TestCompareSaysWhichWayAndHowSurely(t *testing.T) {
 	wantText(t, oneLine(out.String()),
 		"900 (864–936) 1,800 2.00× better, beyond the spread",
 		"1.07 1.02× worse, within the spread",
-		"4.00 2.00× worse, beyond the spread",
+		"3.00 2.00× worse, beyond the spread",
 		"0.0500 0.500× better, beyond the spread",
 		"1.80 2.00× higher, beyond the spread",
 		"1.00× same", "- failed", "only one run has them: 1.", "The runs differ", "FAILED in next")

@@ -30,7 +30,7 @@ func TestTransactionsRewriteOnlyTheirOwnSections(t *testing.T) {
 	if !kept {
 		t.Errorf("it changed the others' sections:\n%s", added)
 	}
-	wantText(t, added, "Of 13 targets: 13 met", "| one-v1 | Kafka, 1 ms back-off | 250 (240–260) |")
+	wantText(t, added, "Of 14 targets: 14 met", "| one-v1 | Kafka, 1 ms back-off | 250 (240–260) |")
 }
 
 func TestSlowerOrUnreplicatedTransactionsMissTheirTargets(t *testing.T) {

@@ -59,7 +59,7 @@ func TestWriteLeavesProseAlone(t *testing.T) {
 		t.Errorf("got:\n%s", text)
 	}
 	wantText(t, text,
-		"Of 31 targets: 31 met, 0 missed, 0 not measured.",
+		"Of 32 targets: 32 met, 0 missed, 0 not measured.",
 		"| Millrace | 900 (864–936) | 1.05 (1.01–1.09) |",
 		"| 2.18M (2.09M–2.27M) | 200k (192k–208k) | 10.9× | better, beyond the spread |",
 		"](docs/plots/latency-by-percentile.svg)")
@@ -83,7 +83,7 @@ func TestWriteShowsMissesAndFailures(t *testing.T) {
 	set(run, millrace(results.Load, results.Count(2e6)), results.RecordsPerSecond, 1.5e6)
 	failFirstRound(run, bulkCase, "it crashed")
 	wantText(t, newSite(t, "").write(t, run),
-		"27 met, 1 missed, 3 not measured", "not a full run", "| 7.00 ms | **missed** |",
+		"26 met, 2 missed, 4 not measured", "not a full run", "| 7.00 ms | **missed** |",
 		"| 2,000,000 | Millrace (fell behind) |", "Millrace (FAILED 1 of 3 rounds)", "- bulk, Millrace, round 1: it crashed")
 }
 
