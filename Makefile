@@ -20,7 +20,8 @@ CI_TEST := go test -C ci -count=1
 # In a namespace of their own, mounts end with the test however it ends.
 CI_TEST_MOUNTING := $(CI_TEST) -v -exec 'unshare --mount'
 
-SUITE = bin/suite --commit "$$(git describe --always --dirty=+ 2>/dev/null || echo unknown)"
+COMMIT ?= $$(git describe --always --dirty=+ 2>/dev/null || echo unknown)
+SUITE   = bin/suite --commit "$(COMMIT)"
 
 .DEFAULT_GOAL := help
 .PHONY: help run build test race lint sim sim-cluster sim-bugs fuzz compat compat-full compat-tools differential stress failover powercut chaos producers trace bench bench-groups bench-cluster bench-transactions bench-tenants bench-quick suite root clean
@@ -182,6 +183,12 @@ bench-streams: build suite ## the same for the streams library beside Kafka Stre
 	@ci/need.sh javac mvn
 	CGO_ENABLED=0 go build -o bin/counter ./bench/cmd/counter
 	classpath=$$(ci/kafka/classpath.sh examples/streams/pom.xml) && exec $(SUITE) --streams --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
+
+.PHONY: bench-all
+bench-all: ## (root, for every row) all of those in turn, on one commit: about 90 minutes
+	@commit=$(COMMIT); for part in "" -groups -cluster -transactions -tenants -mirror -streams; do \
+		$(MAKE) --no-print-directory bench$$part COMMIT=$$commit || failed=1; \
+	done; [ -z "$$failed" ]
 
 bench-quick: build suite ## measure six cases in two minutes (BASE=a saved .json or another binary)
 	$(SUITE) --quick $(if $(BASE),--base '$(BASE)') $(value ARGS)

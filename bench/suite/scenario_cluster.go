@@ -2,8 +2,6 @@ package suite
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"millrace/bench/load"
@@ -16,7 +14,6 @@ const (
 	clusterSize       = 3
 	clusterPartitions = 100 // Of the small batches.
 	clusterRate       = 100_000
-	maxRetakes        = 2
 	roundTrip         = 10 * time.Millisecond
 )
 
@@ -24,25 +21,11 @@ func clusterSmallBatches(ctx context.Context, t *trial) error {
 	return t.runReplicated(ctx, t.smallBatchConfig(clusterPartitions))
 }
 
-// clusterLatency takes a sample again if the machine gave memory back to its host meanwhile,
-// as it may when it finds three cgroups full of ballast. It does not fill them again.
 func clusterLatency(ctx context.Context, t *trial) error {
 	cfg := t.rateConfig(clusterRate)
 	cfg.Duration = t.scaled(longWindow)
-	if err := t.steady(ctx); err != nil {
-		return err
-	}
-	for retakes := 0; ; retakes++ {
-		var reports []string
-		cfg.OnWindow = func(bool) { reports = append(reports, machine.FreePageReports()) }
-		t.Metrics[results.Retakes] = float64(retakes)
-		if _, err := t.observeReplicated(ctx, cfg, load.Run); err != nil || retakes == maxRetakes || len(slices.Compact(reports)) == 1 {
-			return err
-		}
-		if err := errors.Join(t.broker.DeleteTopics(ctx), machine.AwaitFreePageReports(ctx)); err != nil {
-			return err
-		}
-	}
+	_, err := t.latency(ctx, cfg, t.observeReplicated)
+	return err
 }
 
 func clusterBulk(ctx context.Context, t *trial) error {

@@ -11,7 +11,6 @@ import (
 
 	"millrace/bench/flood"
 	"millrace/bench/load"
-	"millrace/bench/machine"
 	"millrace/bench/results"
 )
 
@@ -63,24 +62,14 @@ func neighbour(client flood.Client) measurement {
 		if err != nil {
 			return err
 		}
-		return n.measureUndisturbed(ctx)
-	}
-}
-
-// measureUndisturbed takes a sample again if the machine gave memory back to its host
-// meanwhile. That stalls the disk for longer than any flood does.
-func (n *neighbours) measureUndisturbed(ctx context.Context) error {
-	for retakes := 0; ; retakes++ {
-		reports := machine.FreePageReports()
-		n.Timeline = nil
-		err := n.measure(ctx)
-		n.Metrics[results.Retakes] = float64(retakes)
-		if err != nil || retakes == maxRetakes || machine.FreePageReports() == reports {
-			return err
-		}
-		if err := machine.AwaitFreePageReports(ctx); err != nil {
-			return err
-		}
+		return t.undisturbed(ctx, func(edge func()) error {
+			edge()
+			defer edge()
+			return n.measure(ctx)
+		}, func() error {
+			n.quiet.Topic += "-again" // A load makes its own.
+			return nil
+		})
 	}
 }
 
@@ -107,7 +96,7 @@ func (n *neighbours) measure(ctx context.Context) error {
 			pooled.add(n.ahead[0], micros)
 		}
 	}
-	n.Metrics = results.Metrics{}
+	n.Metrics, n.Timeline = results.Metrics{}, nil
 	result, err := load.Run(ctx, cfg)
 	n.endFlood()
 	if err = errors.Join(err, n.err); err != nil {

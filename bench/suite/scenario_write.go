@@ -20,7 +20,7 @@ func million(driver load.Driver) measurement {
 	return func(ctx context.Context, t *trial) error {
 		cfg := t.config(longWindow)
 		cfg.Driver, cfg.Rate = driver, 1_000_000
-		result, err := t.run(ctx, cfg)
+		result, err := t.latency(ctx, cfg, t.observe)
 		if err == nil {
 			t.Curve = curve(result.Consumed.Latency)
 		}
@@ -36,7 +36,7 @@ func (t *trial) rateConfig(rate int) load.Config {
 
 func atRate(rate int) measurement {
 	return func(ctx context.Context, t *trial) error {
-		_, err := t.run(ctx, t.rateConfig(rate))
+		_, err := t.latency(ctx, t.rateConfig(rate), t.observe)
 		return err
 	}
 }
