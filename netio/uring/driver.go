@@ -21,6 +21,7 @@ type driver struct {
 	ring    *ring
 	buffers bufferRing
 	waker   waker
+	grip    grip
 	scratch mapping // Takes the bytes that are read only to cache them.
 
 	table                                 table
@@ -41,6 +42,9 @@ func (d *driver) run() {
 
 // betweenTurns starts the IO that a turn asked for, and waits for more to do.
 func (d *driver) betweenTurns(timeout time.Duration) {
+	if d.ring.raw = d.grip.holds(d.loop.Elapsed()); d.ring.raw {
+		timeout = sooner(timeout, gripTime)
+	}
 	d.fillRing()
 	if d.busy() {
 		timeout = 0

@@ -25,7 +25,7 @@ const (
 func openDriver(sys *System, cfg Config) (*driver, error) {
 	cfg.Entries = affordableEntries(cfg.Entries)
 	for {
-		d := &driver{sys: sys, waker: waker{fd: -1}}
+		d := &driver{sys: sys, waker: waker{fd: -1}, grip: grip{allowed: cfg.OwnProcessors}}
 		err := d.open(cfg)
 		if err == nil {
 			return d, nil
@@ -77,6 +77,7 @@ func (d *driver) open(cfg Config) (err error) {
 
 // drain abandons every operation, and returns once the kernel holds none.
 func (d *driver) drain() {
+	d.ring.raw = false
 	d.cancels = append(d.cancels, wakeData)
 	for _, s := range d.table.slots {
 		if s.op != nil && s.queue == nil {

@@ -18,6 +18,7 @@ const completionsPerEntry = 4
 type ring struct {
 	fd   int
 	args arena
+	raw  bool // Calls keep the thread's Go processor; see grip.
 
 	sqes                    []sqe
 	sqHead, sqTail, sqFlags *atomic.Uint32
@@ -151,15 +152,18 @@ func (r *ring) mustEnter(waitFor, flags uintptr, arg uint64) {
 	}
 }
 
-// enter is not a raw system call, so the collector never waits for it. Whatever
-// it leaves unsubmitted goes with the next call.
+// Whatever enter leaves unsubmitted goes with the next call.
 func (r *ring) enter(waitFor, flags uintptr, arg uint64) error {
 	var argSize uintptr
 	if arg != 0 {
 		argSize = unsafe.Sizeof(waitArg{})
 	}
 	r.sqTail.Store(r.queued)
-	_, _, errno := unix.Syscall6(unix.SYS_IO_URING_ENTER, uintptr(r.fd), uintptr(r.unsubmitted()), waitFor, flags, uintptr(arg), argSize)
+	call := unix.Syscall6
+	if r.raw {
+		call = unix.RawSyscall6
+	}
+	_, _, errno := call(unix.SYS_IO_URING_ENTER, uintptr(r.fd), uintptr(r.unsubmitted()), waitFor, flags, uintptr(arg), argSize)
 	if r.unsubmitted() == 0 {
 		r.args.used = 0
 	}

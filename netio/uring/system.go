@@ -13,7 +13,7 @@ import (
 	"millrace/netio/internal/osthread"
 )
 
-// Config tunes a System. The zero value is for production.
+// Config tunes a System. The zero value suits any program.
 type Config struct {
 	// Entries is the size of a loop's submission ring, by default 512. It does not
 	// limit the operations in flight.
@@ -21,6 +21,8 @@ type Config struct {
 	// RecvBuffers is how many buffers a loop lends to Recv: a power of two, by
 	// default 64. RecvBufferSize is their size, by default 32 KiB.
 	RecvBuffers, RecvBufferSize int
+	// OwnProcessors says that GOMAXPROCS has one for each loop, and some to spare.
+	OwnProcessors bool
 	// NoCachestat acts as on a kernel before 6.5, and NoDeferTaskrun before 6.1.
 	NoCachestat, NoDeferTaskrun bool
 }
@@ -33,6 +35,7 @@ const (
 // light shrinks c for a loop that does little.
 func (c Config) light() Config {
 	c.Entries, c.RecvBuffers = min(c.Entries, minEntries), min(c.RecvBuffers, lightRecvBuffers)
+	c.OwnProcessors = false
 	return c
 }
 

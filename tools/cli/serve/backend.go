@@ -28,7 +28,7 @@ func openBackend(name string, openRing func() (netio.System, error), logger *slo
 }
 
 func openRing() (netio.System, error) {
-	ring, err := uring.New(uring.Config{})
+	ring, err := uring.New(uring.Config{OwnProcessors: true})
 	if err != nil {
 		return nil, err
 	}
