@@ -46,7 +46,7 @@ func (s *Store) Start(loop *netio.Loop) {
 	s.loop, s.pool = loop, netio.NewPool(0)
 	// More than the journal would never fill, since a checkpoint empties it too.
 	size := max(journal.MinSize, min(s.cfg.BufferBytes, int(s.commits.head.Size)))
-	s.commits.buffer.init(s.pool.Get(netio.Capacity(size/2+1)), s.commits.head.MaxCommit())
+	s.commits.buffer.init(s.pool.GetHuge(netio.Capacity(size/2+1)), s.commits.head.MaxCommit())
 	s.failure.Run = s.failed
 	s.running.Store(loop)
 	s.commits.fill.next()

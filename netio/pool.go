@@ -49,6 +49,16 @@ func (p *Pool) Get(n int) []byte {
 	return make([]byte, n, size) // The heap aligns a power of two just as well.
 }
 
+// GetHuge is Get for a large buffer that is kept for good and written to a device from. It
+// asks for huge pages, so that a direct write pins one page and is one piece of DMA.
+func (p *Pool) GetHuge(n int) []byte {
+	buf := p.Get(n)
+	if !PoisonBuffers.Load() {
+		_ = unix.Madvise(buf, unix.MADV_HUGEPAGE) // Small pages do as well, only slower.
+	}
+	return buf
+}
+
 // Put takes back a buffer from Get, at any length. It ignores nil.
 func (p *Pool) Put(buf []byte) {
 	if buf == nil {

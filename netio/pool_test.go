@@ -2,7 +2,10 @@ package netio_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -52,5 +55,24 @@ func TestPoolMapsOnlyWholePages(t *testing.T) {
 		if mapped := unix.Munmap(buf) == nil; mapped != (size%os.Getpagesize() == 0) || at%netio.BlockSize != 0 {
 			t.Errorf("a buffer of %d bytes is at %#x, and mapped: %v", size, at, mapped)
 		}
+	}
+}
+
+func TestHugeBufferIsMarkedForHugePages(t *testing.T) {
+	if _, err := os.Stat("/sys/kernel/mm/transparent_hugepage"); err != nil {
+		t.Skip(err)
+	}
+	defer netio.PoisonBuffers.Store(netio.PoisonBuffers.Swap(false))
+	pool := netio.NewPool(0)
+	buf := pool.GetHuge(4 << 20)
+	defer pool.Put(buf)
+	maps, err := os.ReadFile("/proc/self/smaps")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, mapping, _ := strings.Cut(string(maps), fmt.Sprintf("\n%x-", uintptr(unsafe.Pointer(&buf[0]))))
+	_, flags, _ := strings.Cut(mapping, "VmFlags:")
+	if flags, _, _ = strings.Cut(flags, "\n"); !slices.Contains(strings.Fields(flags), "hg") {
+		t.Errorf("its mapping has the flags %q", flags)
 	}
 }
