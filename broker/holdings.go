@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -20,9 +19,9 @@ type holding struct {
 }
 
 func (h *holding) explain() *batch.Fault {
-	return &batch.Fault{Err: kerr.PolicyViolation, Record: -1, Message: fmt.Sprintf(
+	return batch.Faultf(kerr.PolicyViolation,
 		"tenant %.80q stores %d bytes in all replicas, and its max.bytes is %d; delete topics or records, shorten retention, or have the limit raised",
-		h.Name, h.bytes, h.MaxBytes)}
+		h.Name, h.bytes, h.MaxBytes)
 }
 
 // holdings are in order of prefix.

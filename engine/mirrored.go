@@ -12,7 +12,7 @@ import (
 // Other producers are forgotten as needed, so only open transactions can fill the table.
 func (l *Log) CheckMirrored(b batch.Batch) *batch.Fault {
 	if open := &l.producers.open; joinsTransaction(b) && !open.has(b.ProducerID()) && open.len() >= l.store.cfg.MaxProducers {
-		return refuse(kerr.PolicyViolation, "%s has %d open transactions, the limit set by max.producer.ids.per.partition", l, open.len())
+		return batch.Faultf(kerr.PolicyViolation, "%s has %d open transactions, the limit set by max.producer.ids.per.partition", l, open.len())
 	}
 	return nil
 }

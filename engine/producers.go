@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -167,13 +166,13 @@ func (l *Log) CheckSequence(b batch.Batch) (first *Stored, fault *batch.Fault) {
 		return nil, l.admitProducer(b)
 	}
 	if first, fault = p.checkSequence(b); first == nil && fault == nil && !b.Transactional() && l.producers.open.has(p.id) {
-		return nil, refuse(kerr.InvalidTxnState, "producer %d sent a batch outside the transaction that it has open", p.id)
+		return nil, batch.Faultf(kerr.InvalidTxnState, "producer %d sent a batch outside the transaction that it has open", p.id)
 	}
 	return first, fault
 }
 
 func (p *producer) refuseEpoch(epoch int16) *batch.Fault {
-	return refuse(kerr.InvalidProducerEpoch, "producer %d is at epoch %d, not %d", p.id, p.epoch, epoch)
+	return batch.Faultf(kerr.InvalidProducerEpoch, "producer %d is at epoch %d, not %d", p.id, p.epoch, epoch)
 }
 
 func (p *producer) checkSequence(b batch.Batch) (first *Stored, fault *batch.Fault) {
@@ -207,10 +206,10 @@ func (l *Log) Postpone(b batch.Batch) {
 func (l *Log) admitProducer(b batch.Batch) *batch.Fault {
 	limit := l.store.cfg.MaxProducers
 	if t := &l.producers; len(t.all) >= limit && !t.expire(l.store.nowMillis()-crowdedExpiry.Milliseconds()) && !t.shed() {
-		return refuse(kerr.PolicyViolation, "%s has %d active producers, the limit set by max.producer.ids.per.partition", l, limit)
+		return batch.Faultf(kerr.PolicyViolation, "%s has %d active producers, the limit set by max.producer.ids.per.partition", l, limit)
 	}
 	if !l.store.producers.admits(l) {
-		return refuse(kerr.PolicyViolation, "%s has no room for another producer: the active ones of its node fill producer.state.max.bytes", l)
+		return batch.Faultf(kerr.PolicyViolation, "%s has no room for another producer: the active ones of its node fill producer.state.max.bytes", l)
 	}
 	if l.end == 0 {
 		return expectSequence(b, 0)
@@ -222,9 +221,5 @@ func expectSequence(b batch.Batch, want int32) *batch.Fault {
 	if b.BaseSequence() == want || want == anySequence {
 		return nil
 	}
-	return refuse(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence %d where %d was due", b.ProducerID(), b.BaseSequence(), want)
-}
-
-func refuse(code *kerr.Error, message string, args ...any) *batch.Fault {
-	return &batch.Fault{Err: code, Message: fmt.Sprintf(message, args...), Record: -1}
+	return batch.Faultf(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence %d where %d was due", b.ProducerID(), b.BaseSequence(), want)
 }

@@ -72,7 +72,7 @@ func (l *Log) CheckMarker(m batch.Marker) *batch.Fault {
 	case m.ProducerEpoch < p.epoch:
 		return p.refuseEpoch(m.ProducerEpoch)
 	case p.marker.next > 0 && m.CoordinatorEpoch < p.marker.coordinatorEpoch:
-		return refuse(kerr.TransactionCoordinatorFenced, "the coordinator of producer %d is at epoch %d, not %d", p.id, p.marker.coordinatorEpoch, m.CoordinatorEpoch)
+		return batch.Faultf(kerr.TransactionCoordinatorFenced, "the coordinator of producer %d is at epoch %d, not %d", p.id, p.marker.coordinatorEpoch, m.CoordinatorEpoch)
 	}
 	return nil
 }

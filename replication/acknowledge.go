@@ -30,9 +30,9 @@ func (in *intake) answerAppended() {
 		p.Times.Durable = r.manager.loop.Elapsed()
 		switch {
 		case !durable:
-			p.fail(fault(r.storageError()))
+			p.fail(batch.NewFault(r.storageError()))
 		case p.epoch != r.assignment.LeaderEpoch:
-			p.fail(fault(kerr.NotLeaderForPartition))
+			p.fail(batch.NewFault(kerr.NotLeaderForPartition))
 		case p.AcksAll:
 			in.replicating.push(p)
 		default:
@@ -90,7 +90,7 @@ func (in *intake) expireProduces() {
 	in.replicating = waiting
 	for p := overdue.head; p != nil; p = overdue.head {
 		overdue.pop()
-		p.fail(faultf(kerr.RequestTimedOut, "a replica of %s did not store the batch in time", r.log))
+		p.fail(batch.Faultf(kerr.RequestTimedOut, "a replica of %s did not store the batch in time", r.log))
 	}
 	if in.arrived.head != nil {
 		r.update()
@@ -112,7 +112,7 @@ func (in *intake) cannotCommit(tooFew *kerr.Error) *kerr.Error {
 func (in *intake) replicationFault(code *kerr.Error) *batch.Fault {
 	r := in.replica
 	if a := &r.assignment; r.BelowMinInSync() {
-		return faultf(code, "%s has %d in-sync replicas, and min.insync.replicas is %d", r.log, a.inSync(), a.MinInSync)
+		return batch.Faultf(code, "%s has %d in-sync replicas, and min.insync.replicas is %d", r.log, a.inSync(), a.MinInSync)
 	}
-	return fault(code)
+	return batch.NewFault(code)
 }

@@ -97,7 +97,7 @@ func (in *intake) admit(p *Produce) *batch.Fault {
 		}
 		return f
 	case int64(len(p.Batch)) > r.log.Policy.SegmentBytes:
-		return faultf(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(p.Batch), r.log.Policy.SegmentBytes)
+		return batch.Faultf(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(p.Batch), r.log.Policy.SegmentBytes)
 	case len(p.Batch) > maxBatchBytes:
 		return tooLarge(p.Batch)
 	}
@@ -109,15 +109,15 @@ func (in *intake) admitWrite() *batch.Fault {
 	r := in.replica
 	switch code := r.CheckLeader(engine.NoEpoch); {
 	case code != nil:
-		return fault(code)
+		return batch.NewFault(code)
 	case r.assignment.LeaderEpoch < r.log.LatestEpoch():
-		return faultf(kerr.KafkaStorageError, "%s has records of leader epoch %d, so the metadata, at epoch %d, is older than the data", r.log, r.log.LatestEpoch(), r.assignment.LeaderEpoch)
+		return batch.Faultf(kerr.KafkaStorageError, "%s has records of leader epoch %d, so the metadata, at epoch %d, is older than the data", r.log, r.log.LatestEpoch(), r.assignment.LeaderEpoch)
 	}
 	return nil
 }
 
 func tooLarge(b batch.Batch) *batch.Fault {
-	return faultf(kerr.MessageTooLarge, "the batch has %d bytes, and none may have more than %d", len(b), maxBatchBytes)
+	return batch.Faultf(kerr.MessageTooLarge, "the batch has %d bytes, and none may have more than %d", len(b), maxBatchBytes)
 }
 
 func (in *intake) checkSequence(p *Produce) (first *engine.Stored, _ *batch.Fault) {
@@ -138,11 +138,11 @@ func (in *intake) roomFor(p *Produce, size int) (bool, *batch.Fault) {
 	}
 	switch room, err := r.log.Room(size); {
 	case err != nil:
-		return false, faultf(kerr.KafkaStorageError, "%v", err)
+		return false, batch.Faultf(kerr.KafkaStorageError, "%v", err)
 	case room && r.self.recorded() && !r.mayHandOver():
 		return true, nil
 	case p.overdue():
-		return false, faultf(kerr.RequestTimedOut, "%s is still waiting for its disk, for the controller to record it, or after a restart for its followers", r.log)
+		return false, batch.Faultf(kerr.RequestTimedOut, "%s is still waiting for its disk, for the controller to record it, or after a restart for its followers", r.log)
 	}
 	return false, nil
 }

@@ -16,7 +16,7 @@ type Marker struct {
 }
 
 // errOutdated settles a marker whose transaction has ended already.
-var errOutdated = faultf(kerr.InvalidTxnState, "the marker is that of an earlier transaction")
+var errOutdated = batch.Faultf(kerr.InvalidTxnState, "the marker is that of an earlier transaction")
 
 // WriteMarker appends a marker within the present leader epoch, and calls done once that
 // is committed. Serials do not outlast an epoch, so the caller must have checked that the
@@ -68,7 +68,7 @@ func (l *leader) endEnlistment(m *Marker) {
 func (in *intake) admitMarker(p *Produce) *batch.Fault {
 	r := in.replica
 	if r.CheckLeader(p.epoch) != nil {
-		return fault(kerr.NotLeaderForPartition)
+		return batch.NewFault(kerr.NotLeaderForPartition)
 	}
 	if f := in.admit(p); f != nil {
 		return f

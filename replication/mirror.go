@@ -70,13 +70,13 @@ func (in *intake) admitConditional(p *Produce) *batch.Fault {
 	case f != nil:
 		return f
 	case c.begun && p.epoch != a.LeaderEpoch:
-		return fault(kerr.NotLeaderForPartition)
+		return batch.NewFault(kerr.NotLeaderForPartition)
 	case c.By != a.Writer:
-		return faultf(kerr.InvalidTopicException, "%s is written by %v, and the append is from %v", r.log, a.Writer, c.By)
+		return batch.Faultf(kerr.InvalidTopicException, "%s is written by %v, and the append is from %v", r.log, a.Writer, c.By)
 	case len(p.Batch) == 0 || c.begun:
 		return nil
 	case c.Expected != r.log.End():
-		return faultf(kerr.OffsetOutOfRange, "%s ends at offset %d, not %d", r.log, r.log.End(), c.Expected)
+		return batch.Faultf(kerr.OffsetOutOfRange, "%s ends at offset %d, not %d", r.log, r.log.End(), c.Expected)
 	}
 	return p.Barred
 }
@@ -115,7 +115,7 @@ func (in *intake) copyNext(p *Produce) (room bool, _ *batch.Fault) {
 
 // refuseProducer is for a partition that producers may not write.
 func (in *intake) refuseProducer() *batch.Fault {
-	return faultf(kerr.PolicyViolation, "%s is a mirror of another cluster's topic, and takes no records until \"millrace mirror promote\"", in.replica.Topic())
+	return batch.Faultf(kerr.PolicyViolation, "%s is a mirror of another cluster's topic, and takes no records until \"millrace mirror promote\"", in.replica.Topic())
 }
 
 // refuseMarker keeps a marker from taking an offset that is the source's. A transaction
@@ -127,7 +127,7 @@ func (in *intake) refuseMarker(m *Marker) *batch.Fault {
 	case m.Serial == AnySerial:
 		return in.refuseProducer()
 	case r.log.Undecided(m.ProducerID):
-		return faultf(kerr.NotEnoughReplicas, "%s is a mirror, and holds an open transaction", r.log)
+		return batch.Faultf(kerr.NotEnoughReplicas, "%s is a mirror, and holds an open transaction", r.log)
 	}
 	return errOutdated
 }

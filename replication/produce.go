@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -67,7 +66,7 @@ func (r *Replica) Produce(p *Produce) {
 		if p.Conditional == nil {
 			r.intake.turnAway(p.Batch)
 		}
-		p.fail(fault(code))
+		p.fail(batch.NewFault(code))
 		return
 	}
 	r.intake.arrived.push(p)
@@ -93,7 +92,7 @@ func (p *Produce) overdue() bool {
 // Refuse sets the outcome of a Produce that never reached a replica. It does not call Done.
 func (p *Produce) Refuse(code *kerr.Error) {
 	p.StoredRecords, p.StoredBytes = 0, 0
-	p.setFault(fault(code))
+	p.setFault(batch.NewFault(code))
 }
 
 func (p *Produce) setFault(f *batch.Fault) {
@@ -109,10 +108,4 @@ func (p *Produce) finish() {
 	p.replica.manager.checks.release(p)
 	p.replica, p.Batch = nil, nil
 	p.Done()
-}
-
-func fault(code *kerr.Error) *batch.Fault { return &batch.Fault{Err: code, Record: -1} }
-
-func faultf(code *kerr.Error, message string, args ...any) *batch.Fault {
-	return &batch.Fault{Err: code, Message: fmt.Sprintf(message, args...), Record: -1}
 }

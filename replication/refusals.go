@@ -77,5 +77,5 @@ func (in *intake) excuseGap(f *batch.Fault) *batch.Fault {
 	if f.Err != kerr.OutOfOrderSequenceNumber || past.code == nil || in.replica.manager.loop.Elapsed()-past.at > refusalLife {
 		return f
 	}
-	return faultf(past.code, "an earlier batch was refused, and must come first: %s", f.Message)
+	return batch.Faultf(past.code, "an earlier batch was refused, and must come first: %s", f.Message)
 }

@@ -147,7 +147,7 @@ func (l *leader) refuseAllParked() {
 		parked := &l.enlistments[id].parked
 		for p := parked.head; p != nil; p = p.next {
 			l.replica.intake.turnAway(p.Batch)
-			p.Fault = fault(kerr.NotLeaderForPartition)
+			p.Fault = batch.NewFault(kerr.NotLeaderForPartition)
 		}
 		l.replica.intake.arrived.prepend(parked)
 	}
@@ -157,13 +157,13 @@ func (l *leader) refuseAllParked() {
 func (e *enlistment) fault(code *kerr.Error) *batch.Fault {
 	switch {
 	case code == kerr.ProducerFenced:
-		return fault(kerr.InvalidProducerEpoch)
+		return batch.NewFault(kerr.InvalidProducerEpoch)
 	case code == kerr.InvalidTxnState, code == kerr.TransactionAbortable:
-		return faultf(code, "%s is not part of a transaction of producer %d", e.leader.replica.log, e.ProducerID)
+		return batch.Faultf(code, "%s is not part of a transaction of producer %d", e.leader.replica.log, e.ProducerID)
 	case code == kerr.ConcurrentTransactions && e.Add:
-		return fault(code)
+		return batch.NewFault(code)
 	case code == kerr.ConcurrentTransactions, code.Retriable:
-		return faultf(kerr.NotEnoughReplicas, "cannot check the transaction with its coordinator: %s", code.Message)
+		return batch.Faultf(kerr.NotEnoughReplicas, "cannot check the transaction with its coordinator: %s", code.Message)
 	}
-	return fault(code)
+	return batch.NewFault(code)
 }
