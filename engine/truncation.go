@@ -1,10 +1,7 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"math"
 	"slices"
 
 	"millrace/engine/batch"
@@ -150,33 +147,4 @@ func (l *ledger) followEnd() {
 		l.end, l.epochs, l.horizon, l.overdue = l.start, nil, batch.NoHorizon, 0
 	}
 	l.committed, l.abortsEnd = min(l.committed, l.end), min(l.abortsEnd, l.end)
-}
-
-// freeSurplus gives back the space past a remnant, once a checkpoint lists it. What a Range has
-// held stays until the next start: the kernel may read it long after the send, and
-// shortening a file zeroes the rest of its last page.
-func (r *removal) freeSurplus(s *segment) {
-	l := r.log
-	fsys, path, keep := l.store.dir.fs, s.stem(l.dir)+segmentSuffix, s.size
-	if s.lent > s.size {
-		keep = math.MaxInt64
-	}
-	var err error
-	l.background(netio.Reclaim, func() { err = shorten(fsys, path, keep) }, func() {
-		s.surplus = err != nil || keep > s.size
-		if err != nil && !errors.Is(err, fs.ErrNotExist) { // It may have been dropped since.
-			l.absorb("shortening a segment", err)
-		}
-	})
-}
-
-// shorten frees what a file holds past a size, and the space allocated past its end.
-func shorten(fsys netio.FS, path string, size Position) error {
-	return withFile(fsys, path, 0, func(f netio.File) error {
-		has, err := f.Size()
-		if err != nil {
-			return err
-		}
-		return f.Truncate(min(has, int64(size)))
-	})
 }

@@ -95,7 +95,7 @@ var diskBugs = []bug{
 		test: "engine.TestRecoveryEndsAtABatchThatCannotComeNext", symptom: `holds .*e4`,
 	},
 	{
-		name: "shortening a file that sendfile may still read", file: "engine/truncation.go",
+		name: "shortening a file that sendfile may still read", file: "engine/removal.go",
 		right: "if s.lent > s.size {", with: "if false {",
 		test: "engine.TestBytesInARangeOutliveTheirTruncation", symptom: `EOF|bytes changed`,
 	},
