@@ -208,11 +208,6 @@ func (r *Replica) compactedElsewhere() engine.Offset {
 	return 0
 }
 
-// Leads reports whether r leads its partition, and in which epoch.
-func (r *Replica) Leads() (batch.Epoch, bool) {
-	return r.assignment.LeaderEpoch, r.CheckLeader(engine.NoEpoch) == nil
-}
-
 // CheckLeader says why r cannot serve a client that believes in the given leader
 // epoch (KIP-320), or nil. A client that names no epoch passes a negative one.
 func (r *Replica) CheckLeader(epoch batch.Epoch) *kerr.Error {

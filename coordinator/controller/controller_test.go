@@ -94,8 +94,9 @@ func TestMinimumISRLivesInTheCluster(t *testing.T) {
 	n := newTestNode(t, 1)
 	for _, given := range []string{"2", "3"} {
 		n.static[settings.MinInSync] = given
-		if got := n.start().image.TopicSettings(nil, 1, n.controller.cfg.Settings).MinInSync; got != 2 {
-			t.Errorf("started with %s: got %d", given, got)
+		layers := n.start().image.Layers(nil, 1, n.controller.cfg.Settings)
+		if got := *layers.Describe(settings.Topics, []string{settings.MinInSync})[0].Value; got != "2" {
+			t.Errorf("started with %s: got %s", given, got)
 		}
 		n.stop()
 	}

@@ -186,9 +186,6 @@ func newCatalogue(kind string, definitions []Definition) *Catalogue {
 	return c
 }
 
-// Names lists the settings in order.
-func (c *Catalogue) Names() []string { return slices.Clone(c.names) }
-
 // Has reports whether there is a setting with a name.
 func (c *Catalogue) Has(name string) bool { return c.byName[name] != nil }
 

@@ -123,7 +123,7 @@ func TestStrongestLayerWins(t *testing.T) {
 func TestTopicSettings(t *testing.T) {
 	want := Topic{
 		RetentionMillis: week, RetentionBytes: -1, SegmentBytes: 1 << 30, SegmentMillis: week, TimestampBeforeMax: never,
-		TimestampAfterMax: 3_600_000, MaxMessageBytes: 1048588, MinInSync: 1, Delete: true, Compression: "producer",
+		TimestampAfterMax: 3_600_000, MaxMessageBytes: 1048588, Delete: true, Compression: "producer",
 		MaxCompactionLag: never, TombstoneMillis: week / 7, DirtyRatio: 0.5,
 	}
 	if got := (Layers{}).TopicSettings(); got != want {

@@ -95,7 +95,7 @@ type Topic struct {
 	RetentionMillis, RetentionBytes       int64
 	SegmentBytes, SegmentMillis           int64
 	TimestampBeforeMax, TimestampAfterMax int64 // In milliseconds.
-	MaxMessageBytes, MinInSync            int
+	MaxMessageBytes                       int
 	MinCompactionLag, MaxCompactionLag    int64 // In milliseconds.
 	TombstoneMillis                       int64
 	DirtyRatio                            float64
@@ -118,7 +118,6 @@ func (l Layers) TopicSettings() Topic {
 		TimestampBeforeMax: r.int64("message.timestamp.before.max.ms"),
 		TimestampAfterMax:  r.int64("message.timestamp.after.max.ms"),
 		MaxMessageBytes:    r.int("max.message.bytes"),
-		MinInSync:          r.int("min.insync.replicas"),
 		MinCompactionLag:   r.int64("min.compaction.lag.ms"),
 		MaxCompactionLag:   r.int64("max.compaction.lag.ms"),
 		TombstoneMillis:    r.int64("delete.retention.ms"),

@@ -49,9 +49,6 @@ func (te *Teller) Work(quota int) {
 	}
 }
 
-// Idle reports whether it has done its quota, and has no transaction under way.
-func (te *Teller) Idle() bool { return !te.busy }
-
 // Finish waits until every teller is idle.
 func (b *Bank) Finish() {
 	b.cluster.t.Helper()

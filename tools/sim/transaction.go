@@ -44,9 +44,6 @@ type pendingOffset struct {
 
 func (tx *Transaction) String() string { return tx.name }
 
-// Fate is what clients have learnt so far.
-func (tx *Transaction) Fate() Fate { return tx.fate }
-
 func (tx *Transaction) decide(fate Fate, evidence string) {
 	c := tx.by.cluster
 	switch {

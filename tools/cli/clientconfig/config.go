@@ -10,7 +10,6 @@ import (
 
 // A Config is what a file says about reaching a cluster. Empty fields were not given.
 type Config struct {
-	Path     string
 	Brokers  []string
 	ClientID string
 	// Protocol is plaintext, ssl, sasl_plaintext or sasl_ssl.
@@ -62,7 +61,7 @@ func Read(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Path: path, settings: map[string]setting{}}
+	c := &Config{settings: map[string]setting{}}
 	for _, s := range all {
 		if err := c.add(s); err != nil {
 			return nil, err
