@@ -77,8 +77,8 @@ func (c *call) respond(resp kmsg.Response) {
 	c.answered = true
 	resp.SetVersion(c.header.Version)
 	conn, m := c.conn, &c.conn.shard.memory
-	if conn.shard.startWatch(conn) {
-		defer conn.shard.stopWatch()
+	if conn.shard.startTiming(conn) {
+		defer conn.shard.stopTiming()
 	}
 	if throttled, ok := resp.(kmsg.SetThrottleResponse); ok {
 		throttled.SetThrottle(conn.meter.throttleMillis())

@@ -137,8 +137,8 @@ func (c *conn) step() {
 	if c.state == closed {
 		return
 	}
-	if c.shard.startWatch(c) {
-		defer c.shard.stopWatch()
+	if c.shard.startTiming(c) {
+		defer c.shard.stopTiming()
 	}
 	if !c.out.busy() {
 		c.answerProduces()

@@ -75,8 +75,8 @@ func (q inquiry[C, A]) toPartition(c *call, k kind[C], id engine.LogID, then fun
 	home, owner := c.loop(), c.node.shards[c.node.shardOf(id)]
 	done := func(answer A) { owner.loop.Send(home, &netio.Task{Run: func() { then(answer) }}) }
 	home.Send(owner.loop, &netio.Task{Run: func() {
-		if owner.startWatch(c.conn) {
-			defer owner.stopWatch()
+		if owner.startTiming(c.conn) {
+			defer owner.stopTiming()
 		}
 		if found, err := k.host(owner).coordinator(id); err != nil {
 			done(q.refusal(err))

@@ -160,8 +160,8 @@ func (f *fetcher) moveOn(at *shard) {
 
 func (f *fetcher) returned() {
 	c, t := f.conn, &f.tour
-	if c.shard.startWatch(c) {
-		defer c.shard.stopWatch()
+	if c.shard.startTiming(c) {
+		defer c.shard.stopTiming()
 	}
 	switch {
 	case f.state == closing:

@@ -121,8 +121,8 @@ func (l *fetchLane) visit() {
 
 // resume goes on through current. If an entry needs a seek, the tour waits for it.
 func (l *fetchLane) resume(sought bool) {
-	if l.shard.startWatch(l.fetcher.conn) {
-		defer l.shard.stopWatch()
+	if l.shard.startTiming(l.fetcher.conn) {
+		defer l.shard.stopTiming()
 	}
 	for ; l.at < len(l.current); l.at, sought = l.at+1, false {
 		e := l.current[l.at]

@@ -93,8 +93,8 @@ func (in *inbound) pull() {
 
 func (in *inbound) received(n int, err error) {
 	c := in.conn
-	if c.shard.startWatch(c) {
-		defer c.shard.stopWatch()
+	if c.shard.startTiming(c) {
+		defer c.shard.stopTiming()
 	}
 	switch {
 	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, netio.ErrCanceled):

@@ -98,8 +98,8 @@ func (m *meter) throttleMillis() int32 {
 	if !m.on {
 		return 0
 	}
-	if s := m.conn.shard; s.watch.payer == m {
-		s.lapWatch()
+	if s := m.conn.shard; s.stopwatch.payer == m {
+		s.lapTiming()
 	}
 	m.settle()
 	return m.ThrottleMillis(m.now())
@@ -139,26 +139,26 @@ type stopwatch struct {
 	since time.Duration
 }
 
-// startWatch reports whether stopWatch is to be called. Work that is part of other timed
+// startTiming reports whether stopTiming is to be called. Work that is part of other timed
 // work is not counted twice.
-func (s *shard) startWatch(c *conn) bool {
-	if !c.meter.timed.Load() || s.watch.payer != nil {
+func (s *shard) startTiming(c *conn) bool {
+	if !c.meter.timed.Load() || s.stopwatch.payer != nil {
 		return false
 	}
-	s.watch = stopwatch{&c.meter, s.loop.Clock()}
+	s.stopwatch = stopwatch{&c.meter, s.loop.Clock()}
 	return true
 }
 
-// lapWatch counts the time so far, and runs on.
-func (s *shard) lapWatch() {
+// lapTiming counts the time so far, and runs on.
+func (s *shard) lapTiming() {
 	now := s.loop.Clock()
-	s.watch.payer.spend(now - s.watch.since)
-	s.watch.since = now
+	s.stopwatch.payer.spend(now - s.stopwatch.since)
+	s.stopwatch.since = now
 }
 
-func (s *shard) stopWatch() {
-	s.lapWatch()
-	s.watch.payer = nil
+func (s *shard) stopTiming() {
+	s.lapTiming()
+	s.stopwatch.payer = nil
 }
 
 // mayMutate charges for partitions that are about to be created or deleted.

@@ -42,8 +42,8 @@ func (p *produce) serveHelping() {
 }
 
 func (p *produce) resume() {
-	if s := p.conn.shard; s.startWatch(p.conn) {
-		defer s.stopWatch()
+	if s := p.conn.shard; s.startTiming(p.conn) {
+		defer s.stopTiming()
 	}
 	p.serveHelping()
 	p.conn.wake()

@@ -96,8 +96,8 @@ func (p *produce) leg(shard int) *produceLeg {
 // deliver runs on the leg's shard.
 func (l *produceLeg) deliver() {
 	l.shard.refresh()
-	if l.shard.startWatch(l.produce.conn) {
-		defer l.shard.stopWatch()
+	if l.shard.startTiming(l.produce.conn) {
+		defer l.shard.stopTiming()
 	}
 	l.pending = len(l.parts) + 1 // The leg must not leave before this loop has ended.
 	for _, part := range l.parts {

@@ -55,8 +55,8 @@ func (s *scatter) visitShard(topic string, partition int32, code *int16, step sh
 	s.pending++
 	home.loop.Send(owner.loop, &netio.Task{Run: func() {
 		owner.refresh()
-		if owner.startWatch(s.call.conn) {
-			defer owner.stopWatch()
+		if owner.startTiming(s.call.conn) {
+			defer owner.stopTiming()
 		}
 		step(owner, id, done)
 	}})

@@ -43,9 +43,9 @@ type shard struct {
 	audit       *auth.Audit
 	logins      logins
 
-	watch    stopwatch
-	counters stats.Counters
-	traffic  map[metadata.TopicID]*stats.Traffic
+	stopwatch stopwatch
+	counters  stats.Counters
+	traffic   map[metadata.TopicID]*stats.Traffic
 
 	refreshQueued atomic.Bool
 	refreshing    netio.Task
