@@ -48,15 +48,6 @@ func (r *Rules) timeRange() (earliest, latest int64) {
 
 func (r *Rules) recompresses(b Batch) bool { return r.Codec != Keep && r.Codec != b.Codec() }
 
-// A Fault says why a batch is refused.
-type Fault struct {
-	Err     *kerr.Error
-	Message string
-	Record  int32 // the index of the bad record, or -1
-}
-
-func fault(err *kerr.Error, message string) *Fault { return &Fault{err, message, -1} }
-
 // A Checker checks and reads batches, reusing its codecs and memory. The zero
 // value is ready. One goroutine at a time may use it.
 type Checker struct {
@@ -121,32 +112,32 @@ func checkEnvelope(b Batch, r *Rules) *Fault {
 	const smallestMessage = 26 // in any format
 	switch {
 	case len(b) >= atLeaderEpoch && b.Size() < smallestMessage:
-		return fault(kerr.CorruptMessage, "the batch's length is too small")
+		return Faultf(kerr.CorruptMessage, "the batch's length is too small")
 	case len(b) <= atMagic:
-		return fault(kerr.InvalidRecord, "there is no record batch")
+		return Faultf(kerr.InvalidRecord, "there is no record batch")
 	case b[atMagic] > magic:
-		return fault(kerr.CorruptMessage, "the batch's magic byte is unknown")
+		return Faultf(kerr.CorruptMessage, "the batch's magic byte is unknown")
 	case len(b) < b.Size():
-		return fault(kerr.InvalidRecord, "the batch is shorter than its length")
+		return Faultf(kerr.InvalidRecord, "the batch is shorter than its length")
 	case b[atMagic] < magic:
-		return fault(kerr.InvalidRecord, "only record batches of version 2 are accepted")
+		return Faultf(kerr.InvalidRecord, "only record batches of version 2 are accepted")
 	case b.Size() < HeaderSize:
-		return fault(kerr.CorruptMessage, "the batch is smaller than a header")
+		return Faultf(kerr.CorruptMessage, "the batch is smaller than a header")
 	case b.Codec() == Zstd && !r.AllowZstd:
-		return fault(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
+		return Faultf(kerr.UnsupportedCompressionType, "zstd needs Produce version 7 or later")
 	case len(b) > b.Size() && len(b) < b.Size()+smallestMessage:
-		return fault(kerr.CorruptMessage, "the batch is longer than its length")
+		return Faultf(kerr.CorruptMessage, "the batch is longer than its length")
 	case len(b) > b.Size():
-		return fault(kerr.InvalidRecord, "a partition's records must be exactly one batch")
+		return Faultf(kerr.InvalidRecord, "a partition's records must be exactly one batch")
 	case b.BaseOffset() != 0:
-		return fault(kerr.InvalidRecord, "a produced batch's base offset must be 0")
+		return Faultf(kerr.InvalidRecord, "a produced batch's base offset must be 0")
 	}
 	return checkSize(b, r)
 }
 
 func checkSize(b Batch, r *Rules) *Fault {
 	if len(b) > r.MaxBytes {
-		return fault(kerr.MessageTooLarge, fmt.Sprintf("the batch takes %d bytes with compression %v, and max.message.bytes is %d", len(b), b.Codec(), r.MaxBytes))
+		return Faultf(kerr.MessageTooLarge, "the batch takes %d bytes with compression %v, and max.message.bytes is %d", len(b), b.Codec(), r.MaxBytes)
 	}
 	return nil
 }
@@ -155,26 +146,26 @@ func checkSize(b Batch, r *Rules) *Fault {
 func checkHeader(b Batch, r *Rules) *Fault {
 	switch {
 	case !b.crcMatches():
-		return fault(kerr.CorruptMessage, "the batch's CRC is wrong")
+		return Faultf(kerr.CorruptMessage, "the batch's CRC is wrong")
 	case b.Count() <= 0:
-		return fault(kerr.InvalidRecord, "the batch's record count is not positive")
+		return Faultf(kerr.InvalidRecord, "the batch's record count is not positive")
 	case b.Count()-1 != b.LastOffsetDelta():
-		return fault(kerr.InvalidRecord, "the batch's record count disagrees with its last offset delta")
+		return Faultf(kerr.InvalidRecord, "the batch's record count disagrees with its last offset delta")
 	case b.Control():
-		return fault(kerr.InvalidRecord, "clients may not write control batches")
+		return Faultf(kerr.InvalidRecord, "clients may not write control batches")
 	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
-		return fault(kerr.InvalidRecord, "the batch has a producer id and a negative sequence")
+		return Faultf(kerr.InvalidRecord, "the batch has a producer id and a negative sequence")
 	case b.AppendTime() && r.AppendTime:
-		return fault(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
+		return Faultf(kerr.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
 	}
 	return nil
 }
 
 func inflateFault(b Batch, r *Rules, err error) *Fault {
 	if errors.Is(err, ErrTooLarge) {
-		return fault(kerr.MessageTooLarge, fmt.Sprintf("the batch inflates past max.inflated.batch.bytes, which is %d", r.MaxInflatedBytes))
+		return Faultf(kerr.MessageTooLarge, "the batch inflates past max.inflated.batch.bytes, which is %d", r.MaxInflatedBytes)
 	}
-	return fault(kerr.InvalidRecord, fmt.Sprintf("the batch does not decompress as %v: %v", b.Codec(), err))
+	return Faultf(kerr.InvalidRecord, "the batch does not decompress as %v: %v", b.Codec(), err)
 }
 
 // checkRecords walks b's uncompressed records, and makes its header agree
@@ -199,7 +190,7 @@ func checkRecords(b Batch, records []byte, r *Rules) *Fault {
 		newest = max(newest, t)
 	}
 	if at.end != len(records) {
-		return fault(kerr.InvalidRecord, "bytes follow the batch's last record")
+		return Faultf(kerr.InvalidRecord, "bytes follow the batch's last record")
 	}
 	if !r.AppendTime && (newest != b.MaxTimestamp() || b.AppendTime()) {
 		b[atFlags] &^= appendTimeFlag

@@ -27,7 +27,7 @@ func (c *Checker) Copies(batches []byte, from Offset, r *Rules) *Fault {
 	for len(batches) > 0 {
 		b := Batch(batches)
 		if !Plausible(b) || b.Size() > len(b) {
-			return fault(kerr.CorruptMessage, fmt.Sprintf("what follows offset %d is not a whole batch of version 2", from))
+			return Faultf(kerr.CorruptMessage, "what follows offset %d is not a whole batch of version 2", from)
 		}
 		b, batches = b[:b.Size()], b[b.Size():]
 		if f := c.checkCopy(b, from, r); f != nil {
@@ -42,17 +42,17 @@ func (c *Checker) Copies(batches []byte, from Offset, r *Rules) *Fault {
 func (c *Checker) checkCopy(b Batch, from Offset, r *Rules) *Fault {
 	switch {
 	case !b.crcMatches():
-		return fault(kerr.CorruptMessage, "the batch's CRC is wrong")
+		return Faultf(kerr.CorruptMessage, "the batch's CRC is wrong")
 	case b.BaseOffset() < max(from, 0):
-		return fault(kerr.InvalidRecord, fmt.Sprintf("the batch starts below offset %d", max(from, 0)))
+		return Faultf(kerr.InvalidRecord, "the batch starts below offset %d", max(from, 0))
 	case b.BaseOffset() > MaxOffset || b.NextOffset() > MaxOffset:
-		return fault(kerr.InvalidRecord, fmt.Sprintf("the batch ends above offset %d", MaxOffset))
+		return Faultf(kerr.InvalidRecord, "the batch ends above offset %d", MaxOffset)
 	case b.Codec() > Zstd:
-		return fault(kerr.InvalidRecord, "the batch's codec is unknown")
+		return Faultf(kerr.InvalidRecord, "the batch's codec is unknown")
 	case b.Transactional() && b.ProducerID() < 0:
-		return fault(kerr.InvalidRecord, "the batch is part of a transaction, and has no producer id")
+		return Faultf(kerr.InvalidRecord, "the batch is part of a transaction, and has no producer id")
 	case b.Control() && !b.soundControl():
-		return fault(kerr.InvalidRecord, "the control batch is not a transaction's marker")
+		return Faultf(kerr.InvalidRecord, "the control batch is not a transaction's marker")
 	case b.Codec() != None && !r.RequireKey:
 		return nil
 	}
@@ -82,7 +82,7 @@ func checkCopiedRecords(b Batch, records []byte) *Fault {
 		last = at.offsetDelta
 	}
 	if at.end != len(records) {
-		return fault(kerr.InvalidRecord, "bytes follow the batch's last record")
+		return Faultf(kerr.InvalidRecord, "bytes follow the batch's last record")
 	}
 	return nil
 }
