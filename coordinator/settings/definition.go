@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Type is a setting's type, numbered as in DescribeConfigs.
@@ -43,15 +44,15 @@ type Definition struct {
 	Doc string
 
 	unit     unit
-	min, max int64          // Of an integer, both included.
-	also     string         // One value allowed outside min and max.
-	choices  []string       // Of a string, or of a list's items.
-	pattern  *regexp.Regexp // Of a whole string or list.
-	shape    string         // The pattern in words.
-	anyCase  bool           // A choice may be written in capitals too.
-	lacks    string         // A value or item that promises a behaviour we do not have.
-	feature  string         // That behaviour's name.
-	hidden   bool           // Described only once it is set.
+	min, max int64       // Of an integer, both included.
+	also     string      // One value allowed outside min and max.
+	choices  []string    // Of a string, or of a list's items.
+	pattern  lazyPattern // Of a whole string or list.
+	shape    string      // The pattern in words.
+	anyCase  bool        // A choice may be written in capitals too.
+	lacks    string      // A value or item that promises a behaviour we do not have.
+	feature  string      // That behaviour's name.
+	hidden   bool        // Described only once it is set.
 }
 
 // Documentation is Doc, and never empty.
@@ -131,7 +132,7 @@ func (d *Definition) parseText(value string) (canonical string, ok bool) {
 	if d.anyCase {
 		value = strings.ToLower(value)
 	}
-	return value, (d.choices == nil || slices.Contains(d.choices, value)) && (d.pattern == nil || d.pattern.MatchString(value))
+	return value, (d.choices == nil || slices.Contains(d.choices, value)) && (d.pattern == nil || d.pattern().MatchString(value))
 }
 
 func parseRatio(value string) (canonical string, ok bool) {
@@ -155,7 +156,7 @@ func (d *Definition) parseList(value string) (canonical string, ok bool) {
 		}
 	}
 	value = strings.Join(items, ",")
-	return value, d.pattern == nil || d.pattern.MatchString(value)
+	return value, d.pattern == nil || d.pattern().MatchString(value)
 }
 
 func splitList(value string) []string {
@@ -238,8 +239,15 @@ func (d Definition) hide() Definition                { d.hidden = true; return d
 
 func (d Definition) inAnyCase() Definition { d.anyCase = true; return d }
 
+// A lazyPattern is compiled on first use, since one with long counted repeats takes a megabyte.
+type lazyPattern func() *regexp.Regexp
+
+func matchingWhole(pattern string) lazyPattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + pattern + ")$") })
+}
+
 func (d Definition) like(pattern, shape string) Definition {
-	d.pattern, d.shape = regexp.MustCompile("^(?:"+pattern+")$"), shape
+	d.pattern, d.shape = matchingWhole(pattern), shape
 	return d
 }
 

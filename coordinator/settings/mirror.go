@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 )
 
@@ -62,7 +61,7 @@ const (
 	mirrorSourceShape   = "CLUSTER-ID/TOPIC-ID/TOPIC"
 )
 
-var mirrorSourceParts = regexp.MustCompile("^" + mirrorSourcePattern + "$")
+var mirrorSourceParts = matchingWhole(mirrorSourcePattern)
 
 // String is the setting's value.
 func (s MirrorSource) String() string {
@@ -71,7 +70,7 @@ func (s MirrorSource) String() string {
 
 // ParseMirrorSource is the inverse of String.
 func ParseMirrorSource(value string) (MirrorSource, error) {
-	parts := mirrorSourceParts.FindStringSubmatch(value)
+	parts := mirrorSourceParts().FindStringSubmatch(value)
 	if parts == nil {
 		return MirrorSource{}, fmt.Errorf("%s is %.80q, and not %s", MirrorSourceName, value, mirrorSourceShape)
 	}

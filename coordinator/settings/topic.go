@@ -2,7 +2,6 @@ package settings
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 )
@@ -88,7 +87,7 @@ var topicDefinitions = []Definition{
 	boolean("errors.deadletterqueue.group.enable", false),
 }
 
-var throttledReplicas = regexp.MustCompile(`^(\*|(\d+:\d+)?(,(\d+:\d+)?)*)$`)
+var throttledReplicas = matchingWhole(`\*|(\d+:\d+)?(,(\d+:\d+)?)*`)
 
 // Topic is the settings in force for one topic. A limit of -1 is no limit.
 type Topic struct {
