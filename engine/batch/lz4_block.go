@@ -15,27 +15,30 @@ const (
 	lz4LastMatch    = 12 // and none starts nearer the end than this.
 	lz4LongLength   = 15 // In a token: more follows.
 
-	lz4HashBits = 13
-	lz4Overrun  = 16 // How far a read or a copy may pass its end.
+	lz4HashBits   = 13
+	lz4HashFactor = 0xcf1bbcdcb7a56463
+	lz4Overrun    = 16 // How far a read or a copy may pass its end.
 )
 
 // An lz4Encoder is the fast level. It takes about 0.7 of the time of the library's, for about the
 // same size: its table fits the first cache, and its arrays need few bounds checks.
 type lz4Encoder struct {
-	seen [1 << lz4HashBits]uint16 // The last position with each hash.
-	in   [lz4BlockSize + lz4Overrun]byte
-	out  [lz4BlockSize + lz4BlockSize/255 + 2*lz4Overrun]byte
+	seen   [1 << lz4HashBits]uint16 // The last position with each hash.
+	factor uint64                   // The hash's. Its low zeros shift out the bytes that do not count.
+	in     [lz4BlockSize + lz4Overrun]byte
+	out    [lz4BlockSize + lz4BlockSize/255 + 2*lz4Overrun]byte
 }
 
 // encode compresses up to lz4BlockSize bytes. The block is valid until the next call.
 func (e *lz4Encoder) encode(src []byte) []byte {
 	copy(e.in[:], src)
 	clear(e.seen[:])
+	e.factor = lz4HashFactor << (64 - 8*lz4HashedBytes(len(src)))
 	size, done, n := len(src), 0, 0 // The first n bytes of out stand for the first done of in.
 	for at := 1; at < size-lz4LastMatch; {
 		// Two positions are tried with one branch, which is the one that mispredicts.
 		word := e.word(at)
-		slot, nextSlot := &e.seen[lz4Hash(word)], &e.seen[lz4Hash(word>>8)]
+		slot, nextSlot := &e.seen[e.hash(word)], &e.seen[e.hash(word>>8)]
 		from, nextFrom := int(*slot), int(*nextSlot)
 		*slot, *nextSlot = uint16(at), uint16(at+1)
 		diff, nextDiff := word^e.word(from), e.word(at+1)^e.word(nextFrom)
@@ -93,8 +96,16 @@ func lz4Token(literals, extra int) byte {
 	return byte(min(literals, lz4LongLength)<<4 | min(extra, lz4LongLength))
 }
 
-// lz4Hash takes a word's first six bytes. With fewer, short matches would hide long ones.
-func lz4Hash(word uint64) uint64 { return word * (0xbcdcb7a56463 << 16) >> (64 - lz4HashBits) }
+func (e *lz4Encoder) hash(word uint64) uint64 { return word * e.factor >> (64 - lz4HashBits) }
+
+// lz4HashedBytes is how much of a word its hash takes. A small block needs its
+// short matches, while in a large one they hide long ones.
+func lz4HashedBytes(size int) int {
+	if size < lz4BlockSize*3/4 {
+		return 5
+	}
+	return 6
+}
 
 // equalBytes counts the leading bytes in which two words agree, from their exclusive or.
 func equalBytes(diff uint64) int { return bits.TrailingZeros64(diff) >> 3 }
