@@ -107,7 +107,7 @@ var ringBugs = []bug{
 	},
 	{
 		name: "waiting in a raw system call", file: "netio/uring/ring.go",
-		right: "unix.Syscall6(unix.SYS_IO_URING_ENTER", with: "unix.RawSyscall6(unix.SYS_IO_URING_ENTER",
+		right: "call := unix.Syscall6", with: "call := unix.RawSyscall6",
 		test: "netio/uring.TestSchedulerKnowsThatASleepingLoopIsInTheKernel", symptom: `never seen in a system call`,
 	},
 	{
