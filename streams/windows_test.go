@@ -64,6 +64,14 @@ func TestBadWindowsAreMistakes(t *testing.T) {
 	}
 }
 
+func TestARecordMayBeInTenThousandWindows(t *testing.T) {
+	app := streams.New(streams.Config{ID: "test"})
+	streams.Window(streams.From(app, "in", streams.String(), streams.String()), streams.Hopping(10_000*time.Second, time.Second)).Count("step")
+	if _, err := streamstest.New(app); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestRekeyedRecordsMeetInJoinsAndWindows(t *testing.T) {
 	text := streams.String()
 	app := streams.New(streams.Config{ID: "test"})

@@ -1,7 +1,9 @@
 package limits
 
 import (
-	"syscall"
+	"fmt"
+	"net/http"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,16 +28,10 @@ var connectionRows = []row{
 	{limit: "max.request.elements", try: func(r *rig) {
 		r.wantHangUp(describeTopics(each(0, 100_001, named)...), "max.request.elements")
 		largest := describeTopics(each(0, 100_000, named)...)
-		atOnce[*kmsg.DescribeConfigsResponse](r, 10, func(int) kmsg.Request { return largest })
+		atOnce[*kmsg.DescribeConfigsResponse](r, 8, func(int) kmsg.Request { return largest }) // More answers of 5 MB may not fit at once.
 	}},
 	{limit: "max.connections", secure: true, try: mostConnections},
-	{limit: "max.connections", variant: "in full", memory: large, try: func(r *rig) {
-		var files syscall.Rlimit
-		if node.Check(r.T, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files)); files.Max < 40_000 {
-			r.Skipf("a hard limit of %d open files is too low for the default", files.Max)
-		}
-		mostConnections(r)
-	}},
+	{limit: "max.connections", variant: "in full", memory: large, try: mostConnections},
 	{limit: "max.connections.per.ip", set: []string{"max.connections.per.ip=20"}, try: func(r *rig) {
 		for range 20 - 1 {
 			node.Check(r.T, ping(r.dial()))
@@ -66,6 +62,7 @@ var connectionRows = []row{
 			r.Errorf("%d times the limit took %v, which is too few commits", rounds, took)
 		}
 	}},
+	{limit: "in answers that clients have yet to read", try: mostUnread},
 	{limit: "in one Fetch", try: func(r *rig) {
 		fetch := func(partitions int) kmsg.Request {
 			req := node.FetchRequest(witness, 0, 0, mib)
@@ -91,13 +88,50 @@ func largestProduce(r *rig) {
 	}
 }
 
+// mostUnread has each client read only the first byte of an answer of almost 16 MiB.
+func mostUnread(r *rig) {
+	r.awaitGroups()
+	r.want(nil, r.commit("g", witness, 1, 4*kib))
+	req := &kmsg.OffsetFetchRequest{Version: 5, Group: "g", Topics: []kmsg.OffsetFetchRequestTopic{{Topic: witness, Partitions: make([]int32, 4000)}}}
+	leaveUnread := func() error {
+		c := r.dial()
+		node.Check(r.T, c.Send(dial.Encode(req)))
+		_, err := c.Read(make([]byte, 1))
+		return err
+	}
+	for range r.budget() / 2 / (16 * mib) {
+		node.Check(r.T, leaveUnread())
+	}
+	r.wantClosed(leaveUnread(), "no memory for an answer")
+	node.Check(r.T, ping(r.conn))
+}
+
+// mostConnections goes as far as the setting allows, or else as far as the limit on open files does.
 func mostConnections(r *rig) {
-	r.holdConnections(r.fitted()["max.connections"] - 1)
+	most, cause := r.fitted()["max.connections"], "max.connections"
+	if files := r.openFiles(); files < 4*most {
+		if possible := r.gauge("millrace_connections_limit"); possible < most {
+			most, cause = possible, "the limit on open files"
+		}
+		if r.Logf("%d open files allow %d connections", files, most); most < files/4 || most > files/3 {
+			r.Error("that is not about a third")
+		}
+	}
+	r.holdConnections(most - 1)
 	c, err := r.tryDial()
 	if err == nil {
 		err = ping(c)
 	}
-	r.wantClosed(err, "max.connections")
+	r.wantClosed(err, cause)
+}
+
+func (r *rig) gauge(name string) int {
+	_, body := r.wantStatus(r.dialHTTP(), getRequest("/metrics", "Accept: text/plain"), http.StatusOK)
+	_, line, _ := strings.Cut(string(body), "\n"+name+" ")
+	var value int
+	_, err := fmt.Sscan(line, &value)
+	node.Check(r.T, err)
+	return value
 }
 
 // holdConnections opens connections that each hold the largest frame that never waits for memory.

@@ -22,7 +22,7 @@ const (
 
 // A row tries one limit.
 type row struct {
-	// limit is some words of the first column in page's table of limits.
+	// limit is some words of page, or without one, of the first column in mainPage's table of limits.
 	limit, page string
 	// variant tells rows of one limit apart.
 	variant string
@@ -34,7 +34,7 @@ type row struct {
 	try    func(*rig)
 }
 
-var rows = slices.Concat(connectionRows, recordRows, metadataRows, accessRows, groupRows, transactionRows)
+var rows = slices.Concat(connectionRows, recordRows, metadataRows, accessRows, groupRows, transactionRows, httpRows, consoleRows, mirrorRows)
 
 func TestLimits(t *testing.T) {
 	for _, row := range rows {
@@ -50,17 +50,21 @@ func (row row) run(t *testing.T) {
 
 const mainPage = "settings.md"
 
-// documented returns the first column of the table under a page's "Limits".
-func documented(t *testing.T, page string) (limits []string) {
+func readPage(t *testing.T, page string) string {
 	text, err := os.ReadFile(node.Root + "/docs/" + page)
 	node.Check(t, err)
-	_, section, _ := strings.Cut(string(text), "\n## Limits\n")
+	return string(text)
+}
+
+// documented returns the first column of the table under mainPage's "Limits".
+func documented(t *testing.T) (limits []string) {
+	_, section, _ := strings.Cut(readPage(t, mainPage), "\n## Limits\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	for _, line := range regexp.MustCompile(`(?m)^\| (.*?) \|`).FindAllStringSubmatch(section, -1) {
 		limits = append(limits, line[1])
 	}
 	if len(limits) < 3 {
-		t.Fatalf("%s has no table of limits", page)
+		t.Fatalf("%s has no table of limits", mainPage)
 	}
 	return limits[2:]
 }
@@ -68,7 +72,11 @@ func documented(t *testing.T, page string) (limits []string) {
 func TestEachRowIsDocumented(t *testing.T) {
 	for _, row := range rows {
 		page := cmp.Or(row.page, mainPage)
-		if !slices.ContainsFunc(documented(t, page), func(line string) bool { return strings.Contains(line, row.limit) }) {
+		text := readPage(t, page)
+		if row.page == "" {
+			text = strings.Join(documented(t), "\n")
+		}
+		if !strings.Contains(text, row.limit) {
 			t.Errorf("%s has no limit with %q", page, row.limit)
 		}
 	}
@@ -77,7 +85,7 @@ func TestEachRowIsDocumented(t *testing.T) {
 // A line that only lists settings needs a row for each. Any other needs one that quotes more than a setting's name.
 func TestEachDocumentedLimitHasARow(t *testing.T) {
 	list, name := regexp.MustCompile("^(`[a-z.]+`(, )?)+$"), regexp.MustCompile(`^[a-z.]+$`)
-	for _, line := range documented(t, mainPage) {
+	for _, line := range documented(t) {
 		quotes := func(r row) bool { return r.page == "" && !name.MatchString(r.limit) && strings.Contains(line, r.limit) }
 		if list.MatchString(line) {
 			for setting := range strings.SplitSeq(strings.ReplaceAll(line, "`", ""), ", ") {
