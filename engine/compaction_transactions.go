@@ -52,7 +52,7 @@ func (p *pass) compactAborted(b batch.Batch) (_ batch.Batch, changed bool) {
 	if _, ok := p.sift(b, func(batch.Keyed) bool { return false }); !ok || b.Count() == 0 {
 		return b, false
 	}
-	return p.sieve.Rebuild(b, batch.NoHorizon), true
+	return p.rebuild(b, batch.NoHorizon)
 }
 
 // compactMarker is compact for a control batch.
@@ -69,7 +69,7 @@ func (p *pass) compactMarker(b batch.Batch) (_ batch.Batch, changed bool) {
 	case horizon == batch.NoHorizon:
 		if _, ok := p.sift(b, func(batch.Keyed) bool { return true }); ok {
 			p.horizon = earlier(p.horizon, p.newHorizon)
-			return p.sieve.Rebuild(b, p.newHorizon), true
+			return p.rebuild(b, p.newHorizon)
 		}
 	case horizon > p.nowMillis:
 		p.horizon = earlier(p.horizon, horizon)
