@@ -97,8 +97,8 @@ func mostSessions(r *rig) {
 	c := r.dialHTTP()
 	var cookies []*http.Cookie
 	logIn := func(user int) {
-		resp, _ := r.wantStatus(c, loginRequest(loginForm(named(user), password)), http.StatusOK)
-		cookies = append(cookies, resp.Cookies()[0])
+		set, _ := r.wantStatus(c, loginRequest(loginForm(named(user), password)), http.StatusOK)
+		cookies = append(cookies, set[0])
 	}
 	wantOldest := func(oldest int) {
 		r.Helper()
@@ -146,7 +146,7 @@ func (r *rig) dialHTTP() net.Conn {
 }
 
 // wantStatus sends a request's very bytes.
-func (r *rig) wantStatus(c net.Conn, request string, status int) (_ *http.Response, body []byte) {
+func (r *rig) wantStatus(c net.Conn, request string, status int) (_ []*http.Cookie, body []byte) {
 	r.Helper()
 	node.Check(r.T, c.SetDeadline(time.Now().Add(node.Patience)))
 	_, err := io.WriteString(c, request)
@@ -157,7 +157,7 @@ func (r *rig) wantStatus(c net.Conn, request string, status int) (_ *http.Respon
 	if body, err = io.ReadAll(resp.Body); resp.StatusCode != status || err != nil && status == http.StatusOK {
 		r.Fatalf("got %s, %v, want %d: %.200s", resp.Status, err, status, body)
 	}
-	return resp, body
+	return resp.Cookies(), body
 }
 
 // awaitEnd gives the node half a minute more than its patience, which is less than it has for an idle connection.

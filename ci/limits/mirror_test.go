@@ -14,7 +14,7 @@ import (
 
 var mirrorRows = []row{
 	{page: "mirror-protocol.md", limit: "at most 256 MiB", memory: large, set: []string{"socket.request.max.bytes=257MiB"}, try: func(r *rig) {
-		add := r.newMirror("t")
+		add := r.newMirror()
 		r.edge(256*mib, kerr.MessageTooLarge, func(n int) int16 { return add(0, sized(n, batchSize, record)) })
 	}},
 	{page: "replication.md", limit: "a batch at most 256 MiB", memory: large, set: []string{"socket.request.max.bytes=257MiB"}, try: func(r *rig) {
@@ -22,11 +22,11 @@ var mirrorRows = []row{
 		r.edge(256*mib, kerr.MessageTooLarge, func(n int) int16 { return r.produce("t", sized(n, batchSize, record)) })
 	}},
 	{page: "mirror-protocol.md", limit: "stay within 2^62", try: func(r *rig) {
-		add := r.newMirror("t")
+		add := r.newMirror()
 		r.edge(1<<62, kerr.InvalidRecord, func(end int) int16 { return add(batch.Offset(end-1), record(nil)) })
 	}},
 	{page: "mirror-protocol.md", limit: "inflated only for a compacted topic", try: func(r *rig) {
-		add := r.newMirror("t", "cleanup.policy=compact")
+		add := r.newMirror("cleanup.policy=compact")
 		r.edge(r.fitted()["max.inflated.batch.bytes"], kerr.MessageTooLarge, func(n int) int16 { return add(0, inflatingTo(n, batch.Zstd)) })
 	}},
 	{page: "operations.md", limit: "Compaction streams such a batch", memory: 256 * mib, set: []string{"log.cleaner.backoff.ms=100"}, try: largestCompacted},
@@ -35,7 +35,7 @@ var mirrorRows = []row{
 // largestCompacted has each codec's batch lose its small record, and keep one that is most of the node's memory.
 func largestCompacted(r *rig) {
 	const codecs = int(batch.Zstd)
-	add := r.newMirror("t", "segment.ms=1", "min.cleanable.dirty.ratio=0")
+	add := r.newMirror("segment.ms=1", "min.cleanable.dirty.ratio=0")
 	value, next := make([]byte, 192*mib-kib), batch.Offset(0)
 	put := func(b *batch.Builder, records ...batch.Record) {
 		for _, record := range records {
@@ -64,8 +64,9 @@ func largestCompacted(r *rig) {
 	}
 }
 
-// newMirror creates a topic, and returns how to append to it.
-func (r *rig) newMirror(topic string, settings ...string) func(batch.Offset, batch.Batch) int16 {
+// newMirror creates a topic called t, and returns how to append to it.
+func (r *rig) newMirror(settings ...string) func(batch.Offset, batch.Batch) int16 {
+	const topic = "t"
 	r.createTopic(topic, 1, append(settings, "mirror.state=following")...)
 	topics, err := kadm.NewClient(r.node.Client()).ListTopics(node.Context(r.T), topic)
 	node.Check(r.T, err)

@@ -13,8 +13,9 @@ import (
 const (
 	// handshakeTimeout covers a whole handshake, from the lookup of the name.
 	handshakeTimeout = 2 * time.Second
-	maxMessage       = 1024
-	lengthSize       = 4
+	// maxMessage leaves a visit's greeting room for a principal of 1 KiB.
+	maxMessage = 2048
+	lengthSize = 4
 )
 
 var errTimeout = errors.New("no answer in time")

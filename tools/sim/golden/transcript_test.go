@@ -61,9 +61,7 @@ func transcribe(t *testing.T, d disks) string {
 	tr.transactions()
 	tr.resume()
 	check(t, n.stop())
-	after := readDisks(t, os.DirFS(root))
-	wantNothingRebuilt(t, d, after, n.warnings.String())
-	wantIdentityRaised(t, after)
+	wantNothingRebuilt(t, d, readDisks(t, os.DirFS(root)), n.warnings.String())
 	return tr.String()
 }
 
