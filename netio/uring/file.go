@@ -65,11 +65,11 @@ func (d *driver) fileCompleted(s *slot, c cqe) {
 		d.finish(s, int(c.res), nil)
 	case s.op.Kind == netio.Read && s.step == stepDirect && (errno == unix.EAGAIN || errno == unix.EOPNOTSUPP):
 		d.enqueue(&d.cold.queue, s, stepCold)
-	case s.op.Kind == netio.Write && errno == unix.EAGAIN:
+	case s.op.Kind == netio.Write && errno == unix.EAGAIN && s.step == stepDirect:
 		// The ring first tries a direct write without waiting. If a busy device says
 		// no only after that call has returned, many kernels leave the retry to us.
 		d.enqueue(&d.pending, s, stepBlocking)
-	case errno == unix.ECANCELED:
+	case errno == unix.ECANCELED, s.op.Kind == netio.Write && errno == unix.EAGAIN:
 		d.retryLater(s)
 	case errno == unix.EINTR:
 		d.start(s)
