@@ -42,7 +42,7 @@ var ringVariants = []struct {
 	name string
 	cfg  uring.Config
 }{
-	{"uring", uring.Config{}},
+	{"uring", uring.Config{OwnProcessors: true}},
 	{"uring-tiny", uring.Config{Entries: 8, RecvBuffers: 4, RecvBufferSize: 4096}},
 	{"uring-old-kernel", uring.Config{NoCachestat: true, NoDeferTaskrun: true}},
 }

@@ -81,7 +81,7 @@ func TestOneTurnReapsCompletionsThatOverflowed(t *testing.T) {
 
 // Otherwise the loop would keep its processor, and the collector would have to wait for it.
 func TestSchedulerKnowsThatASleepingLoopIsInTheKernel(t *testing.T) {
-	r := newRig(t, Config{})
+	r := newRig(t, Config{OwnProcessors: true})
 	var seen atomic.Bool
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
@@ -89,6 +89,7 @@ func TestSchedulerKnowsThatASleepingLoopIsInTheKernel(t *testing.T) {
 	watcher.Go(func() {
 		defer r.Wake()
 		for stacks := make([]byte, 1<<20); !seen.Load() && time.Now().Before(deadline); {
+			time.Sleep(3 * gripTime) // Looking interrupts the loop, which then counts as busy.
 			seen.Store(inRingCall.Match(stacks[:runtime.Stack(stacks, true)]))
 		}
 	})

@@ -111,6 +111,11 @@ var ringBugs = []bug{
 		test: "netio/uring.TestSchedulerKnowsThatASleepingLoopIsInTheKernel", symptom: `never seen in a system call`,
 	},
 	{
+		name: "keeping the processor of an idle loop", file: "netio/uring/grip.go",
+		right: "g.allowed && busy", with: "g.allowed || busy",
+		test: "netio/uring.TestSchedulerKnowsThatASleepingLoopIsInTheKernel", symptom: `never seen in a system call`,
+	},
+	{
 		name: "giving cold reads every kernel worker", file: "netio/uring/cold.go",
 		right: "c.inKernel >= coldLaneWidth || ", with: "",
 		test: "netio/uring.TestColdReadsYieldTheDiskOnlyToALoopThatCommits", symptom: `the next read waits`,
