@@ -26,7 +26,7 @@ const maxFoundPartitions = 1 << 20
 func (s *salvage) checkMetadata() error {
 	i := slices.IndexFunc(s.dirs, func(d *directory) bool { return d.metadata != nil })
 	if i < 0 {
-		return errors.New("none of the directories holds the metadata log. Give each of the node's as --data-dir, and the one to salvage as --source")
+		return errors.New("none of the directories holds the metadata log. Give each of the node's as --data-dir, and the one to salvage as --source-dir")
 	}
 	s.home = s.dirs[i]
 	switch damage := s.home.metadata.Damage; {
