@@ -80,7 +80,7 @@ func (r *fetchReply) send() {
 func (e *fetchEntry) answer(version int16) wire.FetchedPartition {
 	found := &e.found
 	err := found.Err
-	if err == kerr.KafkaStorageError && version < fetchStorageErrorSince {
+	if err == kerr.KafkaStorageError && version < fetchStorageErrorSince || err == kerr.OffsetNotAvailable && version < fetchFollowerSince {
 		err = kerr.NotLeaderForPartition
 	}
 	return wire.FetchedPartition{

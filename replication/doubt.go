@@ -3,7 +3,10 @@ package replication
 import (
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"millrace/engine"
+	"millrace/engine/batch"
 )
 
 // After a crash, damage to a log's last commit passes for a torn write, and is cut. So the log
@@ -11,7 +14,7 @@ import (
 // brings none back, so every start doubts its logs. Until the high watermark has passed the end
 // that the start found, a leader:
 //
-//   - appends nothing, and tells no reader where its log ends, until every follower in the ISR
+//   - appends nothing, and tells no client where its log ends, until every follower in the ISR
 //     has named its position, and
 //   - hands over to an in-sync or eligible follower whose log goes on beyond its own.
 //
@@ -37,6 +40,14 @@ func (r *Replica) mayHandOver() bool {
 	return l != nil && l.inDoubt() && slices.ContainsFunc(l.followers, func(f *progress) bool {
 		return f.unheard() || f.InSync && f.ahead || l.isHeir(f)
 	})
+}
+
+// awaitFollowers is tryAppend for an answer that a longer log might not give, such as a gap in a sequence.
+func (in *intake) awaitFollowers(p *Produce) bool {
+	if p.overdue() {
+		p.Fault = batch.Faultf(kerr.RequestTimedOut, "%s is still waiting for its followers after a restart", in.replica.log)
+	}
+	return p.Fault != nil
 }
 
 func (f *progress) unheard() bool { return f.InSync && !f.heard }

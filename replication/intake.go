@@ -64,6 +64,9 @@ func (in *intake) tryAppendRecords(p *Produce) bool {
 		return true
 	}
 	first, refusal := in.checkSequence(p)
+	if refusal != nil && in.replica.mayHandOver() {
+		return in.awaitFollowers(p)
+	}
 	// A gap in the sequence is likely to be the batch that was barred just before.
 	if p.Barred != nil && first == nil && (refusal == nil || refusal.Err == kerr.OutOfOrderSequenceNumber) {
 		p.Fault = p.Barred

@@ -54,11 +54,13 @@ func (in *intake) tryAppendConditional(p *Produce) bool {
 	switch {
 	case c.begun:
 		c.refusal = f
-	case f == nil || f.Err == kerr.OffsetOutOfRange:
+	case f != nil && f.Err != kerr.OffsetOutOfRange:
+		p.Fault = f
+	case in.replica.mayHandOver():
+		return in.awaitFollowers(p)
+	default:
 		c.refusal = f
 		in.place(p, engine.Stored{Next: in.replica.log.End()})
-	default:
-		p.Fault = f
 	}
 	return true
 }
