@@ -17,6 +17,8 @@ import (
 // Only a replica that is in sync answers, once its disk has given back the whole log
 // undamaged. Anything else is silence, and the question is repeated.
 type audit struct {
+	replica *Replica
+
 	source *source // Kept connected while a lost replica asks.
 	waited int     // Ticks since the last question.
 	passed bool    // A lost replica's leader has answered, in epoch.
@@ -45,19 +47,20 @@ func (k *links) takeSubject(conn *peer.Conn, kind byte, body *format.Reader) err
 	switch r := k.manager.Replica(s.id); {
 	case r == nil || r.assignment.LeaderEpoch != s.epoch:
 	case kind == soundFrame:
-		r.vouchedFor()
+		r.audit.answered()
 	case r.intact() && r.self.InSync && conn.Queued() < maxBacklog && r.log.Audit():
 		k.sendSubject(conn, soundFrame, s)
 	}
 	return nil
 }
 
-func (r *Replica) vouchedFor() {
-	switch a := &r.standing.audit; {
-	case r.replaceable():
+func (a *audit) answered() {
+	r := a.replica
+	switch {
+	case a.replaceable():
 		r.manager.cfg.Logger.Warn("another replica is whole, so this damaged one will be copied anew", "partition", r.log.String())
 		r.log.MarkDamaged(r.log.Blemish())
-	case r.awaitsAudit():
+	case a.awaited():
 		a.passed, a.epoch = true, r.assignment.LeaderEpoch
 	}
 	r.update()
@@ -66,36 +69,36 @@ func (r *Replica) vouchedFor() {
 // replaceable reports whether the log has a blemish, and now is a good time to be without it.
 // It is not while the minimum needs this one, and another may yet take its place: writes would
 // stop. A leader waits only for a node that is down, since one that is up may be stuck at the blemish.
-func (r *Replica) replaceable() bool {
-	a := &r.assignment
-	if !r.intact() || r.log.Blemish() == nil || len(a.Replicas) == 1 {
+func (a *audit) replaceable() bool {
+	r := a.replica
+	if !r.intact() || r.log.Blemish() == nil || len(r.assignment.Replicas) == 1 {
 		return false
 	}
-	for _, m := range a.Replicas {
-		awaited := r.manager.links.peers[m.Node].Fenced || !m.InSync && r.anotherLeads()
-		if awaited && r.self.InSync && a.inSync() == a.MinInSync {
+	for _, m := range r.assignment.Replicas {
+		expected := r.manager.links.peers[m.Node].Fenced || !m.InSync && r.anotherLeads()
+		if expected && r.self.InSync && r.assignment.inSync() == r.assignment.MinInSync {
 			return false
 		}
 	}
 	return true
 }
 
-// awaitsAudit reports whether a lost log must stay for want of its leader's word.
-func (r *Replica) awaitsAudit() bool {
-	a := &r.standing.audit
+// awaited reports whether a lost log must stay for want of its leader's word.
+func (a *audit) awaited() bool {
+	r := a.replica
 	vouched := a.passed && a.epoch == r.assignment.LeaderEpoch
 	return r.self.Lost && r.self.recorded() && r.hasLog() && r.log.Damaged() && r.anotherLeads() && !vouched
 }
 
-// keepAudit holds a link to the leader for as long as a lost replica needs one.
-func (r *Replica) keepAudit() {
-	a, k := &r.standing.audit, &r.manager.links
+// step holds a link to the leader for as long as a lost replica needs one.
+func (a *audit) step() {
+	r := a.replica
 	if !r.self.Lost {
 		a.passed = false
 	}
 	var wanted *source
-	if r.awaitsAudit() && !r.manager.resigned {
-		wanted = k.source(r.leaderShard())
+	if a.awaited() && !r.manager.resigned {
+		wanted = r.manager.links.source(r.leaderShard())
 		wanted.followers++
 	}
 	if a.source != nil {
@@ -104,9 +107,9 @@ func (r *Replica) keepAudit() {
 	a.source = wanted
 }
 
-func (r *Replica) tickAudit() {
-	a := &r.standing.audit
-	if a.source == nil && !r.replaceable() {
+func (a *audit) tick() {
+	r := a.replica
+	if a.source == nil && !a.replaceable() {
 		return
 	}
 	r.manager.upkeep.keepTicking()
@@ -117,20 +120,20 @@ func (r *Replica) tickAudit() {
 	case a.source != nil && a.source.conn == nil:
 		a.source.retryLater()
 	case a.source != nil:
-		r.askForAudit(a.source.conn)
+		a.ask(a.source.conn)
 	case r.follower != nil:
-		r.askForAudit(r.follower.source.conn)
+		a.ask(r.follower.source.conn)
 	case r.leader != nil:
 		for _, f := range r.leader.followers {
 			if f.InSync && f.stream != nil {
-				r.askForAudit(f.stream.feed.conn)
+				a.ask(f.stream.feed.conn)
 			}
 		}
 	}
 }
 
-func (r *Replica) askForAudit(conn *peer.Conn) {
-	if conn != nil && conn.Queued() < maxBacklog {
+func (a *audit) ask(conn *peer.Conn) {
+	if r := a.replica; conn != nil && conn.Queued() < maxBacklog {
 		r.manager.links.sendSubject(conn, auditFrame, subject{r.assignment.ID, r.assignment.LeaderEpoch})
 	}
 }

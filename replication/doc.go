@@ -12,6 +12,6 @@
 // Read replica.go first: whatever happens to a replica ends in its update. A batch goes through
 // produce.go, intake.go and acknowledge.go, and is read in fetch.go. The roles are leader.go
 // with isr.go, and follower.go. A link runs from feed.go at the leader to source.go at the
-// follower. standing.go is how a lost log is noticed and replaced, and relocation.go how
-// one changes disks.
+// follower. standing.go is how a lost log is noticed and replaced, audit.go when a damaged one
+// may be given up, and relocation.go how one changes disks.
 package replication

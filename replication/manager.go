@@ -89,11 +89,8 @@ func (m *Manager) Assign(a Assignment) {
 	}
 	r := m.replicas[a.ID]
 	if r == nil {
-		r = &Replica{manager: m, index: len(m.ordered), strays: len(m.shelves.logs[a.ID]) > 1}
-		r.intake.replica = r
+		r = newReplica(m, &a)
 		m.replicas[a.ID], m.ordered = r, append(m.ordered, r)
-		r.adopt(m.shelves.find(a.ID, a.member(m.cfg.Node).Dir))
-		r.noteRecovery()
 	}
 	r.assign(a)
 }

@@ -23,6 +23,8 @@ const (
 // has all that was acknowledged, and the other is a stray. A request holds for one partition
 // epoch. Once the assignment shows another, its outcome is known and it can have no later one.
 type relocation struct {
+	replica *Replica
+
 	wanted *engine.Store // The log's own, if the move has been called off.
 	move   *engine.Move  // Nil until the way is clear.
 	paused int           // Ticks.
@@ -42,20 +44,19 @@ func (m *Manager) Relocate(id engine.LogID, dir *engine.Dir) *kerr.Error {
 	case r == nil || !r.hasLog() || r.self.Lost && r.anotherLeads():
 		m.shelves.prefer(id, m.stores[i])
 		return kerr.ReplicaNotAvailable
-	case r.log.Err() != nil || r.self.Lost || r.log.Dir() != dir && !r.boundFor(dir) && !dir.Fits(r.log.Size()):
+	case r.log.Err() != nil || r.self.Lost || r.log.Dir() != dir && !r.relocation.boundFor(dir) && !dir.Fits(r.log.Size()):
 		return kerr.KafkaStorageError
 	}
 	if r.relocation == nil {
-		r.relocation = new(relocation)
+		r.relocation = &relocation{replica: r}
 	}
 	r.relocation.wanted = m.stores[i]
 	r.update()
 	return nil
 }
 
-func (r *Replica) boundFor(dir *engine.Dir) bool {
-	return r.relocation != nil && r.relocation.wanted.Dir() == dir
-}
+// boundFor is false of a nil relocation.
+func (c *relocation) boundFor(dir *engine.Dir) bool { return c != nil && c.wanted.Dir() == dir }
 
 // SetMoveRate limits the bytes a second that the whole node copies between its directories.
 func (m *Manager) SetMoveRate(rate int64) { m.mover.SetRate(rate) }
@@ -83,54 +84,54 @@ func (m *Manager) Moves() (count int, bytesLeft int64) {
 	return count, bytesLeft
 }
 
-// keepRelocating does what the two logs and the assignment, as they are now, call for.
-func (r *Replica) keepRelocating() {
-	if r.relocation.move != nil {
-		r.steerMove()
+// step does what the two logs and the assignment, as they are now, call for. It may end the relocation.
+func (c *relocation) step() {
+	if c.move != nil {
+		c.steer()
 	}
-	if c := r.relocation; c != nil && c.move == nil {
-		r.beginMove()
+	if c.replica.relocation == c && c.move == nil {
+		c.begin()
 	}
-	r.manager.upkeep.keepTicking()
+	c.replica.manager.upkeep.keepTicking()
 }
 
-func (r *Replica) beginMove() {
-	m, c := r.manager, r.relocation
+func (c *relocation) begin() {
+	r, m := c.replica, c.replica.manager
 	switch {
 	case !r.hasLog() || r.log.Err() != nil || r.self.Lost || r.log.Dir() == c.wanted.Dir() || m.resigned:
 		r.relocation = nil
-	case r.whole() && !r.strays && !m.shelves.clearing(r.ID()):
-		*c = relocation{wanted: c.wanted, move: m.mover.Begin(r.log, c.wanted)}
+	case r.whole() && !r.standing.strays && !m.shelves.clearing(r.ID()):
+		*c = relocation{replica: r, wanted: c.wanted, move: m.mover.Begin(r.log, c.wanted)}
 		c.move.MayPause = m.cfg.Controller.Reachable
 		m.shelves.add(c.move.Copy())
 		m.cfg.Logger.Info("moving a replica", "partition", r.log.String(), "from", r.log.Dir().Path(), "to", c.wanted.Dir().Path(), "bytes", r.log.Size())
 	}
 }
 
-func (r *Replica) steerMove() {
-	c := r.relocation
+func (c *relocation) steer() {
+	r := c.replica
 	switch target := c.move.Copy().Dir(); {
 	case r.fate != assigned:
-		r.abandonMove(nil)
-	case r.awaitsRecord() || r.manager.closed && r.copyOnRecord():
+		c.abandon(nil)
+	case c.awaitsRecord() || r.manager.closed && c.copyOnRecord():
 		if r.manager.resigned {
 			c.move.Refuse()
 		}
-	case r.copyOnRecord() && target.Err() != nil && r.log.Err() == nil && !r.self.Lost:
-		r.askForRecord(r.log.Dir()) // The old log is still as good, and its disk works.
-	case r.copyOnRecord():
-		r.finishMove()
+	case c.copyOnRecord() && target.Err() != nil && r.log.Err() == nil && !r.self.Lost:
+		c.askForRecord(r.log.Dir()) // The old log is still as good, and its disk works.
+	case c.copyOnRecord():
+		c.finish()
 	case c.wanted.Dir() != target || r.manager.resigned:
-		r.abandonMove(nil)
-	case r.obstacle() != nil:
-		r.abandonMove(r.obstacle())
+		c.abandon(nil)
+	case c.obstacle() != nil:
+		c.abandon(c.obstacle())
 	case c.move.Ready():
-		r.askForRecord(target)
+		c.askForRecord(target)
 	}
 }
 
-func (r *Replica) obstacle() error {
-	switch c := r.relocation; {
+func (c *relocation) obstacle() error {
+	switch r := c.replica; {
 	case c.move.Err() != nil:
 		return c.move.Err()
 	case !r.whole() || r.self.Lost:
@@ -141,39 +142,38 @@ func (r *Replica) obstacle() error {
 	return nil
 }
 
-func (r *Replica) awaitsRecord() bool {
-	asked := &r.relocation.asked
-	return asked.State != 0 && asked.PartitionEpoch == r.assignment.PartitionEpoch
+func (c *relocation) awaitsRecord() bool {
+	return c.asked.State != 0 && c.asked.PartitionEpoch == c.replica.assignment.PartitionEpoch
 }
 
-// copyOnRecord reports whether the cluster has recorded a move that the replica has not finished.
-func (r *Replica) copyOnRecord() bool {
-	c := r.relocation
-	return c != nil && c.move != nil && c.move.Ready() && r.self.Dir == c.move.Copy().Dir().ID()
+// copyOnRecord reports whether the cluster has recorded a move that the replica has not
+// finished. It is false of a nil relocation.
+func (c *relocation) copyOnRecord() bool {
+	return c != nil && c.move != nil && c.move.Ready() && c.replica.self.Dir == c.move.Copy().Dir().ID()
 }
 
-func (r *Replica) askForRecord(dir *engine.Dir) {
-	m, c := r.manager, r.relocation
+func (c *relocation) askForRecord(dir *engine.Dir) {
+	r, m := c.replica, c.replica.manager
 	c.waited, c.asked = 0, Report{
 		ID: r.ID(), BrokerEpoch: m.links.peers[r.self.Node].Epoch, State: Moved, Dir: dir.ID(), PartitionEpoch: r.assignment.PartitionEpoch,
 	}
 	m.cfg.Controller.Report(c.asked)
 }
 
-func (r *Replica) finishMove() {
-	old, move := r.log, r.relocation.move
+func (c *relocation) finish() {
+	r, old, move := c.replica, c.replica.log, c.move
 	move.Finish()
-	r.relocation.move = nil
+	c.move = nil
 	r.attach(move.Copy())
 	r.manager.shelves.delete(old)
 	r.manager.cfg.Logger.Info("moved a replica", "partition", r.log.String(), "from", old.Dir().Path(), "to", r.log.Dir().Path())
 }
 
-// abandonMove keeps the wish, which may be for another directory by now, unless there is a cause.
-func (r *Replica) abandonMove(cause error) {
-	move := r.relocation.move
+// abandon ends the move. It keeps the wish, which may be for another directory by now, unless there is a cause.
+func (c *relocation) abandon(cause error) {
+	r, move := c.replica, c.move
 	move.Cancel()
-	r.relocation.move = nil
+	c.move = nil
 	r.manager.shelves.delete(move.Copy())
 	if cause != nil {
 		r.relocation = nil
@@ -181,16 +181,15 @@ func (r *Replica) abandonMove(cause error) {
 	}
 }
 
-func (r *Replica) tickRelocation() {
-	c := r.relocation
+func (c *relocation) tick() {
 	if c.move != nil && c.move.Paused() {
 		if c.paused++; c.paused == waitTicks {
 			c.move.Refuse()
 		}
-		if c.waited++; c.waited >= repeatTicks && r.awaitsRecord() {
+		if c.waited++; c.waited >= repeatTicks && c.awaitsRecord() {
 			c.waited = 0
-			r.manager.cfg.Controller.Report(c.asked)
+			c.replica.manager.cfg.Controller.Report(c.asked)
 		}
 	}
-	r.update()
+	c.replica.update()
 }

@@ -15,13 +15,13 @@ type Replica struct {
 	assignment Assignment
 	self       Member
 	fate       fate
-	standing   standing
 
 	log   *engine.Log // Nil if it is missing.
 	dir   [16]byte
 	wiped bool // The log is deleted, and another will take its place.
-	// strays says that the shard's other directories may have logs of the partition too.
-	strays     bool
+
+	standing   standing
+	audit      audit
 	relocation *relocation // Nil unless the log is wanted in another directory.
 
 	// It has at most one role, which lasts for one leader epoch.
@@ -39,10 +39,8 @@ type Replica struct {
 
 	intake intake
 	// copied are the frames that hold a follower's batches until they are durable.
-	copied []copiedPart
-
-	watchers []*Watcher
-	told     visibleState // What the watchers last heard.
+	copied   []copiedPart
+	audience audience
 }
 
 // A fate is whether a replica is still wanted.
@@ -54,12 +52,14 @@ const (
 	deleted       // With its topic.
 )
 
-// visibleState is what a Watcher may be waiting for.
-type visibleState struct {
-	highWatermark, start, agreedStart engine.Offset
-	epoch                             batch.Epoch
-	refusal                           *kerr.Error
-	servesAsFollower, mayHandOver     bool
+// newReplica takes up the log that the shard has of a partition, if it has one.
+func newReplica(m *Manager, a *Assignment) *Replica {
+	r := &Replica{manager: m, index: len(m.ordered)}
+	r.standing = standing{replica: r, strays: len(m.shelves.logs[a.ID]) > 1}
+	r.audit.replica, r.intake.replica = r, r
+	r.adopt(m.shelves.find(a.ID, a.member(m.cfg.Node).Dir))
+	r.noteRecovery()
+	return r
 }
 
 func (r *Replica) adopt(log *engine.Log) {
@@ -90,9 +90,9 @@ func (r *Replica) assign(a Assignment) {
 // update acts on whatever has changed in the log, the queues, the links or the assignment.
 func (r *Replica) update() {
 	if r.relocation != nil {
-		r.keepRelocating()
+		r.relocation.step()
 	}
-	r.keepStanding()
+	r.standing.step()
 	if r.log == nil {
 		return
 	}
@@ -113,7 +113,7 @@ func (r *Replica) update() {
 		r.follower.tellLeader()
 	}
 	r.intake.answerAppended()
-	r.tellWatchers()
+	r.audience.tell(r)
 }
 
 // assumeRole ends a role whose time is over, and takes up the one that is due.
@@ -168,9 +168,10 @@ func (r *Replica) staged() {
 }
 
 func (r *Replica) tick() {
-	r.tickStanding()
+	r.audit.tick()
+	r.standing.tick()
 	if r.relocation != nil {
-		r.tickRelocation()
+		r.relocation.tick()
 	}
 	if r.leader != nil {
 		r.leader.tick()
@@ -178,20 +179,18 @@ func (r *Replica) tick() {
 	}
 }
 
-func (r *Replica) tellWatchers() {
-	if len(r.watchers) == 0 {
-		r.told = visibleState{start: -1}
-		return
-	}
-	now := visibleState{r.highWatermark, r.log.Start(), r.agreedStart(), r.assignment.LeaderEpoch, r.CheckLeader(engine.NoEpoch), r.servesAsFollower(), r.mayHandOver()}
-	if now == r.told {
-		return
-	}
-	r.told = now
-	// Backwards, because a watcher may stop itself.
-	for i := len(r.watchers) - 1; i >= 0; i-- {
-		r.watchers[i].OnChange()
-	}
+func (r *Replica) hasLog() bool { return r.log != nil && !r.wiped && r.fate == assigned }
+
+// whole reports whether the log is the recorded one, and works.
+func (r *Replica) whole() bool {
+	return r.hasLog() && r.log.Err() == nil && (r.dir == r.self.Dir || r.relocation.copyOnRecord())
+}
+
+// intact reports whether the log may be read and changed now.
+func (r *Replica) intact() bool { return r.whole() && !r.self.Lost && !r.log.Truncating() }
+
+func (r *Replica) anotherLeads() bool {
+	return r.assignment.Leader != NoLeader && r.assignment.Leader != r.self.Node
 }
 
 // BelowMinInSync reports whether too few replicas are in sync for anything to be committed.

@@ -59,7 +59,7 @@ var diskBugs = []bug{
 	},
 	{
 		name: "never repairing a damaged replica", file: "replication/standing.go",
-		right: "case !r.hasLog() || r.trustsLeader() && !r.awaitsAudit():", with: "case !r.hasLog():",
+		right: "case !r.hasLog() || s.trustsLeader() && !r.audit.awaited():", with: "case !r.hasLog():",
 		test: "tools/sim.TestDamagedReplicaIsRepairedFromAHealthyOne", symptom: `gave up waiting for node . to serve`,
 	},
 	{
