@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"millrace/engine/batch"
@@ -57,34 +56,6 @@ type pass struct {
 	rewrite  *rewrite   // Of the first of them.
 	horizon  int64      // The earliest of the tombstones that stay, and have not expired.
 	overdue  Offset     // The offset after the first that stays although it has, or zero.
-}
-
-func (l *Log) newPass(dirty []*segment) *pass {
-	store, now := l.store, l.store.nowMillis()
-	p := &pass{
-		home: store.dir, dir: l.dir, revision: l.nextRevision(),
-		segmentBytes: l.Policy.SegmentBytes, settled: l.compaction.settled,
-		nowMillis: now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
-		memory: netio.NewPool(0), sieve: batch.Sieve{Admitted: store.cfg.MaxInflatedBytes},
-		end: l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
-	}
-	first := max(l.compacted, l.start)
-	if len(dirty) > 0 {
-		p.end = dirty[len(dirty)-1].next
-	}
-	p.keys = newKeyMap(p.memory.Get(keyMapSize(int64(p.end-first), store.cfg.KeyMapBytes)), first, store.commits.head.Salt)
-	p.mapping = p.walk(dirty)
-	p.stopAtEnd()
-	return p
-}
-
-// nextRevision never repeats a name, which a file that waits to be deleted may still have.
-func (l *Log) nextRevision() int32 {
-	for _, s := range l.segments {
-		l.compaction.revision = max(l.compaction.revision, s.revision)
-	}
-	l.compaction.revision++
-	return l.compaction.revision
 }
 
 func (p *pass) walk(segments []*segment) walk {

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
+	"millrace/engine/batch"
 	"millrace/netio"
 )
 
@@ -76,9 +78,38 @@ func (c *compactor) begin() {
 		}
 	}
 	if c.log != nil {
-		c.pass = c.log.newPass(worst.dirty)
+		c.pass = c.newPass(worst.dirty)
 		c.store.loop.After(&c.rest, 0)
 	}
+}
+
+func (c *compactor) newPass(dirty []*segment) *pass {
+	l, store, now := c.log, c.store, c.store.nowMillis()
+	p := &pass{
+		home: store.dir, dir: l.dir, revision: c.nextRevision(),
+		segmentBytes: l.Policy.SegmentBytes, settled: l.compaction.settled,
+		nowMillis: now, newHorizon: now + min(l.Policy.Compaction.TombstoneMillis, math.MaxInt64-now),
+		memory: netio.NewPool(0), sieve: batch.Sieve{Admitted: store.cfg.MaxInflatedBytes},
+		end: l.compacted, segments: slices.Clone(l.segments), horizon: batch.NoHorizon,
+	}
+	first := max(l.compacted, l.start)
+	if len(dirty) > 0 {
+		p.end = dirty[len(dirty)-1].next
+	}
+	p.keys = newKeyMap(p.memory.Get(keyMapSize(int64(p.end-first), store.cfg.KeyMapBytes)), first, store.commits.head.Salt)
+	p.mapping = p.walk(dirty)
+	p.stopAtEnd()
+	return p
+}
+
+// nextRevision never repeats a name, which a file that waits to be deleted may still have.
+func (c *compactor) nextRevision() int32 {
+	l := c.log
+	for _, s := range l.segments {
+		l.compaction.revision = max(l.compaction.revision, s.revision)
+	}
+	l.compaction.revision++
+	return l.compaction.revision
 }
 
 func (c *compactor) wanted(l *Log) bool {
