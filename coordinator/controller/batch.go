@@ -32,11 +32,11 @@ type batch struct {
 }
 
 // propose turns what is waiting into the next entry.
-func (c *Controller) propose() {
-	d, roster := &c.desk, c.quorum.Roster()
+func (d *desk) propose() {
+	c, roster := d.controller, d.controller.quorum.Roster()
 	b := &batch{plan: c.newPlanner(c.quorum.Image().Edit(), c.cfg.Broker.ID, roster.Voters()), roster: roster}
 	b.drain(&d.own)
-	c.doDuties(b)
+	c.duties.do(b)
 	told := min(len(d.told), MaxChanges)
 	b.record(d.told[:told]...)
 	d.told = append([]metadata.Record(nil), d.told[told:]...)
@@ -138,12 +138,12 @@ func (b *batch) answer(a answer) {
 }
 
 // settleBatch answers the batch in flight, once its entry's fate is known.
-func (c *Controller) settleBatch() {
-	b := c.desk.inFlight
+func (d *desk) settleBatch() {
+	b := d.inFlight
 	if b == nil {
 		return
 	}
-	switch c.quorum.Fate(b.at) {
+	switch d.controller.quorum.Fate(b.at) {
 	case quorum.Pending:
 		return
 	case quorum.Committed:
@@ -153,5 +153,5 @@ func (c *Controller) settleBatch() {
 	case quorum.Unknown:
 		b.answer(answer{err: errUnknownFate})
 	}
-	c.desk.inFlight = nil
+	d.inFlight = nil
 }

@@ -43,9 +43,11 @@ type answer struct {
 	err *metadata.Error
 }
 
-// calls are in order of id.
+// calls takes a node's requests to whichever node leads, and brings back their answers.
 type calls struct {
-	list   []*call
+	controller *Controller
+
+	list   []*call // In order of id.
 	weight int
 	lastID uint64
 }
@@ -59,7 +61,22 @@ func (call *call) finish(a answer) {
 	call.done(a)
 }
 
-func (c *Controller) place(call *call) {
+// admit is place for a client's call.
+func (cs *calls) admit(call *call) {
+	switch c := cs.controller; {
+	case len(call.Changes) > MaxChanges:
+		call.refuse(metadata.Errorf(kerr.PolicyViolation, "a request may hold %d changes, not %d", MaxChanges, len(call.Changes)))
+	case c.closed == nil && !c.serving:
+		call.refuse(metadata.Errorf(kerr.NotController, "the controller is starting"))
+	case cs.weight+call.weight > maxWaiting:
+		call.refuse(errTooMany)
+	default:
+		cs.place(call)
+	}
+}
+
+func (cs *calls) place(call *call) {
+	c := cs.controller
 	if c.closed != nil {
 		call.refuse(c.closed)
 		return
@@ -69,26 +86,26 @@ func (c *Controller) place(call *call) {
 		return
 	}
 	t := c.quorum.Timing()
-	c.calls.lastID++
-	call.id, call.to, call.deadline = c.calls.lastID, quorum.Nobody, c.ticks+max(t.Ticks(callTimeout), 2*t.Session+4*t.Election)
-	c.calls.list, c.calls.weight = append(c.calls.list, call), c.calls.weight+call.weight
+	cs.lastID++
+	call.id, call.to, call.deadline = cs.lastID, quorum.Nobody, c.ticks+max(t.Ticks(callTimeout), 2*t.Session+4*t.Election)
+	cs.list, cs.weight = append(cs.list, call), cs.weight+call.weight
 	c.poke()
 }
 
-// takeCalls removes those that match. What is done with them may then place others.
-func (c *Controller) takeCalls(match func(*call) bool) (taken []*call) {
-	c.calls.list = slices.DeleteFunc(c.calls.list, func(call *call) bool {
+// take removes those that match. What is done with them may then place others.
+func (cs *calls) take(match func(*call) bool) (taken []*call) {
+	cs.list = slices.DeleteFunc(cs.list, func(call *call) bool {
 		ok := match(call)
 		if ok {
-			taken, c.calls.weight = append(taken, call), c.calls.weight-call.weight
+			taken, cs.weight = append(taken, call), cs.weight-call.weight
 		}
 		return ok
 	})
 	return taken
 }
 
-func (c *Controller) refuseCalls(err *metadata.Error, match func(*call) bool) {
-	for _, call := range c.takeCalls(match) {
+func (cs *calls) refuse(err *metadata.Error, match func(*call) bool) {
+	for _, call := range cs.take(match) {
 		call.refuse(err)
 	}
 }
@@ -98,22 +115,23 @@ func anyCall(*call) bool { return true }
 func unsent(call *call) bool { return call.to == quorum.Nobody }
 
 // dispatch gives the leader the calls that nobody has.
-func (c *Controller) dispatch() {
-	leader := c.Leader()
+func (cs *calls) dispatch() {
+	c, leader := cs.controller, cs.controller.Leader()
 	if c.closed != nil || leader == quorum.Nobody {
 		return
 	}
-	for _, call := range c.calls.list {
-		if unsent(call) && call.notBefore <= c.ticks && !c.send(call, leader) {
+	for _, call := range cs.list {
+		if unsent(call) && call.notBefore <= c.ticks && !cs.send(call, leader) {
 			return
 		}
 	}
 }
 
-func (c *Controller) send(call *call, leader int32) (sent bool) {
+func (cs *calls) send(call *call, leader int32) (sent bool) {
+	c := cs.controller
 	if id := call.id; leader == c.cfg.Broker.ID {
 		call.to = leader
-		c.serve(&pending{Request: call.Request, origin: leader, own: call.weight == 0, reply: func(a answer) { c.answered(id, leader, a) }}, call.describe)
+		c.desk.serve(&pending{Request: call.Request, origin: leader, own: call.weight == 0, reply: func(a answer) { cs.answered(id, leader, a) }}, call.describe)
 		return true
 	}
 	p := c.quorum.Peer(leader)
@@ -130,20 +148,21 @@ func (c *Controller) send(call *call, leader int32) (sent bool) {
 	return true
 }
 
-func (c *Controller) receiveAnswer(from int32, body []byte) error {
+func (cs *calls) receiveAnswer(from int32, body []byte) error {
 	id, a, err := decodeAnswer(body)
 	if err == nil {
-		c.answered(id, from, a)
+		cs.answered(id, from, a)
 	}
 	return err
 }
 
-func (c *Controller) answered(id uint64, from int32, a answer) {
-	i, ok := slices.BinarySearchFunc(c.calls.list, id, func(call *call, id uint64) int { return cmp.Compare(call.id, id) })
-	if !ok || c.calls.list[i].to != from {
+func (cs *calls) answered(id uint64, from int32, a answer) {
+	c := cs.controller
+	i, ok := slices.BinarySearchFunc(cs.list, id, func(call *call, id uint64) int { return cmp.Compare(call.id, id) })
+	if !ok || cs.list[i].to != from {
 		return
 	}
-	switch call := c.calls.list[i]; {
+	switch call := cs.list[i]; {
 	case call.answer != nil:
 	case a.retry:
 		if call.to = quorum.Nobody; from == c.Leader() && !c.quorum.Alone() { // Asking again at once would spin.
@@ -158,21 +177,21 @@ func (c *Controller) answered(id uint64, from int32, a answer) {
 }
 
 // deliver ends the calls whose outcome the published image shows.
-func (c *Controller) deliver() {
-	applied := c.quorum.Applied()
-	for _, call := range c.takeCalls(func(call *call) bool { return call.answer != nil && call.answer.index <= applied }) {
+func (cs *calls) deliver() {
+	c, applied := cs.controller, cs.controller.quorum.Applied()
+	for _, call := range cs.take(func(call *call) bool { return call.answer != nil && call.answer.index <= applied }) {
 		call.finish(*call.answer)
 	}
 	if c.closed != nil {
-		c.refuseCalls(c.closed, unsent)
+		cs.refuse(c.closed, unsent)
 	}
 }
 
 var errUnknownFate = metadata.Errorf(kerr.RequestTimedOut, "the controller did not answer; the change may or may not have been made")
 
 // unlinked ends the calls whose answers would have come over a link.
-func (c *Controller) unlinked(node int32) {
-	for _, call := range c.calls.list {
+func (cs *calls) unlinked(node int32) {
+	for _, call := range cs.list {
 		switch {
 		case call.to != node || call.answer != nil:
 		case call.harmless():
@@ -186,16 +205,16 @@ func (c *Controller) unlinked(node int32) {
 // harmless reports whether a call may be made twice.
 func (call *call) harmless() bool { return call.weight == 0 || call.describe || call.ValidateOnly }
 
-func (c *Controller) leaderChanged() {
-	for _, call := range c.calls.list {
-		if call.notBefore = 0; call.answer == nil && call.harmless() && call.to != c.Leader() {
+func (cs *calls) leaderChanged(leader int32) {
+	for _, call := range cs.list {
+		if call.notBefore = 0; call.answer == nil && call.harmless() && call.to != leader {
 			call.to = quorum.Nobody
 		}
 	}
 }
 
-func (c *Controller) expireCalls() {
-	for _, call := range c.takeCalls(func(call *call) bool { return call.deadline <= c.ticks }) {
+func (cs *calls) expire(now int) {
+	for _, call := range cs.take(func(call *call) bool { return call.deadline <= now }) {
 		switch {
 		case unsent(call):
 			call.refuse(metadata.Errorf(kerr.RequestTimedOut, "the metadata quorum has no leader that this node can reach; nothing was changed"))

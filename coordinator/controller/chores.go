@@ -24,35 +24,37 @@ func (c chore) plan(p *planner) (metadata.Record, *metadata.Error) {
 	return c.record, nil
 }
 
-// chores holds those that met a full disk, or no leader.
+// chores sees each one through, whatever the leader's troubles.
 type chores struct {
-	waiting []*call
+	controller *Controller
+
+	waiting []*call // They have met a full disk, or no leader.
 	retry   netio.Timer
 }
 
 // insist submits chores until the leader has decided on them, then calls done, unless
 // nil, with the first one's outcome. If the controller closes first, it calls nothing.
-func (c *Controller) insist(done func(*metadata.Error), changes ...Change) {
-	again := &call{Request: Request{Changes: changes}}
+func (ch *chores) insist(done func(*metadata.Error), changes ...Change) {
+	c, again := ch.controller, &call{Request: Request{Changes: changes}}
 	again.done = func(a answer) {
 		switch err := a.outcomes[0].Err; {
 		case c.closed != nil:
 		case err != nil && (errors.Is(err, kerr.KafkaStorageError) || errors.Is(err, kerr.RequestTimedOut)):
-			if c.chores.waiting = append(c.chores.waiting, again); !c.chores.retry.Pending() {
-				c.loop.After(&c.chores.retry, choreRetry)
+			if ch.waiting = append(ch.waiting, again); !ch.retry.Pending() {
+				c.loop.After(&ch.retry, choreRetry)
 			}
 		case done != nil:
 			done(err)
 		}
 	}
-	c.place(new(*again))
+	c.calls.place(new(*again))
 }
 
-func (c *Controller) retryChores() {
-	waiting := c.chores.waiting
-	c.chores.waiting = nil
+func (ch *chores) placeAgain() {
+	waiting := ch.waiting
+	ch.waiting = nil
 	for _, again := range waiting {
-		c.place(new(*again))
+		ch.controller.calls.place(new(*again))
 	}
 }
 
@@ -60,5 +62,5 @@ func (c *Controller) retryChores() {
 // are durably gone. The topic then leaves the image's Deleted. Saying so twice
 // does no harm.
 func (c *Controller) ConfirmRemoved(from *netio.Loop, node int32, topic metadata.TopicID) {
-	from.Send(c.loop, &netio.Task{Run: func() { c.insist(nil, chore{&metadata.ConfirmRemoved{Node: node, ID: topic}}) }})
+	from.Send(c.loop, &netio.Task{Run: func() { c.chores.insist(nil, chore{&metadata.ConfirmRemoved{Node: node, ID: topic}}) }})
 }

@@ -105,15 +105,17 @@ func Start(sys netio.System, loop *netio.Loop, cfg Config) *Controller {
 	c := &Controller{sys: sys, loop: loop, cfg: cfg, limits: cfg.Settings.Node()}
 	self := &c.cfg.Broker
 	self.Rack, self.Formats = cmp.Or(self.Rack, c.limits.Rack), cmp.Or(self.Formats, metadata.Supported)
-	c.stepTask.Run, c.chores.retry.Fire = c.step, c.retryChores
+	c.calls.controller, c.chores.controller, c.producerIDs.controller, c.desk.controller = c, c, c, c
+	c.stepTask.Run, c.chores.retry.Fire = c.step, c.chores.placeAgain
 	c.leader.Store(quorum.Nobody)
 	c.quorum = quorum.Start(quorum.Config{
 		Sys: sys, Loop: loop, Logger: cfg.Logger,
 		Dir: cfg.Dir, Fresh: cfg.Fresh, Cluster: cfg.ClusterID, Node: self.ID, Addr: self.Peer,
 		Founders: cfg.Peers.Voters, Join: cfg.Peers.Join, Secret: cfg.Peers.Secret, TLS: cfg.Peers.TLS,
 		Settings: c.limits.Quorum, SnapshotBytes: c.limits.SnapshotBytes, MakeRoom: cfg.MakeRoom,
-		Changed: c.step, Ticked: c.tick, Received: c.received, Unlinked: c.unlinked, Full: c.diskFull, Failed: c.fail,
+		Changed: c.step, Ticked: c.tick, Received: c.received, Unlinked: c.calls.unlinked, Full: c.diskFull, Failed: c.fail,
 	})
+	c.duties = duties{quorum: c.quorum, logger: cfg.Logger}
 	// No call is then taken for one of an earlier start's.
 	self.Incarnation, c.calls.lastID = c.quorum.Incarnation(), c.quorum.Incarnation()
 	c.updateView()
@@ -132,20 +134,22 @@ func (c *Controller) step() {
 	c.publish(c.quorum.Image())
 	c.settleRollCalls()
 	c.register()
-	c.settleBatch()
-	c.dispatch()
+	c.desk.settleBatch()
+	c.calls.dispatch()
 	c.tellLeader()
-	c.lead()
-	c.deliver()
+	c.desk.step()
+	c.calls.deliver()
 	c.leaveIfDone()
 }
 
 func (c *Controller) tick() {
 	c.ticks++
-	c.expireCalls()
-	c.tickDuties()
+	c.calls.expire(c.ticks)
+	c.duties.tick(c.ticks)
 	c.logWait()
 }
+
+func (c *Controller) leads() bool { return c.closed == nil && c.quorum.Leader() == c.cfg.Broker.ID }
 
 // publish hands the node an image, if it holds this start's registration. An earlier one would
 // have this node lead in an old epoch.
@@ -172,9 +176,9 @@ func (c *Controller) received(from *link.Peer, kind link.Kind, body []byte) erro
 	c.poke()
 	switch kind {
 	case link.Request:
-		return c.receiveRequest(from, body)
+		return c.desk.receiveRequest(from, body)
 	case link.Answer:
-		return c.receiveAnswer(from.Node, body)
+		return c.calls.receiveAnswer(from.Node, body)
 	default:
 		return c.receiveTold(body)
 	}
@@ -182,8 +186,8 @@ func (c *Controller) received(from *link.Peer, kind link.Kind, body []byte) erro
 
 // diskFull is for a lone node. Its next request finds out whether there is space again.
 func (c *Controller) diskFull() {
-	c.desk = desk{}
-	c.refuseCalls(metadata.Errorf(kerr.KafkaStorageError, "the metadata log's disk is full"), func(call *call) bool { return call.answer == nil })
+	c.desk.drop()
+	c.calls.refuse(metadata.Errorf(kerr.KafkaStorageError, "the metadata log's disk is full"), func(call *call) bool { return call.answer == nil })
 }
 
 // Stop finishes the changes in flight that need no other node, refuses the others,
@@ -191,7 +195,7 @@ func (c *Controller) diskFull() {
 func (c *Controller) Stop(done func()) {
 	c.close(metadata.Errorf(kerr.NotController, "the controller is stopping"))
 	c.quorum.Stop(func() {
-		c.refuseCalls(metadata.Errorf(kerr.RequestTimedOut, "the controller stopped; the change may or may not last"), anyCall)
+		c.calls.refuse(metadata.Errorf(kerr.RequestTimedOut, "the controller stopped; the change may or may not last"), anyCall)
 		done()
 	})
 }
@@ -211,9 +215,10 @@ func (c *Controller) fail(err error) {
 		kind = kerr.KafkaStorageError
 	}
 	c.close(metadata.Errorf(kind, "this node's controller has failed"))
-	c.failed, c.desk = true, desk{}
-	c.deliver()
-	c.refuseCalls(metadata.Errorf(kind, "this node's controller failed; the change may or may not last"), anyCall)
+	c.failed = true
+	c.desk.drop()
+	c.calls.deliver()
+	c.calls.refuse(metadata.Errorf(kind, "this node's controller failed; the change may or may not last"), anyCall)
 	c.quorum.Stop(nil)
 	c.cfg.Failed(err)
 }

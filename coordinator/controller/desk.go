@@ -5,15 +5,20 @@ import (
 	"millrace/coordinator/metadata"
 )
 
-// desk is what waits for the leader. Nodes' own requests and what they tell have queues
-// and bounds apart from clients' requests, and every batch takes from each.
+// A desk is the leader's side: it turns what waits into batches (batch.go). Nodes' own requests and
+// what they tell have queues and bounds apart from clients' requests, and every batch takes from each.
 type desk struct {
+	controller *Controller
+
 	own, clients queue
 	told         []metadata.Record
 	inFlight     *batch
 }
 
 func (d *desk) waiting() bool { return !d.own.empty() || !d.clients.empty() || len(d.told) > 0 }
+
+// drop forgets everything, and answers nothing.
+func (d *desk) drop() { *d = desk{controller: d.controller} }
 
 // pending is a request on the leader.
 type pending struct {
@@ -24,24 +29,24 @@ type pending struct {
 	reply    func(answer)
 }
 
-func (c *Controller) receiveRequest(from *link.Peer, body []byte) error {
+func (d *desk) receiveRequest(from *link.Peer, body []byte) error {
 	m, req, err := decodeRequest(body)
 	if err != nil {
 		return err
 	}
 	reply := func(a answer) { from.Send(link.Answer, encodeAnswer(m.ID, a)) }
-	if m.Term == c.quorum.Term() {
-		c.serve(&pending{Request: req, origin: from.Node, own: m.Own, reply: reply}, m.Describe)
+	if m.Term == d.controller.quorum.Term() {
+		d.serve(&pending{Request: req, origin: from.Node, own: m.Own, reply: reply}, m.Describe)
 	} else {
 		reply(answer{retry: true})
 	}
 	return nil
 }
 
-func (c *Controller) serve(p *pending, describe bool) {
-	q := &c.desk.clients
+func (d *desk) serve(p *pending, describe bool) {
+	c, q := d.controller, &d.clients
 	if p.own {
-		q = &c.desk.own
+		q = &d.own
 	}
 	switch {
 	case !c.leads():
@@ -55,22 +60,21 @@ func (c *Controller) serve(p *pending, describe bool) {
 	}
 }
 
-func (c *Controller) leads() bool { return c.closed == nil && c.quorum.Leader() == c.cfg.Broker.ID }
-
-// lead proposes the next batch. A node that leads no more sends back what is waiting.
-func (c *Controller) lead() {
-	d := &c.desk
+// step proposes the next batch. A node that leads no more sends back what is waiting.
+func (d *desk) step() {
+	c := d.controller
 	if !c.leads() {
 		for _, q := range []*queue{&d.own, &d.clients} {
 			for !q.empty() {
 				q.pop().reply(answer{retry: true})
 			}
 		}
-		d.told, c.duties = nil, duties{}
+		d.told = nil
+		c.duties.forget()
 		return
 	}
-	if d.inFlight == nil && (d.waiting() || c.dutyCalls()) && c.quorum.CanPropose() {
-		c.propose()
+	if d.inFlight == nil && (d.waiting() || c.duties.due()) && c.quorum.CanPropose() {
+		d.propose()
 	}
 }
 

@@ -1,36 +1,47 @@
 package controller
 
-import "time"
+import (
+	"log/slog"
+	"time"
+
+	"millrace/coordinator/controller/quorum"
+)
 
 const upkeepInterval = time.Second
 
-// duties is the state of what the leader does unasked.
+// duties is what the leader does unasked: fencing (fencing.go), upkeep, and following the voters' number.
 type duties struct {
+	quorum *quorum.Node
+	logger *slog.Logger
+
 	voters    int // As votersChanged was last told.
 	upkeepDue bool
 }
 
-func (c *Controller) tickDuties() {
-	if c.ticks%c.quorum.Timing().Ticks(upkeepInterval) == 0 && !c.quorum.Alone() {
-		c.duties.upkeepDue = true
+func (d *duties) tick(now int) {
+	if now%d.quorum.Timing().Ticks(upkeepInterval) == 0 && !d.quorum.Alone() {
+		d.upkeepDue = true
 	}
 }
 
-// dutyCalls reports whether the leader has cause for a batch of its own.
-func (c *Controller) dutyCalls() bool {
-	if c.quorum.Alone() {
+// due reports whether the leader has cause for a batch of its own.
+func (d *duties) due() bool {
+	if d.quorum.Alone() {
 		return false
 	}
-	return c.verdictDue() || c.duties.upkeepDue || c.duties.voters != c.quorum.Roster().Voters()
+	return d.verdictDue() || d.upkeepDue || d.voters != d.quorum.Roster().Voters()
 }
 
-func (c *Controller) doDuties(b *batch) {
-	c.recordVerdicts(b)
-	if voters := b.roster.Voters(); voters != c.duties.voters {
+func (d *duties) do(b *batch) {
+	d.recordVerdicts(b)
+	if voters := b.roster.Voters(); voters != d.voters {
 		b.record(b.plan.votersChanged(voters)...)
 	}
-	if c.duties.upkeepDue {
+	if d.upkeepDue {
 		b.record(b.plan.upkeep()...)
 	}
-	c.duties = duties{voters: b.roster.Voters()}
+	d.voters, d.upkeepDue = b.roster.Voters(), false
 }
+
+// forget is for a node that does not lead.
+func (d *duties) forget() { d.voters, d.upkeepDue = 0, false }

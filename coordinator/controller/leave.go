@@ -22,7 +22,7 @@ func (c *Controller) Leave(done func()) {
 	c.departure = departure{done, c.ticks + c.quorum.Timing().Ticks(leaveTimeout)}
 	if c.poke(); c.canHandOver() {
 		self, _ := c.image.Broker(c.cfg.Broker.ID)
-		c.insist(nil, chore{&metadata.FenceBroker{ID: self.ID, Epoch: self.Epoch, Stopping: true}})
+		c.chores.insist(nil, chore{&metadata.FenceBroker{ID: self.ID, Epoch: self.Epoch, Stopping: true}})
 	}
 }
 

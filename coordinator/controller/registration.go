@@ -32,7 +32,7 @@ func (c *Controller) register() {
 		leader.Ping()
 	}
 	c.registration.asked, c.cfg.Broker.RaftID = true, c.quorum.RaftID()
-	c.insist(c.registered, chore{c.cfg.Broker.Registration()}, storeDefaults{c.givenDefaults()})
+	c.chores.insist(c.registered, chore{c.cfg.Broker.Registration()}, storeDefaults{c.givenDefaults()})
 }
 
 func (c *Controller) registered(err *metadata.Error) {

@@ -73,23 +73,10 @@ func (c *Controller) Submit(from *netio.Loop, req Request, done func([]Outcome))
 	call.done = func(a answer) {
 		c.loop.Send(from, &netio.Task{Run: func() { done(a.outcomes) }})
 	}
-	from.Send(c.loop, &netio.Task{Run: func() { c.admit(call) }})
+	from.Send(c.loop, &netio.Task{Run: func() { c.calls.admit(call) }})
 }
 
 // weight is a request's share of maxWaiting.
 func (r Request) weight() int { return len(r.Changes) + 1 }
 
 var errTooMany = metadata.Errorf(kerr.RequestTimedOut, "too many changes are waiting for the controller; try again")
-
-func (c *Controller) admit(call *call) {
-	switch {
-	case len(call.Changes) > MaxChanges:
-		call.refuse(metadata.Errorf(kerr.PolicyViolation, "a request may hold %d changes, not %d", MaxChanges, len(call.Changes)))
-	case c.closed == nil && !c.serving:
-		call.refuse(metadata.Errorf(kerr.NotController, "the controller is starting"))
-	case c.calls.weight+call.weight > maxWaiting:
-		call.refuse(errTooMany)
-	default:
-		c.place(call)
-	}
-}

@@ -68,7 +68,7 @@ func HasSuperuser(image *metadata.Image, name string) bool {
 // decides. done runs after the image that shows it is published, and never if the
 // controller stops or fails first.
 func (c *Controller) InstallSuperuser(u metadata.User, done func(*metadata.Error)) {
-	c.insist(done, installSuperuser{u})
+	c.chores.insist(done, installSuperuser{u})
 }
 
 type installSuperuser struct{ User metadata.User }

@@ -41,7 +41,7 @@ func (c *Controller) Waiting() string { return text(&c.view.waiting) }
 func (c *Controller) updateView() {
 	v := &c.view
 	if leader := c.quorum.Leader(); c.leader.Swap(leader) != leader {
-		c.leaderChanged()
+		c.calls.leaderChanged(leader)
 	}
 	if c.ClusterID() != c.quorum.Cluster() {
 		v.cluster.Store(new(c.quorum.Cluster()))
@@ -129,7 +129,7 @@ func (c *Controller) DescribeQuorum(from *netio.Loop, done func(Quorum, *metadat
 	call.done = func(a answer) {
 		c.loop.Send(from, &netio.Task{Run: func() { done(a.quorum, a.err) }})
 	}
-	from.Send(c.loop, &netio.Task{Run: func() { c.admit(call) }})
+	from.Send(c.loop, &netio.Task{Run: func() { c.calls.admit(call) }})
 }
 
 func (c *Controller) describeQuorum() answer {
