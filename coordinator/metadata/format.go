@@ -20,6 +20,29 @@ func (f Formats) Has(version int16) bool { return f.Min <= version && version <=
 // upgraded cluster can go back to their old binary.
 func (m *Image) Format() int16 { return m.format }
 
+// SnapshotFormat is the Format of the image in a snapshot, of which it reads only the start.
+func SnapshotFormat(data []byte) (format int16, err error) {
+	err = decode(data, func(c *codec) {
+		number(c, &format)
+		c.take(len(c.buf))
+	})
+	return format, err
+}
+
+// HighestFormat is the highest version that one of the records could put in use, or zero.
+// It must know every kind that sets the format.
+func HighestFormat(records []Record) (highest int16) {
+	for _, r := range records {
+		switch r := r.(type) {
+		case *RegisterBroker:
+			highest = max(highest, r.Formats.Max)
+		case *FinalizeFormat:
+			highest = max(highest, r.Version)
+		}
+	}
+	return highest
+}
+
 // FinalizeFormat raises the version in use to one that every broker supports.
 type FinalizeFormat struct{ Version int16 }
 

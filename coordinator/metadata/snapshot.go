@@ -123,7 +123,7 @@ func (p *Partition) wellFormed() bool {
 
 func (s *snapshot) fields(c *codec) {
 	secure := c.since(SecureFormat, s.usesAccess())
-	number(c, &s.format)
+	number(c, &s.format) // First, for SnapshotFormat.
 	number(c, &s.lastBrokerEpoch)
 	number(c, &s.nextProducerID)
 	number(c, &s.brokersVersion)
