@@ -84,8 +84,8 @@ func TestDefaultsFollowTheMachine(t *testing.T) {
 		{"--cpus 0-2,8 --memory 32MiB", 2, 4, 1 << 30, 32 << 20},
 	} {
 		p := sources{flags: test.flags}.mustPlan(t, machine.Resources{CPUs: eightCPUs.CPUs, UsableCPUs: test.cpus, Memory: test.memory})
-		if p.node.Shards != test.wantShards || p.node.Memory != test.want || p.procs() < p.node.Shards+3 {
-			t.Errorf("%+v: got %d shards, %d bytes, %d processors", test, p.node.Shards, p.node.Memory, p.procs())
+		if p.node.Shards != test.wantShards || p.node.Memory != test.want || p.procs(test.cpus)-p.node.Shards < max(test.cpus, 3) {
+			t.Errorf("%+v: got %d shards, %d bytes, %d processors", test, p.node.Shards, p.node.Memory, p.procs(test.cpus))
 		}
 	}
 }

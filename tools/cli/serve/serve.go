@@ -69,7 +69,7 @@ func run(cmd *cobra.Command) error {
 	}
 	p.node.VisitorFiles = visitorFiles(files)
 	p.node.MaxFiles = files - httpConnections(files) - p.node.VisitorFiles
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), p.procs()))
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), p.procs(have.UsableCPUs)))
 	p.limitHeap(have.Memory)
 	flush, err := p.openAudit(cmd.ErrOrStderr())
 	if err != nil {

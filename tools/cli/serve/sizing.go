@@ -20,9 +20,8 @@ const (
 	minDefaultMemory = 64 << 20
 	maxDefaultMemory = 4 << 30
 
-	// spareProcs are the Go processors that no loop holds while it sleeps in the
-	// kernel. They run jobs, the collector and the HTTP port.
-	spareProcs = 2
+	// minSpareProcs are the Go processors for the controller's loop, jobs, the collector and the HTTP port.
+	minSpareProcs = 3
 )
 
 // size decides the shards, their CPUs and the memory.
@@ -49,8 +48,9 @@ func (p *plan) size(vs values, have machine.Resources) (err error) {
 	return err
 }
 
-// procs is the GOMAXPROCS that the shards' loops and the controller's need.
-func (p *plan) procs() int { return p.node.Shards + 1 + spareProcs }
+// procs is the GOMAXPROCS that the node needs. A busy shard keeps its Go processor even while
+// it sleeps, so jobs can use every CPU only if the shards' processors come on top.
+func (p *plan) procs(cpus int) int { return p.node.Shards + max(cpus, minSpareProcs) }
 
 func parseMemory(v value) (int64, error) {
 	size, err := settings.ParseSize(v.text)
