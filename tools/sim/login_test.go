@@ -42,14 +42,14 @@ func TestOnlyApiVersionsAndSaslAreServedBeforeLogin(t *testing.T) {
 		if produce, ok := req.(*kmsg.ProduceRequest); ok {
 			produce.Acks = int16(sim.AcksAll)
 		}
-		for stage, tc := range map[string]struct {
+		for stage, tc := range byKey(map[string]struct {
 			before []kmsg.Request
 			served bool
 		}{
 			"first":           {nil, key == kmsg.ApiVersions},
 			"after handshake": {[]kmsg.Request{handshake(scram256)}, key == kmsg.SASLAuthenticate},
 			"when challenged": {[]kmsg.Request{handshake(scram256), authenticate("n,,n=alice,r=x")}, key == kmsg.SASLAuthenticate},
-		} {
+		}) {
 			conn := d.dial()
 			for _, earlier := range tc.before {
 				conn.Start(earlier)
@@ -92,7 +92,7 @@ func TestLoginIsLimitedInSizeCountAndTime(t *testing.T) {
 	large.Write(sim.Frame(authenticate(strings.Repeat("x", 16<<10)), 2)[:8])
 	d.wantClosedFor(large, "exceeds sasl.server.max.receive.size")
 
-	for size, cause := range map[uint32]string{1 << 30: "1073741824 bytes during a login", 1 << 31: "token cannot have -2147483648 bytes", 0: "token cannot have 0 bytes"} {
+	for size, cause := range byKey(map[uint32]string{1 << 30: "1073741824 bytes during a login", 1 << 31: "token cannot have -2147483648 bytes", 0: "token cannot have 0 bytes"}) {
 		bare := d.dial()
 		bare.Ask(&kmsg.SASLHandshakeRequest{Mechanism: plain})
 		bare.Write(append(binary.BigEndian.AppendUint32(nil, size), "\x00ali"...))
@@ -240,11 +240,11 @@ func TestSessionEndsUnlessItIsRenewed(t *testing.T) {
 
 func TestRenewalMustProveTheSameUserInTheSameWay(t *testing.T) {
 	d := newDoor(t, sim.Config{Settings: minuteSessions})
-	for message, c := range map[string]claim{
+	for message, c := range byKey(map[string]claim{
 		"as another user":      as("bob"),
 		"by another mechanism": {mechanism: plain, user: "alice", password: rightPassword},
 		"invalid credentials":  {mechanism: scram256, user: "alice", password: wrongPassword},
-	} {
+	}) {
 		conn := d.enter(as("alice"))
 		v := d.logIn(conn, c)
 		wantErr(t, message, v.err(), kerr.SaslAuthenticationFailed)

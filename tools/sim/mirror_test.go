@@ -56,7 +56,7 @@ func TestBadAppendStoresNothingAndStopsThoseBehindIt(t *testing.T) {
 	}
 	rotten := m.plain(1, "b")
 	rotten[len(rotten)-2]++
-	for name, c := range map[string]struct {
+	for name, c := range byKey(map[string]struct {
 		bad  batch.Batch
 		want error
 	}{
@@ -72,7 +72,7 @@ func TestBadAppendStoresNothingAndStopsThoseBehindIt(t *testing.T) {
 		"a false marker":        {edited(m.inTransaction(1, 7, "b"), attributes, 0x30), kerr.InvalidRecord},
 		"a wide marker":         {edited(m.marker(1, 7, true), lastDelta, 4), kerr.InvalidRecord},
 		"nobody's transaction":  {m.inTransaction(1, -1, "b"), kerr.InvalidRecord},
-	} {
+	}) {
 		conn := m.Leader().Dial()
 		first, second := conn.Start(m.request(0, m.plain(0, "a"), c.bad)), conn.Start(m.request(2, m.plain(2, "c")))
 		_, err := appended(m.c.Await(first))

@@ -1,8 +1,12 @@
 package sim_test
 
 import (
+	"cmp"
 	"errors"
+	"iter"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,6 +51,17 @@ func wantAbout(t *testing.T, what string, got, want time.Duration) {
 	t.Helper()
 	if got < want || got > want+want/10+50*time.Millisecond {
 		t.Fatalf("%s took %v, want about %v", what, got, want)
+	}
+}
+
+// byKey is for cases that share a cluster. In a map's own order, a seed would not replay them.
+func byKey[K cmp.Ordered, V any](cases map[K]V) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(cases)) {
+			if !yield(key, cases[key]) {
+				return
+			}
+		}
 	}
 }
 
