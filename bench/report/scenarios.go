@@ -51,7 +51,7 @@ var layouts = []layout{
 	{results.Wide, "10,000 partitions, 5,000 connections", "", withCPU(
 		results.RecordsPerSecond, results.EndToEndP99, results.PeakRSS, results.IdleRSS, results.IdleCores)},
 	{results.Codecs, "Compression", "Codec", withCPU(
-		results.BytesPerSecond, results.StoredRatio)},
+		results.BytesPerSecond, results.StoredRatio, results.EndToEndP99)},
 	{results.Groups, "A group of 500 members", "Protocol", withCPU(
 		results.SettleSeconds, results.JoinSeconds, results.LeaveSeconds, results.RebalanceCPU,
 		results.CommitsPerSecond, results.CommitP50, results.CommitP99)},
