@@ -15,6 +15,15 @@ func java(t *testing.T, main string, args ...string) string {
 	return node.Run(t, "java", slices.Concat(node.JavaOptions(node.KafkaJars(t)), []string{main}, args)...)
 }
 
+// javaFlushingFirst is java for a program that commits transactions without a flush, and so
+// could overtake its own records.
+func javaFlushingFirst(t *testing.T, main string, args ...string) string {
+	t.Helper()
+	patch := t.TempDir()
+	java(t, node.Root+"/examples/connect/FlushFirst.java", patch)
+	return node.Run(t, "java", slices.Concat(node.JavaOptions(patch+":"+node.KafkaJars(t)), []string{main}, args)...)
+}
+
 // kafkaTool runs one of the classes behind Kafka's shell commands.
 func kafkaTool(t *testing.T, n *node.Node, class string, args ...string) string {
 	t.Helper()

@@ -69,8 +69,8 @@ func TestKafkasToolsMeasurePerformance(t *testing.T) {
 	b := newToolbox(t)
 	produce := []string{"--topic", "orders", "--num-records", "5000", "--record-size", "100"}
 	mustContain(t, b.run("ProducerPerformance", append(produce, "--throughput", "-1")...), "5000 records sent")
-	mustContain(t, b.run("ProducerPerformance", append(produce, "--throughput", "2500", "--transactional-id", "bench", "--transaction-duration-ms", "50")...),
-		"5000 records sent")
+	inTransactions := slices.Concat(produce, []string{"--bootstrap-server", b.node.Addr, "--throughput", "2500", "--transactional-id", "bench", "--transaction-duration-ms", "50"})
+	mustContain(t, javaFlushingFirst(t, "org.apache.kafka.tools.ProducerPerformance", inTransactions...), "5000 records sent")
 	if markers := b.size("orders") - 10000; markers < 1 {
 		t.Errorf("the topic has %d markers", markers)
 	}

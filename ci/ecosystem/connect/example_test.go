@@ -22,9 +22,17 @@ func readExample(t *testing.T, name string) string {
 
 // configured is the command for a main class, with one of the example's files and
 // settings that override it.
-func configured(t *testing.T, class, file string, settings ...string) *exec.Cmd {
+func configured(t *testing.T, classPath, class, file string, settings ...string) *exec.Cmd {
 	path := writeProperties(t, readExample(t, file)+strings.Join(settings, "\n"))
-	return ecosystem.Java(ecosystem.Maven(t, example), "-Dorg.slf4j.simpleLogger.showDateTime=true", class, path)
+	return ecosystem.Java(classPath, "-Dorg.slf4j.simpleLogger.showDateTime=true", class, path)
+}
+
+// flushingFirst is the example's class path, with a producer whose commits cannot overtake
+// their records.
+func flushingFirst(t *testing.T) string {
+	jars, patch := ecosystem.Maven(t, example), t.TempDir()
+	ecosystem.Start(t, "flush-first", ecosystem.Java(jars, example+"FlushFirst.java", patch)).Wait()
+	return patch + ":" + jars
 }
 
 func writeProperties(t *testing.T, text string) (path string) {

@@ -24,13 +24,13 @@ import (
 type worker struct {
 	*ecosystem.Program
 
-	t               *testing.T
-	seeds, url, dir string
+	t                          *testing.T
+	classPath, seeds, url, dir string
 }
 
 func TestFileIsCopiedInAndOutThroughRestarts(t *testing.T) {
 	seeds := ecosystem.StartCluster(t).Seeds()
-	w := &worker{t: t, seeds: seeds, url: "http://" + freeAddr(t, "127.0.0.2"), dir: t.TempDir()}
+	w := &worker{t: t, classPath: flushingFirst(t), seeds: seeds, url: "http://" + freeAddr(t, "127.0.0.2"), dir: t.TempDir()}
 	node.Check(t, os.Mkdir(filepath.Join(w.dir, "target"), 0o700))
 	finish := keepAppending(t, filepath.Join(w.dir, "target/in.txt"))
 
@@ -64,7 +64,7 @@ func TestFileIsCopiedInAndOutThroughRestarts(t *testing.T) {
 }
 
 func (w *worker) start() {
-	cmd := configured(w.t, "org.apache.kafka.connect.cli.ConnectDistributed", "worker.properties",
+	cmd := configured(w.t, w.classPath, "org.apache.kafka.connect.cli.ConnectDistributed", "worker.properties",
 		"bootstrap.servers="+w.seeds, "listeners="+w.url)
 	cmd.Dir = w.dir
 	w.Program = ecosystem.Start(w.t, "connect", cmd)

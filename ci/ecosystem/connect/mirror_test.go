@@ -38,7 +38,7 @@ func TestMirrorMakerCopiesBothWaysWithGroupOffsets(t *testing.T) {
 		f.prepare()
 	}
 
-	mirror := ecosystem.Start(t, "mirror", configured(t, "org.apache.kafka.connect.mirror.MirrorMaker", "mirror.properties",
+	mirror := ecosystem.Start(t, "mirror", configured(t, ecosystem.Maven(t, example), "org.apache.kafka.connect.mirror.MirrorMaker", "mirror.properties",
 		"kafka.bootstrap.servers="+kafka, "millrace.bootstrap.servers="+millrace))
 	for _, f := range flows {
 		mirror.Await("the offsets of "+f.group+" to be translated", f.translated)
