@@ -11,8 +11,8 @@ import (
 
 // After a crash, damage to a log's last commit passes for a torn write, and is cut. So the log
 // may lack committed records, which its followers would drop too if it led. A later clean stop
-// brings none back, so every start doubts its logs. Until the high watermark has passed the end
-// that the start found, a leader:
+// brings none back, so every start doubts its logs. Until one is known to hold all that is
+// committed, its leader:
 //
 //   - appends nothing, and tells no client where its log ends, until every follower in the ISR
 //     has named its position, and
@@ -21,17 +21,19 @@ import (
 // Either may lead, so that is safe even if the extra records were never committed. It also
 // ends, since the lead only ever passes to a longer log.
 
-// noteRecovery is called with the log that a start has found.
-func (r *Replica) noteRecovery() {
-	if r.log != nil {
-		r.doubtedUntil = r.log.End() + 1
+// holdsAllCommitted reports whether the log has reached its leader's high watermark, and that
+// has reached the leader's own epoch. Until then it may stand below what earlier leaders committed.
+func (r *Replica) holdsAllCommitted() bool {
+	if l := r.leader; l != nil {
+		return r.highWatermark > l.epochStart
 	}
+	f := r.follower
+	return f != nil && f.agreed && r.highWatermark >= f.marks.highWatermark && r.log.EpochAt(f.marks.highWatermark-1) == f.epoch
 }
 
 // inDoubt is false once the leader has appended: an heir would drop what it has acknowledged.
 func (l *leader) inDoubt() bool {
-	r := l.replica
-	return r.highWatermark < r.doubtedUntil && r.log.End() == l.epochStart
+	return l.replica.doubted && l.replica.log.End() == l.epochStart
 }
 
 // mayHandOver reports whether r leads, and may yet give way to a longer log.

@@ -34,8 +34,8 @@ type Replica struct {
 	// stableEnd is the last stable offset: below it every transaction has ended. It is
 	// at most highWatermark.
 	stableEnd engine.Offset
-	// While highWatermark is below doubtedUntil, a crash may have cost the log its last commit.
-	doubtedUntil engine.Offset
+	// doubted says that a crash may have cost the log its last commit.
+	doubted bool
 
 	intake intake
 	// copied are the frames that hold a follower's batches until they are durable.
@@ -58,7 +58,7 @@ func newReplica(m *Manager, a *Assignment) *Replica {
 	r.standing = standing{replica: r, strays: len(m.shelves.logs[a.ID]) > 1}
 	r.audit.replica, r.intake.replica = r, r
 	r.adopt(m.shelves.find(a.ID, a.member(m.cfg.Node).Dir))
-	r.noteRecovery()
+	r.doubted = r.log != nil
 	return r
 }
 
@@ -154,6 +154,7 @@ func (r *Replica) moveHighWatermark() {
 	}
 	r.highWatermark = max(min(r.highWatermark, r.log.DurableEnd()), r.log.Start())
 	r.stableEnd = r.log.StableEnd(r.highWatermark)
+	r.doubted = r.doubted && !r.holdsAllCommitted()
 	// A lone replica's follows from its log, and is not worth a checkpoint.
 	if len(r.assignment.Replicas) > 1 && r.whole() {
 		r.log.NoteCommitted(r.highWatermark)

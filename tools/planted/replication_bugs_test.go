@@ -18,6 +18,16 @@ var replicationBugs = []bug{
 		test: "tools/sim.TestDivergedFollowerCountsForNothing", symptom: `answered too soon`,
 	},
 	{
+		name: "ending a follower's doubt before it has caught up", file: "replication/doubt.go",
+		right: "r.highWatermark >= f.marks.highWatermark && r.log.EpochAt(f.marks.highWatermark-1)", with: "r.log.EpochAt(r.highWatermark-1)",
+		test: "tools/sim.TestAFollowerThatHasRegainedPartOfItsLastCommitStaysInDoubt", symptom: `lost the acknowledged record`,
+	},
+	{
+		name: "ending a follower's doubt at a new leader's high watermark", file: "replication/doubt.go",
+		right: " && r.log.EpochAt(f.marks.highWatermark-1) == f.epoch", with: "",
+		test: "tools/sim.TestAFollowerThatHasRegainedPartOfItsLastCommitStaysInDoubt", symptom: `lost the acknowledged record`,
+	},
+	{
 		name: "taking a follower's receipt for its sync", file: "replication/follower.go",
 		right: "report{log.DurableEnd(), ", with: "report{log.End(), ",
 		test: "tools/sim.TestHighWatermarkWaitsForTheFollowersSync", symptom: `answered too soon`,

@@ -1,7 +1,10 @@
 package sim_test
 
 import (
+	"bytes"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -73,4 +76,58 @@ func TestALeaderInDoubtGivesAnOldConsumerAnErrorThatItRetries(t *testing.T) {
 			wantErr(t, "a fetch behind the lost record", kerr.ErrorForCode(answer.ErrorCode), code)
 		}
 	})
+}
+
+// A leader that has restarted too tells it of a high watermark that only follows its own progress.
+func TestAFollowerThatHasRegainedPartOfItsLastCommitStaysInDoubt(t *testing.T) {
+	for name, outage := range map[string]bool{"it crashed alone": false, "all crashed": true} {
+		t.Run(name, func(t *testing.T) {
+			staged(t, patient, minTwo, func(t *testing.T, s *stage) {
+				values := s.Values(40, 1000)
+				s.commitTogetherOn(s.second, values)
+				down := []*sim.Broker{s.second}
+				if outage {
+					down = s.Others(s.controller)
+				}
+				for _, b := range down {
+					b.PowerCut()
+				}
+				rotLast(s.second, values[1])
+				s.second.Settings = s.second.Settings.With(sim.Settings{"replica.fetch.bytes": "1KiB", "replica.fetch.pipeline.depth": "1"})
+				for _, b := range down {
+					wantErr(t, "the start", b.Launch(), nil)
+				}
+
+				s.RunUntil("a part to be back", func() bool { return s.second.Started() && holds(s.second, values[20]) })
+				s.first.PowerCut()
+				want(t, "it has all", holds(s.second, values[39]), false)
+				s.RunUntil("another leader", func() bool { return s.p.State().Leader != s.first.ID })
+				s.RunFor(time.Second)
+				s.first.Start()
+				s.Settle()
+				s.p.WantOnEveryReplica(values...)
+			})
+		})
+	}
+}
+
+// commitTogetherOn has a batch acknowledged for each value. All but the first share b's last commit.
+func (s *stage) commitTogetherOn(b *sim.Broker, values []string) {
+	s.t.Helper()
+	lift, conn := onData(b, stalled), s.first.Dial()
+	var calls []*sim.Call
+	for _, value := range values {
+		calls = append(calls, conn.Start(s.p.ProduceRequest(sim.AcksAll, s.p.Encode(batchOf(value)))))
+		s.RunFor(5 * time.Millisecond)
+	}
+	lift()
+	for i, call := range calls {
+		s.RunUntil("an answer", func() bool { return call.Done })
+		_, err := s.p.Outcome(call.Answer, values[i])
+		wantErr(s.t, "a batch", err, nil)
+	}
+}
+
+func holds(b *sim.Broker, value string) bool {
+	return slices.ContainsFunc(b.Files("/journals/"), func(file string) bool { return bytes.Contains(b.ReadFile(file), []byte(value)) })
 }
