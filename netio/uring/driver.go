@@ -25,6 +25,7 @@ type driver struct {
 	scratch mapping // Takes the bytes that are read only to cache them.
 
 	table                                 table
+	pinners                               pinnerPool
 	pending, starved, transfers, finished queue
 	cold                                  coldLane
 	refused                               queue
@@ -201,7 +202,7 @@ func (d *driver) claim(c cqe) *slot {
 		panic(fmt.Sprintf("uring: completion %+v is not for its slot, %#x", c, s.userData()))
 	}
 	if c.flags&cqeMore == 0 {
-		s.unpin()
+		d.pinners.unpin(s)
 		d.inKernel--
 		if s.step == stepCold {
 			d.cold.finished(d.loop.Elapsed())

@@ -16,7 +16,7 @@ func (d *driver) fileEntry(s *slot) sqe {
 	e := sqe{fd: int32(osfs.Of(op).Fd()), off: uint64(op.Pos)}
 	switch op.Kind {
 	case netio.Read:
-		e.opcode, e.addr, e.len = opRead, address(s.pin(op.Buf)), attemptLen(op.Buf)
+		e.opcode, e.addr, e.len = opRead, address(d.pinners.pin(s, op.Buf)), attemptLen(op.Buf)
 		if s.step == stepCold {
 			e.flags = sqeAsync
 		} else {
@@ -52,7 +52,7 @@ func (d *driver) gather(s *slot) (at uint64, count int) {
 	iovecs := allocate[iovec](&d.ring.args, min(len(s.op.Bufs), osfs.MaxBufs))
 	for _, buf := range s.op.Bufs {
 		if count < len(iovecs) && len(buf) > 0 {
-			iovecs[count] = iovec{address(s.pin(buf)), uint64(len(buf))}
+			iovecs[count] = iovec{address(d.pinners.pin(s, buf)), uint64(len(buf))}
 			count++
 		}
 	}

@@ -1,10 +1,6 @@
 package uring
 
-import (
-	"runtime"
-
-	"millrace/netio"
-)
+import "millrace/netio"
 
 // A step is what a slot asks of the ring next, or has asked.
 type step uint8
@@ -15,9 +11,6 @@ const (
 	stepBlocking             // A Write for one of the kernel's workers, which may wait for the device.
 	stepPoll                 // A wait for the socket, after which the attempt starts over.
 )
-
-// pinsPerPinner is how many pointers a runtime.Pinner holds without allocating.
-const pinsPerPinner = 5
 
 // A slot is one attempt at an Op.
 type slot struct {
@@ -35,33 +28,10 @@ type slot struct {
 	queue      *queue // Nil while the kernel has the slot.
 	prev, next *slot
 
-	pinners []runtime.Pinner
-	pins    int
+	pins *pinner
 }
 
 func (s *slot) userData() uint64 { return uint64(s.gen)<<32 | uint64(s.index) }
-
-// pin keeps buf in place until unpin, and returns its first byte, or nil if it is
-// empty. Pinning mapped memory does nothing.
-func (s *slot) pin(buf []byte) *byte {
-	if len(buf) == 0 {
-		return nil
-	}
-	i := s.pins / pinsPerPinner
-	if i == len(s.pinners) {
-		s.pinners = append(s.pinners, runtime.Pinner{})
-	}
-	s.pinners[i].Pin(&buf[0])
-	s.pins++
-	return &buf[0]
-}
-
-func (s *slot) unpin() {
-	for i := 0; i*pinsPerPinner < s.pins; i++ {
-		s.pinners[i].Unpin()
-	}
-	s.pins = 0
-}
 
 // A table holds the slots. It grows to the most operations ever in flight.
 type table struct {
@@ -82,7 +52,7 @@ func (t *table) acquire(op *netio.Op) *slot {
 }
 
 func (t *table) release(s *slot) {
-	*s = slot{index: s.index, gen: s.gen, pinners: s.pinners}
+	*s = slot{index: s.index, gen: s.gen}
 	t.free = append(t.free, s)
 }
 

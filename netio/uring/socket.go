@@ -52,7 +52,7 @@ func (d *driver) recvEntry(s *slot) sqe {
 	if s.op.Buf == nil {
 		e.flags, e.len = sqeBufferSelect, uint32(d.buffers.size)
 	} else {
-		e.addr, e.len = address(s.pin(s.op.Buf)), attemptLen(s.op.Buf)
+		e.addr, e.len = address(d.pinners.pin(s, s.op.Buf)), attemptLen(s.op.Buf)
 	}
 	if d.drained.get(s.op.Sock) {
 		e.ioprio = recvPollFirst
@@ -67,7 +67,7 @@ func (d *driver) sendEntry(s *slot) sqe {
 		e.opFlags |= unix.MSG_MORE
 	}
 	if len(op.Bufs) == 1 {
-		e.addr, e.len = address(s.pin(op.Bufs[0])), attemptLen(op.Bufs[0])
+		e.addr, e.len = address(d.pinners.pin(s, op.Bufs[0])), attemptLen(op.Bufs[0])
 		return e
 	}
 	iovecs, count := d.gather(s)

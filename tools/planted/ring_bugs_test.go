@@ -3,13 +3,13 @@ package planted
 // ringBugs break the rules of io_uring, and of IO that finishes later.
 var ringBugs = []bug{
 	{
-		name: "leaving the kernel's buffer unpinned", file: "netio/uring/slot.go",
-		right: "s.pinners[i].Pin(&buf[0])", with: "",
+		name: "leaving the kernel's buffer unpinned", file: "netio/uring/pin.go",
+		right: "s.pins.Pin(&buf[0])", with: "",
 		test: "netio/uring.TestBufferIsHeldUntilItsCompletion", symptom: `collected while the kernel`,
 	},
 	{
 		name: "leaving gathered buffers unpinned", file: "netio/uring/file.go",
-		right: "iovec{address(s.pin(buf)),", with: "iovec{address(&buf[0]),",
+		right: "iovec{address(d.pinners.pin(s, buf)),", with: "iovec{address(&buf[0]),",
 		test: "netio/uring.TestEachGatheredBufferIsHeld", symptom: `collected while the kernel`,
 	},
 	{
