@@ -28,7 +28,9 @@ type Offsets struct {
 
 // CopyOffsets copies the matching groups' offsets once, for copies that are sealed. None goes beyond its log's end.
 func CopyOffsets(ctx context.Context, source, target *Side, groups *regexp.Regexp, pairs []Pair) (Offsets, error) {
-	return (&offsetCopier{source: source, target: target, groups: groups}).copy(ctx, pairs)
+	c := newOffsetCopier(source, target, groups)
+	defer c.close()
+	return c.copy(ctx, pairs)
 }
 
 type offsetKey struct {
@@ -37,14 +39,26 @@ type offsetKey struct {
 }
 
 type offsetCopier struct {
-	source, target *Side
+	source, target groupClient
 	groups         *regexp.Regexp
 	onlyFollowing  bool
 	seen           map[offsetKey]int64 // The source's offsets in the last round.
 }
 
-func (m *mirror) followGroups(c *offsetCopier) func(context.Context) error {
-	return func(ctx context.Context) error {
+func newOffsetCopier(source, target *Side, groups *regexp.Regexp) *offsetCopier {
+	return &offsetCopier{source: groupClient{side: source}, target: groupClient{side: target}, groups: groups}
+}
+
+func (c *offsetCopier) close() {
+	c.source.close()
+	c.target.close()
+}
+
+func (m *mirror) followGroups(ctx context.Context) {
+	c := newOffsetCopier(m.Source, m.Target, m.Groups)
+	c.onlyFollowing = true
+	defer c.close()
+	_ = m.repeat(ctx, "copy group offsets", func(ctx context.Context) error {
 		runs, _, _ := m.copying()
 		var pairs []Pair
 		for _, r := range runs {
@@ -59,7 +73,7 @@ func (m *mirror) followGroups(c *offsetCopier) func(context.Context) error {
 			m.hush.warn("groups with members at the target keep their own offsets", "groups", len(outcome.Active), "first", outcome.Active[0])
 		}
 		return err
-	}
+	})
 }
 
 func (c *offsetCopier) copy(ctx context.Context, pairs []Pair) (outcome Offsets, err error) {
@@ -71,7 +85,7 @@ func (c *offsetCopier) copy(ctx context.Context, pairs []Pair) (outcome Offsets,
 	if len(theirs) == 0 {
 		return outcome, readErr
 	}
-	present, listErr := c.target.Admin.ListGroups(ctx)
+	present, listErr := c.target.side.Admin.ListGroups(ctx)
 	var idle []string
 	for group := range theirs {
 		if state := present[group].State; state == "" || state == "Empty" || state == "Dead" {
@@ -89,13 +103,13 @@ func (c *offsetCopier) copy(ctx context.Context, pairs []Pair) (outcome Offsets,
 
 // read returns each group's offsets at the source, under the copies' names.
 func (c *offsetCopier) read(ctx context.Context, pairs []Pair) (map[string]kadm.Offsets, error) {
-	all, err := c.source.Admin.ListGroups(ctx)
+	all, err := c.source.side.Admin.ListGroups(ctx)
 	groups := slices.DeleteFunc(all.Groups(), func(group string) bool {
 		kind := all[group].ProtocolType
 		return !c.groups.MatchString(group) || kind == "share" || kind == "connect"
 	})
 	theirs := map[string]kadm.Offsets{}
-	for group, answer := range fetchOffsets(ctx, c.source, groups) {
+	for group, answer := range c.source.offsets(ctx, groups) {
 		err = cmp.Or(err, answer.Err)
 		var offsets kadm.Offsets
 		for _, pair := range pairs {
@@ -124,23 +138,16 @@ func (c *offsetCopier) condition() int32 {
 	return settings.WhileSealed
 }
 
-func fetchOffsets(ctx context.Context, side *Side, groups []string) kadm.FetchOffsetsResponses {
-	if len(groups) == 0 {
-		return nil
-	}
-	return side.Admin.FetchManyOffsets(ctx, groups...)
-}
-
 // plan returns what each group has to commit, which may be nothing.
 func (c *offsetCopier) plan(ctx context.Context, theirs map[string]kadm.Offsets, groups []string, pairs []Pair) (map[string]kadm.Offsets, error) {
 	var targets []string
 	for _, pair := range pairs {
 		targets = append(targets, pair.Target)
 	}
-	ours := fetchOffsets(ctx, c.target, groups)
-	ends, err := c.target.Admin.ListEndOffsets(ctx, targets...)
+	ours := c.target.offsets(ctx, groups)
+	ends, err := c.target.side.Admin.ListEndOffsets(ctx, targets...)
 	err = cmp.Or(err, ends.Error())
-	states, stateErr := c.target.Settings(ctx, targets...)
+	states, stateErr := c.target.side.Settings(ctx, targets...)
 	commits, seen := map[string]kadm.Offsets{}, map[offsetKey]int64{}
 	for group, had := range ours {
 		if had.Err != nil && !errors.Is(had.Err, kerr.GroupIDNotFound) {
@@ -190,7 +197,7 @@ func (c *offsetCopier) commit(ctx context.Context, commits map[string]kadm.Offse
 			defer func() { <-turns }()
 			var err error
 			if len(offsets) > 0 {
-				err = c.target.Admin.CommitAllOffsets(ctx, group, offsets)
+				err = c.target.admin.CommitAllOffsets(ctx, group, offsets)
 			}
 			mu.Lock()
 			defer mu.Unlock()

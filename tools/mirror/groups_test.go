@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"fmt"
 	"regexp"
 	"testing"
 
@@ -16,7 +17,9 @@ func TestALateCommitOfTheMirrorsDoesNotUndoAPromotions(t *testing.T) {
 	run.stop()
 
 	all, pairs := regexp.MustCompile(""), []Pair{{"orders", "orders"}}
-	mirror := offsetCopier{source: source.Side, target: target.Side, groups: all, onlyFollowing: true}
+	mirror := newOffsetCopier(source.Side, target.Side, all)
+	mirror.onlyFollowing = true
+	defer mirror.close()
 	source.commit("g", "orders", 1)
 	theirs, err := mirror.read(source.ctx, pairs)
 	must(t, err)
@@ -44,6 +47,32 @@ func TestALateCommitOfTheMirrorsDoesNotUndoAPromotions(t *testing.T) {
 		must(t, err)
 		if o, _ := offsets.Lookup("orders", 0); o.At != 3 || o.LeaderEpoch != -1 {
 			t.Fatalf("in the state %q, the group is at %+v", state, o.Offset)
+		}
+	}
+}
+
+func TestGroupsThatComeAndGoAreForgotten(t *testing.T) {
+	source, _ := twoSites(t)
+	source.create("orders", 1)
+	source.commit("lasting", "orders", 7)
+	c := groupClient{side: source.Side}
+	defer c.close()
+
+	const rounds, each = 20, 64
+	served := map[*kadm.Client]int{}
+	for round := range rounds {
+		groups := []string{"lasting"}
+		for i := range each {
+			groups = append(groups, fmt.Sprint("passing-", round, "-", i))
+		}
+		if o, _ := c.offsets(source.ctx, groups)["lasting"].Fetched.Lookup("orders", 0); o.At != 7 {
+			t.Fatalf("in round %d, the lasting group is at %+v", round, o)
+		}
+		served[c.admin] += each
+	}
+	for _, groups := range served {
+		if groups > spareGroups+4*each || len(served) > rounds*each/spareGroups {
+			t.Fatalf("one of %d clients was asked about %d groups", len(served), groups)
 		}
 	}
 }

@@ -71,8 +71,7 @@ func Run(ctx context.Context, cfg Config) error {
 		defer cfg.Metrics.Unregister(collector{m})
 	}
 	if cfg.Groups != nil {
-		groups := offsetCopier{source: cfg.Source, target: cfg.Target, groups: cfg.Groups, onlyFollowing: true}
-		m.running.Go(func() { _ = m.repeat(ctx, "copy group offsets", m.followGroups(&groups)) })
+		m.running.Go(func() { m.followGroups(ctx) })
 	}
 	m.running.Go(func() { _ = m.repeat(ctx, "follow the logs' starts", m.followStarts) })
 	f := follower{mirror: m, known: map[string]*topic{}}

@@ -32,6 +32,7 @@ type Side struct {
 	Admin  *kadm.Client
 
 	endpoint Endpoint
+	options  []kgo.Opt
 	mu       sync.Mutex
 	idle     map[string][]*conn // By address.
 }
@@ -45,11 +46,12 @@ func Open(name string, e Endpoint, extra ...kgo.Opt) (*Side, error) {
 	if e.SASL != nil {
 		opts = append(opts, kgo.SASL(e.SASL))
 	}
-	client, err := kgo.NewClient(append(opts, extra...)...)
+	opts = append(opts, extra...)
+	client, err := kgo.NewClient(opts...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a client for the %s: %w", name, err)
 	}
-	return &Side{Name: name, Client: client, Admin: kadm.NewClient(client), endpoint: e, idle: map[string][]*conn{}}, nil
+	return &Side{Name: name, Client: client, Admin: kadm.NewClient(client), endpoint: e, options: opts, idle: map[string][]*conn{}}, nil
 }
 
 // Close comes after all other calls have returned.
