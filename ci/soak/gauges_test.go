@@ -42,12 +42,11 @@ func (c *chart) addProcess(name string, pid int) {
 
 // addInsides collects the garbage first, so that the heap shows far smaller leaks than the resident size can.
 func (c *chart) addInsides(name string, s *scraper, m *node.Member) {
-	for range 2 { // What waits in a sync.Pool outlives one collection.
-		s.mustGet(m, "/debug/pprof/heap?gc=1")
-	}
-	page := s.mustGet(m, "/metrics")
-	c.add(name+": live heap MiB", 3, c.figure(page, "go_memstats_heap_alloc_bytes ")/mebibyte)
-	c.add(name+": goroutines", 8, c.figure(page, "go_goroutines "))
+	s.mustGet(m, "/debug/pprof/heap?gc=1") // What waits in a sync.Pool outlives one collection.
+	// This figure is taken before the profile is built, whose garbage grows with the stacks sampled.
+	profile := s.mustGet(m, "/debug/pprof/heap?gc=1&debug=1")
+	c.add(name+": live heap MiB", 2, c.figure(profile, "# HeapAlloc = ")/mebibyte)
+	c.add(name+": goroutines", 8, c.figure(s.mustGet(m, "/metrics"), "go_goroutines "))
 }
 
 // addDisk asks the filesystem, which also counts files that are deleted but open.
