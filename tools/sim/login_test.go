@@ -63,7 +63,7 @@ func TestOnlyApiVersionsAndSaslAreServedBeforeLogin(t *testing.T) {
 
 func TestRequestBehindALoginWaitsForItsVerdict(t *testing.T) {
 	d := newDoor(t, sim.Config{})
-	for password, served := range map[string]bool{rightPassword: true, wrongPassword: false} {
+	for password, served := range byKey(map[string]bool{rightPassword: true, wrongPassword: false}) {
 		conn := d.dial()
 		d.begin(conn, claim{mechanism: plain, user: "alice", password: password})
 		want(t, "it is served", d.served(conn), served)
