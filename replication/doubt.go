@@ -14,8 +14,8 @@ import (
 // brings none back, so every start doubts its logs. Until one is known to hold all that is
 // committed, its leader:
 //
-//   - appends nothing, and tells no client where its log ends, until every follower in the ISR
-//     has named its position, and
+//   - appends nothing, admits nobody to the ISR, and tells no client where its log ends, until
+//     every follower in the ISR has named its position, and
 //   - hands over to an in-sync or eligible follower whose log goes on beyond its own.
 //
 // Either may lead, so that is safe even if the extra records were never committed. It also

@@ -121,7 +121,7 @@ func (l *leader) considerISR() {
 	for _, f := range l.followers {
 		switch {
 		case !f.InSync:
-			if f.joining = f.durableEnd >= max(r.highWatermark, l.epochStart) && l.admissible(f); f.joining {
+			if f.joining = f.durableEnd >= max(r.highWatermark, l.epochStart) && l.admissible(f) && !r.mayHandOver(); f.joining {
 				changed, f.behind = true, 0
 			}
 		case l.late(f):

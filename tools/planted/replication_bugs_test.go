@@ -28,6 +28,11 @@ var replicationBugs = []bug{
 		test: "tools/sim.TestAFollowerThatHasRegainedPartOfItsLastCommitStaysInDoubt", symptom: `lost the acknowledged record`,
 	},
 	{
+		name: "admitting a copy of a log that is in doubt", file: "replication/isr.go",
+		right: " && !r.mayHandOver()", with: "",
+		test: "tools/sim.TestALeaderInDoubtAdmitsNoCopyOfItsLog", symptom: `lost the acknowledged record`,
+	},
+	{
 		name: "taking a follower's receipt for its sync", file: "replication/follower.go",
 		right: "report{log.DurableEnd(), ", with: "report{log.End(), ",
 		test: "tools/sim.TestHighWatermarkWaitsForTheFollowersSync", symptom: `answered too soon`,

@@ -78,6 +78,29 @@ func TestALeaderInDoubtGivesAnOldConsumerAnErrorThatItRetries(t *testing.T) {
 	})
 }
 
+// The joiner has not restarted, so it would lead without a doubt.
+func TestALeaderInDoubtAdmitsNoCopyOfItsLog(t *testing.T) {
+	staged(t, patient, minTwo, func(t *testing.T, s *stage) {
+		s.p.Produce(sim.AcksAll, "a")
+		for _, other := range s.Others(s.second) {
+			s.Separate(s.second, other)
+		}
+		s.awaitISR(s.first, s.third)
+		last := rotInAnOutage(s.Cluster, s.p, s.first, s.third)
+		s.Heal()
+		s.Separate(s.first, s.third)
+		s.StartAll()
+		s.RunFor(3 * time.Second)
+
+		s.first.PowerCut()
+		s.Heal()
+		s.RunFor(4 * time.Second)
+		s.first.Start()
+		s.Settle()
+		s.p.WantOnEveryReplica("a", last)
+	})
+}
+
 // A leader that has restarted too tells it of a high watermark that only follows its own progress.
 func TestAFollowerThatHasRegainedPartOfItsLastCommitStaysInDoubt(t *testing.T) {
 	for name, outage := range map[string]bool{"it crashed alone": false, "all crashed": true} {
