@@ -36,6 +36,7 @@ type conn struct {
 	sent, received int32
 	out            []byte
 	loginEnds      time.Time // Zero if the login lasts.
+	idleSince      time.Time
 }
 
 func (e *Endpoint) dial(ctx context.Context, address string) (*conn, error) {

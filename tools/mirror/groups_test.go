@@ -71,8 +71,28 @@ func TestGroupsThatComeAndGoAreForgotten(t *testing.T) {
 		served[c.admin] += each
 	}
 	for _, groups := range served {
-		if groups > spareGroups+4*each || len(served) > rounds*each/spareGroups {
+		if groups > spareNames+4*each || len(served) > rounds*each/spareNames {
 			t.Fatalf("one of %d clients was asked about %d groups", len(served), groups)
 		}
+	}
+}
+
+func TestTopicsThatComeAndGoAreForgotten(t *testing.T) {
+	source, _ := twoSites(t)
+	source.create("orders", 1)
+	source.commit("lasting", "orders", 7)
+	c := groupClient{side: source.Side}
+	defer c.close()
+
+	c.offsets(source.ctx, []string{"lasting"})
+	if !c.met[groupOrTopic{topic: "orders"}] {
+		t.Fatalf("the client has met only %v", c.met)
+	}
+	first := c.admin
+	for i := range 2 * spareNames {
+		c.met[groupOrTopic{topic: fmt.Sprint("deleted-", i)}] = true
+	}
+	if c.offsets(source.ctx, []string{"lasting"}); c.admin == first || len(c.met) != 2 {
+		t.Fatalf("the client remembers %d names", len(c.met))
 	}
 }

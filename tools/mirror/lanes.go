@@ -28,13 +28,20 @@ type lanes struct {
 	mu       sync.Mutex
 	byRoute  map[route][]*lane
 	count    int
-	resuming map[route]chan struct{} // Bounds the connections that checks take.
+	resuming map[route]*checkQueue
+}
+
+// A checkQueue bounds the connections that a route's checks take.
+type checkQueue struct {
+	turns  chan struct{}
+	checks int // Running or waiting.
 }
 
 // admit checks a stream, and sets it going.
 func (ls *lanes) admit(s *stream) error {
 	r := route{s.from.Leader, s.to.Leader}
-	turns := ls.turns(r)
+	turns := ls.enqueue(r)
+	defer ls.dequeue(r)
 	select {
 	case turns <- struct{}{}:
 		defer func() { <-turns }()
@@ -58,16 +65,25 @@ func (ls *lanes) admit(s *stream) error {
 	return nil
 }
 
-func (ls *lanes) turns(r route) chan struct{} {
+func (ls *lanes) enqueue(r route) (turns chan struct{}) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if ls.resuming == nil {
-		ls.resuming, ls.byRoute = map[route]chan struct{}{}, map[route][]*lane{}
+		ls.resuming, ls.byRoute = map[route]*checkQueue{}, map[route][]*lane{}
 	}
 	if ls.resuming[r] == nil {
-		ls.resuming[r] = make(chan struct{}, maxIdleConns)
+		ls.resuming[r] = &checkQueue{turns: make(chan struct{}, maxIdleConns)}
 	}
-	return ls.resuming[r]
+	ls.resuming[r].checks++
+	return ls.resuming[r].turns
+}
+
+func (ls *lanes) dequeue(r route) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if ls.resuming[r].checks--; ls.resuming[r].checks == 0 {
+		delete(ls.resuming, r)
+	}
 }
 
 // muster brings a lane's streams up to date, and returns how much it may fetch.
@@ -88,6 +104,9 @@ func (ls *lanes) close(l *lane) []*stream {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	ls.byRoute[l.route] = slices.DeleteFunc(ls.byRoute[l.route], func(other *lane) bool { return other == l })
+	if len(ls.byRoute[l.route]) == 0 {
+		delete(ls.byRoute, l.route)
+	}
 	ls.count--
 	return append(l.streams, l.joining...)
 }

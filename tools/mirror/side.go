@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +15,9 @@ import (
 
 const (
 	maxIdleConns = 8 // To one broker.
-	retryPause   = 100 * time.Millisecond
+	// maxIdleTime is less than a broker's patience, and lets go of an address that is no longer used.
+	maxIdleTime = 5 * time.Minute
+	retryPause  = 100 * time.Millisecond
 )
 
 // An Endpoint is a cluster, and how to get in.
@@ -87,15 +90,28 @@ func (s *Side) with(ctx context.Context, address string, exchange func(*conn) er
 func (s *Side) takeIdle(address string) *conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(s.idle[address]) > 0 {
-		c := s.idle[address][0]
-		s.idle[address] = s.idle[address][1:]
-		if !c.expiring() {
-			return c
-		}
-		c.close()
+	s.sweepIdle()
+	conns := s.idle[address]
+	if len(conns) == 0 {
+		return nil
 	}
-	return nil
+	s.idle[address] = conns[1:]
+	return conns[0]
+}
+
+func (s *Side) sweepIdle() {
+	for address, conns := range s.idle {
+		s.idle[address] = slices.DeleteFunc(conns, func(c *conn) bool {
+			stale := c.expiring() || time.Since(c.idleSince) > maxIdleTime
+			if stale {
+				c.close()
+			}
+			return stale
+		})
+		if len(s.idle[address]) == 0 {
+			delete(s.idle, address)
+		}
+	}
 }
 
 func (s *Side) keepIdle(address string, c *conn) {
@@ -105,6 +121,7 @@ func (s *Side) keepIdle(address string, c *conn) {
 		c.close()
 		return
 	}
+	c.idleSince = time.Now()
 	s.idle[address] = append(s.idle[address], c)
 }
 
