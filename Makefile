@@ -59,6 +59,7 @@ sim-cluster: ## run whole clusters through random faults, on every processor (SI
 	tools/sim/spread.sh $(or $(SIM_SEEDS),10000) TestClusterLosesNothingInAStorm
 	tools/sim/spread.sh $$((($(or $(SIM_SEEDS),10000) + 5) / 6)) TestTransactionsStayWholeInAStorm
 	tools/sim/spread.sh $$((($(or $(SIM_SEEDS),10000) + 9) / 10)) TestMovesAndDeadDisksLoseNothingInAStorm
+	tools/sim/spread.sh $(or $(SIM_SEEDS),10000) TestARottedLastCommitIsLostOnlyWithoutItsHolders
 
 sim-bugs: ## plant bugs one at a time, and show that the tests catch each
 	SIM_BUGS=1 go test -count=1 -timeout 0 -v ./tools/planted

@@ -44,6 +44,14 @@ func (r *Replica) mayHandOver() bool {
 	})
 }
 
+// barsJoiners reports whether a longer log may yet turn up. A joiner would copy ours and not our
+// doubt, and at the minimum ISR nobody is eligible any more.
+func (l *leader) barsJoiners() bool {
+	return l.replica.mayHandOver() || l.inDoubt() && slices.ContainsFunc(l.followers, func(f *progress) bool {
+		return f.Eligible && !f.heard && l.isAlive(f)
+	})
+}
+
 // awaitFollowers is tryAppend for an answer that a longer log might not give, such as a gap in a sequence.
 func (in *intake) awaitFollowers(p *Produce) bool {
 	if p.overdue() {
@@ -55,8 +63,12 @@ func (in *intake) awaitFollowers(p *Produce) bool {
 func (f *progress) unheard() bool { return f.InSync && !f.heard }
 
 func (l *leader) isHeir(f *progress) bool {
-	return f.ahead && (f.InSync || f.Eligible) && l.inDoubt() && !l.late(f) && !l.replica.manager.links.peers[f.Node].Fenced
+	return f.ahead && (f.InSync || f.Eligible) && l.inDoubt() && l.isAlive(f)
 }
+
+func (l *leader) isAlive(f *progress) bool { return !l.late(f) && !f.Lost && !l.isFenced(f) }
+
+func (l *leader) isFenced(f *progress) bool { return l.replica.manager.links.peers[f.Node].Fenced }
 
 // yieldsTo takes in a follower's position, and where it parts from our log. It reports whether
 // the follower is to keep what it has, and lead.

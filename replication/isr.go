@@ -52,6 +52,9 @@ func (l *leader) tick() {
 	for _, f := range l.followers {
 		wasClosing = wasClosing || f.closing
 		f.measure(r.log.Staged())
+		if f.Eligible && !f.heard && l.isFenced(f) {
+			f.behind = 0 // Its time to be heard runs from its return.
+		}
 		f.closing = f.near && !f.InSync && l.admissible(f)
 	}
 	if p := &l.proposal; p.outstanding {
@@ -121,7 +124,7 @@ func (l *leader) considerISR() {
 	for _, f := range l.followers {
 		switch {
 		case !f.InSync:
-			if f.joining = f.durableEnd >= max(r.highWatermark, l.epochStart) && l.admissible(f) && !r.mayHandOver(); f.joining {
+			if f.joining = f.durableEnd >= max(r.highWatermark, l.epochStart) && l.admissible(f) && !l.barsJoiners(); f.joining {
 				changed, f.behind = true, 0
 			}
 		case l.late(f):

@@ -28,9 +28,14 @@ var replicationBugs = []bug{
 		test: "tools/sim.TestAFollowerThatHasRegainedPartOfItsLastCommitStaysInDoubt", symptom: `lost the acknowledged record`,
 	},
 	{
-		name: "admitting a copy of a log that is in doubt", file: "replication/isr.go",
-		right: " && !r.mayHandOver()", with: "",
+		name: "admitting a copy of a log that is in doubt", file: "replication/doubt.go",
+		right: "l.replica.mayHandOver() || ", with: "",
 		test: "tools/sim.TestALeaderInDoubtAdmitsNoCopyOfItsLog", symptom: `lost the acknowledged record`,
+	},
+	{
+		name: "admitting a joiner before an eligible follower is heard", file: "replication/doubt.go",
+		right: "f.Eligible && !f.heard && l.isAlive(f)", with: "false",
+		test: "tools/sim.TestALeaderInDoubtAdmitsNobodyBeforeAnEligibleFollowerThatIsUp", symptom: `lost the acknowledged record`,
 	},
 	{
 		name: "taking a follower's receipt for its sync", file: "replication/follower.go",

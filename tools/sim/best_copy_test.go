@@ -158,12 +158,7 @@ func TestACleanStopEndsNoDoubt(t *testing.T) {
 
 func TestALoneLeaderInDoubtYieldsToAnEligibleReplica(t *testing.T) {
 	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
-		s.third.Stop()
-		s.awaitISR(s.first, s.second)
-		last := rotInAnOutage(s.Cluster, s.p, s.first, s.second)
-		wantLeaderless(t, s.Cluster, s.p)
-		s.first.Start()
-		s.awaitISR(s.first)
+		last := s.leadAloneInDoubt()
 		s.second.Start()
 		s.RunUntil("a second member", func() bool { return s.p.InSync(s.second) })
 		s.third.Start()

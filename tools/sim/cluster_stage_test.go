@@ -40,11 +40,13 @@ type stage struct {
 
 func staged(t *testing.T, broker, topic sim.Settings, story func(t *testing.T, s *stage)) {
 	t.Helper()
-	sim.SomeSeeds(t, func(t *testing.T, seed uint64) {
-		c := sim.New(t, sim.Config{Seed: seed, Brokers: 4, Founders: 1, Memory: 16 << 20, Settings: broker.With(sim.Settings{"controller.quorum.size": "1"})})
-		c.Settle()
-		story(t, &stage{c, t, c.Node(1), c.Node(2), c.Node(3), c.Node(4), c.CreateOn("orders", c.Brokers[1:], topic)})
-	})
+	sim.SomeSeeds(t, func(t *testing.T, seed uint64) { story(t, newStage(t, seed, broker, topic)) })
+}
+
+func newStage(t *testing.T, seed uint64, broker, topic sim.Settings) *stage {
+	c := sim.New(t, sim.Config{Seed: seed, Brokers: 4, Founders: 1, Memory: 16 << 20, Settings: broker.With(sim.Settings{"controller.quorum.size": "1"})})
+	c.Settle()
+	return &stage{c, t, c.Node(1), c.Node(2), c.Node(3), c.Node(4), c.CreateOn("orders", c.Brokers[1:], topic)}
 }
 
 // cutOff separates a node from the other replicas, and not from the controller.

@@ -12,6 +12,9 @@ import (
 	"millrace/tools/sim"
 )
 
+// tinyFetches bring a follower one batch of 1,000 bytes at a time.
+var tinyFetches = sim.Settings{"replica.fetch.bytes": "1KiB", "replica.fetch.pipeline.depth": "1"}
+
 // restartInDoubt brings the first node back as the leader, without a value that its followers have, and out of their reach.
 func (s *stage) restartInDoubt(lost string) {
 	s.t.Helper()
@@ -101,6 +104,49 @@ func TestALeaderInDoubtAdmitsNoCopyOfItsLog(t *testing.T) {
 	})
 }
 
+// leadAloneInDoubt leaves the second node down and eligible, with a value that the first has lost. The third is down and behind.
+func (s *stage) leadAloneInDoubt() (last string) {
+	s.third.Stop()
+	s.awaitISR(s.first, s.second)
+	last = rotInAnOutage(s.Cluster, s.p, s.first, s.second)
+	wantLeaderless(s.t, s.Cluster, s.p)
+	s.first.Start()
+	s.awaitISR(s.first)
+	return last
+}
+
+func TestALeaderInDoubtAdmitsNobodyBeforeAnEligibleFollowerThatIsUp(t *testing.T) {
+	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
+		last := s.leadAloneInDoubt()
+		s.RunFor(10 * time.Second)
+		s.Separate(s.first, s.second)
+		s.second.Start()
+		s.third.Start()
+		s.RunFor(2 * time.Second)
+		s.Heal()
+		s.Settle()
+		s.p.WantOnEveryReplica(last)
+	})
+}
+
+func TestALeaderInDoubtGivesUpOnAnEligibleFollowerThatItCannotReach(t *testing.T) {
+	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
+		s.third.Stop()
+		s.awaitISR(s.first, s.second)
+		s.p.Produce(sim.AcksAll, "a")
+		s.Separate(s.first, s.second)
+		s.awaitISR(s.first)
+		s.first.Kill()
+		s.second.Pause() // Or it would take over.
+		wantLeaderless(t, s.Cluster, s.p)
+		s.first.Start()
+		s.second.Resume()
+		s.third.Start()
+		s.awaitISR(s.first, s.third)
+		s.p.Produce(sim.AcksAll, "b")
+	})
+}
+
 // A leader that has restarted too tells it of a high watermark that only follows its own progress.
 func TestAFollowerThatHasRegainedPartOfItsLastCommitStaysInDoubt(t *testing.T) {
 	for name, outage := range map[string]bool{"it crashed alone": false, "all crashed": true} {
@@ -116,7 +162,7 @@ func TestAFollowerThatHasRegainedPartOfItsLastCommitStaysInDoubt(t *testing.T) {
 					b.PowerCut()
 				}
 				rotLast(s.second, values[1])
-				s.second.Settings = s.second.Settings.With(sim.Settings{"replica.fetch.bytes": "1KiB", "replica.fetch.pipeline.depth": "1"})
+				s.second.Settings = s.second.Settings.With(tinyFetches)
 				for _, b := range down {
 					wantErr(t, "the start", b.Launch(), nil)
 				}
