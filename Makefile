@@ -52,8 +52,8 @@ lint: $(GOLANGCI) ## run golangci-lint, go vet and the go.mod check on every mod
 		(cd $$module && $(GOLANGCI) run --config $(CURDIR)/.golangci.yml ./... && go vet ./... && go mod tidy -diff) || exit; \
 	done
 
-sim: ## run the simulator on many seeds (SIM_SEEDS=1000)
-	SIM_SEEDS=$(or $(SIM_SEEDS),1000) go test -count=1 -timeout 0 ./tools/sim
+sim: ## run the simulator on many seeds, on every processor (SIM_SEEDS=1000; SIM_TESTS picks tests)
+	tools/sim/each.sh $(or $(SIM_SEEDS),1000)
 
 sim-cluster: ## run whole clusters through random faults, on every processor (SIM_SEEDS=10000)
 	tools/sim/spread.sh $(or $(SIM_SEEDS),10000) TestClusterLosesNothingInAStorm
