@@ -1,7 +1,7 @@
 package sim_test
 
 import (
-	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -129,7 +129,8 @@ func (s *clusterStorm) rot() {
 	}
 	if segment := pick(s.rand, segments[:len(segments)-1]...); b.RotRecord(segment) {
 		s.Notef("rot in %s of %s", segment, b)
-		s.harm.rotten, s.harm.rottenFile = b, segment
+		_, s.harm.rottenFile, _ = strings.Cut(segment, "/logs/") // A move may take it to another disk.
+		s.harm.rotten = b
 		s.tell(p.ReassignRequest(append([]*sim.Broker{b}, s.shuffled(s.Others(b))[:s.factor()-1]...)...))
 	}
 }
@@ -142,9 +143,12 @@ func (s *clusterStorm) removeRot() {
 		return
 	}
 	wantErr(s.t, "a start", b.AwaitStart(), nil)
-	if b.Stop(); slices.Contains(b.Files(file), file) {
-		s.Notef("remove %s of %s", file, b)
-		b.RemoveFile(file)
+	b.Stop()
+	for _, path := range b.Files(file) {
+		if strings.HasSuffix(path, file) {
+			s.Notef("remove %s of %s", path, b)
+			b.RemoveFile(path)
+		}
 	}
 	s.launch(b)
 }
