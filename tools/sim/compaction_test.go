@@ -54,11 +54,11 @@ func compactOnce(t *testing.T, seed uint64, codec sim.Codec, keyMap string) {
 	}
 	p.Verify()
 	c.RunFor(time.Second)
-	before := bytesOnDisk(p)
 
 	p.Topic().Set("cleanup.policy", "compact")
 	awaitCompacted(t, c, p)
-	want(t, "the log shrank fivefold", bytesOnDisk(p) < before/5, true)
+	const loneRecord = 420 // With its key, a batch's header and a codec's frame.
+	want(t, "the log is no larger than what it keeps", bytesOnDisk(p) <= len(p.Stored())*loneRecord, true)
 	wantProgress(t, c, p)
 	cutAndRestart(c.Broker())
 	for _, r := range p.Verify() {
