@@ -17,7 +17,7 @@ import (
 func TestOneEIOEndsAllAcknowledgements(t *testing.T) {
 	for name, fault := range map[string]simio.Fault{
 		"journal commit":     {Ops: simio.Sync, Path: "/journals/"},
-		"segment write":      {Ops: simio.Write, Path: "/logs/"},
+		"segment write":      {Ops: simio.Write, Path: ".log"},
 		"segment sync":       {Ops: simio.Sync, Path: ".log"},
 		"segment flush":      {Ops: simio.Flush},
 		"segment name":       {Ops: simio.SyncDir, Path: "/logs/"},
