@@ -46,7 +46,7 @@ type offsetHistory struct {
 	group     *Group
 	partition *Partition
 	changes   []*change
-	latest    *change // For messages.
+	latest    *change // The newest that a client has seen in effect.
 }
 
 func newOffsetHistory(g *Group, p *Partition) *offsetHistory {
@@ -84,8 +84,12 @@ func (h *offsetHistory) inEffect(since moment, oneOf ...*change) {
 			other.gone = now
 		}
 	}
-	if h.latest = oneOf[0]; len(oneOf) == 1 {
-		h.latest.applied = min(h.latest.applied, now)
+	seen := oneOf[0]
+	if len(oneOf) == 1 {
+		seen.applied = min(seen.applied, now)
+	}
+	if seen.applied >= h.latest.began { // A fetch may be answered after a commit that overtook it.
+		h.latest = seen
 	}
 }
 
