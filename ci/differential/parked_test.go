@@ -43,14 +43,26 @@ func (d *side) finish(c *conn, req kmsg.Request) (o outcome) {
 	return o
 }
 
+// drain covers a user's requests too. They go in and out through another listener, to which Kafka gives a thread of its own.
+func (d *side) drain(group string) {
+	passUsersListener := func() {
+		for i := 0; d.user != nil && i < 2; i++ {
+			d.broker.askOn(d.conn(), &kmsg.ApiVersionsRequest{})
+		}
+	}
+	passUsersListener()
+	d.broker.drain(group)
+	passUsersListener()
+}
+
 // collectParked checks that the brokers have answered the same requests, and alike.
 func (s *sequence) collectParked() {
 	var drained []string
 	for _, p := range s.parked {
 		if !slices.Contains(drained, p.group) {
 			drained = append(drained, p.group)
-			s.kafka.broker.drain(p.group)
-			s.millrace.broker.drain(p.group)
+			s.kafka.drain(p.group)
+			s.millrace.drain(p.group)
 		}
 	}
 	for _, p := range slices.Clone(s.parked) {
