@@ -80,6 +80,28 @@ func TestAPostponedProducerIsNeitherRecoveredNorKeptByAFollower(t *testing.T) {
 	}
 }
 
+func TestAPostponedBatchHoldsBackOnlyThoseBehindIt(t *testing.T) {
+	r, l := startRig(t, 1)
+	wantAdmitted := func(id int64, sequence int32, want bool) {
+		t.Helper()
+		if _, fault := l.CheckSequence(sent(id, 0, sequence, 0)); (fault == nil) != want {
+			t.Errorf("sequence %d of producer %d gets %v", sequence, id, fault)
+		}
+	}
+	l.Postpone(sent(1, 0, 11, 0))
+	wantAdmitted(1, 11, false)
+	wantAdmitted(1, 0, true)
+
+	r.write(l, series(recipe{}, 2, 1)...)
+	l.Postpone(sent(2, 0, 11, 0))
+	wantAdmitted(2, 12, false)
+	wantAdmitted(2, 11, true)
+	wantAdmitted(2, 4, true)
+	l.Postpone(sent(2, 0, 4, 0))
+	wantAdmitted(2, 11, false)
+	wantAdmitted(2, 4, true)
+}
+
 func TestAFollowerKeepsABoundedNumberOfTheLatestProducers(t *testing.T) {
 	r, l := startRig(t, 1)
 	for id := range int64(100) {

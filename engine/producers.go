@@ -181,6 +181,8 @@ func (p *producer) checkSequence(b batch.Batch) (first *Stored, fault *batch.Fau
 		return nil, p.refuseEpoch(b.ProducerEpoch())
 	case b.ProducerEpoch() > p.epoch:
 		return nil, expectSequence(b, 0)
+	case p.postponed && b.BaseSequence() < p.due: // It was refused by another log, or another node.
+		return nil, nil
 	case len(p.batches) == 0:
 		return nil, expectSequence(b, p.due)
 	}
@@ -192,11 +194,19 @@ func (p *producer) checkSequence(b batch.Batch) (first *Stored, fault *batch.Fau
 	return nil, expectSequence(b, p.batches[len(p.batches)-1].nextSequence())
 }
 
-// Postpone notes that b, which passed CheckSequence, was refused in a way that its
-// producer will retry. The batches behind it must not be admitted meanwhile.
+// Postpone notes that b was refused in a way that its producer will retry. The batches behind
+// it must not be admitted meanwhile. Those before it may be, and in a new log they must.
 func (l *Log) Postpone(b batch.Batch) {
-	if id := b.ProducerID(); id >= 0 && l.producers.byID[id] == nil {
-		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: b.BaseSequence(), postponed: true})
+	id, due := b.ProducerID(), b.BaseSequence()
+	if l.end == 0 {
+		due = 0
+	}
+	switch p := l.producers.byID[id]; {
+	case id < 0:
+	case p == nil:
+		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: due, postponed: true})
+	case p.postponed && p.epoch == b.ProducerEpoch():
+		p.due = min(p.due, due)
 	}
 }
 

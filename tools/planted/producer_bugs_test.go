@@ -35,7 +35,7 @@ var producerBugs = []bug{
 	},
 	{
 		name: "letting a second batch be a partition's first", file: "engine/producers.go",
-		right: "if l.end == 0 {", with: "if false {",
+		right: "return expectSequence(b, 0)\n\t}\n\treturn nil", with: "return nil\n\t}\n\treturn nil",
 		test: "tools/sim.TestNeverWrittenPartitionAcceptsOnlySequenceZero", symptom: `want OUT_OF_ORDER_SEQUENCE_NUMBER`,
 	},
 	{
