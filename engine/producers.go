@@ -181,7 +181,7 @@ func (p *producer) checkSequence(b batch.Batch) (first *Stored, fault *batch.Fau
 		return nil, p.refuseEpoch(b.ProducerEpoch())
 	case b.ProducerEpoch() > p.epoch:
 		return nil, expectSequence(b, 0)
-	case p.postponed && b.BaseSequence() < p.due: // It was refused by another log, or another node.
+	case p.postponed && batch.Precedes(b.BaseSequence(), p.due): // It was refused by another log, or another node.
 		return nil, nil
 	case len(p.batches) == 0:
 		return nil, expectSequence(b, p.due)
@@ -205,8 +205,8 @@ func (l *Log) Postpone(b batch.Batch) {
 	case id < 0:
 	case p == nil:
 		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: due, postponed: true})
-	case p.postponed && p.epoch == b.ProducerEpoch():
-		p.due = min(p.due, due)
+	case p.postponed && p.epoch == b.ProducerEpoch() && batch.Precedes(due, p.due):
+		p.due = due
 	}
 }
 

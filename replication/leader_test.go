@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -84,14 +85,35 @@ func TestProduceTimesOutOnAFollowerThatMayLag(t *testing.T) {
 }
 
 func TestBatchCannotOvertakeOneRefusedJustBeforeTheElection(t *testing.T) {
-	r := newRig(t, nil)
-	r.nodes[0].send(10, nil).want(nil)
-	sequence := func(n int32) *batch.Producer { return &batch.Producer{ID: 7, BaseSequence: n} }
-	r.nodes[1].send(10, sequence(0)).want(kerr.NotLeaderForPartition)
-	r.elect(1, r.nodes...)
-	r.nodes[1].send(10, sequence(1)).want(kerr.NotEnoughReplicas)
-	r.nodes[1].send(10, sequence(0)).want(nil)
-	r.nodes[1].send(10, sequence(1)).want(nil)
+	type number struct {
+		epoch    int16
+		sequence int32
+	}
+	for name, c := range map[string]struct {
+		refused   []number
+		due, next number
+	}{
+		"alone":                    {[]number{{0, 0}}, number{0, 0}, number{0, 1}},
+		"before a later one":       {[]number{{0, 4}, {0, 6}}, number{0, 4}, number{0, 5}},
+		"after a later one":        {[]number{{0, 6}, {0, 4}}, number{0, 4}, number{0, 5}},
+		"among an older epoch's":   {[]number{{0, 1}, {1, 4}, {0, 2}}, number{1, 4}, number{1, 5}},
+		"where the sequence wraps": {[]number{{0, 1}, {0, math.MaxInt32}, {0, 2}}, number{0, math.MaxInt32}, number{0, 0}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil)
+			r.nodes[0].send(10, nil).want(nil)
+			send := func(n number) *sent {
+				return r.nodes[1].send(10, &batch.Producer{ID: 7, Epoch: n.epoch, BaseSequence: n.sequence})
+			}
+			for _, n := range c.refused {
+				send(n).want(kerr.NotLeaderForPartition)
+			}
+			r.elect(1, r.nodes...)
+			send(c.next).want(kerr.NotEnoughReplicas)
+			send(c.due).want(nil)
+			send(c.next).want(nil)
+		})
+	}
 }
 
 func TestGapBehindARefusedBatchIsNotBlamedOnItsProducer(t *testing.T) {

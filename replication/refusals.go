@@ -19,7 +19,7 @@ const (
 // refusals is what a replica remembers of the idempotent batches that it has lately told
 // their producers to retry. Other batches are already on their way behind those.
 type refusals struct {
-	// turnedAway has each producer's first batch that came while the replica did not lead. A
+	// turnedAway has each producer's earliest batch that came while the replica did not lead. A
 	// client can hear of an election before its winner does, and the log takes any sequence
 	// from a producer that is new to it, so the next batch would overtake this one.
 	turnedAway []refusedBatch
@@ -40,11 +40,23 @@ func (in *intake) turnAway(b batch.Batch) {
 	}
 	past, now := &in.refusals, in.replica.manager.loop.Elapsed()
 	past.expire(now)
-	same := func(other refusedBatch) bool { return batch.Batch(other.header[:]).ProducerID() == b.ProducerID() }
-	if len(past.turnedAway) < maxTurnedAway && !slices.ContainsFunc(past.turnedAway, same) {
-		past.turnedAway = append(past.turnedAway, refusedBatch{[batch.HeaderSize]byte(b), now})
+	refused := refusedBatch{[batch.HeaderSize]byte(b), now}
+	i := slices.IndexFunc(past.turnedAway, func(other refusedBatch) bool { return batch.Batch(other.header[:]).ProducerID() == b.ProducerID() })
+	switch {
+	case i < 0 && len(past.turnedAway) < maxTurnedAway:
+		past.turnedAway = append(past.turnedAway, refused)
+	case i >= 0 && !outranks(past.turnedAway[i].header[:], b):
+		past.turnedAway[i] = refused
 	}
 	past.code, past.at = kerr.NotEnoughReplicas, now // By then it leads, and the client need not look further.
+}
+
+// outranks reports whether a log should wait for a rather than b, both of one producer. A new epoch ends the old one's retries.
+func outranks(a, b batch.Batch) bool {
+	if a.ProducerEpoch() != b.ProducerEpoch() {
+		return a.ProducerEpoch() > b.ProducerEpoch()
+	}
+	return batch.Precedes(a.BaseSequence(), b.BaseSequence())
 }
 
 func (past *refusals) expire(now time.Duration) {

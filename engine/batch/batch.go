@@ -89,6 +89,12 @@ func (b Batch) ProducerEpoch() int16 { return int16(binary.BigEndian.Uint16(b[at
 // BaseSequence is the producer's number for the first record.
 func (b Batch) BaseSequence() int32 { return b.int32(atBaseSequence) }
 
+// Precedes reports whether sequence a comes before b. Sequences wrap to zero, so the shorter way round decides.
+func Precedes(a, b int32) bool {
+	distance := (b - a) & math.MaxInt32
+	return 0 < distance && distance <= math.MaxInt32/2
+}
+
 // Transactional reports whether the batch is part of a transaction.
 func (b Batch) Transactional() bool { return b[atFlags]&transactionalFlag != 0 }
 
