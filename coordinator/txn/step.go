@@ -187,7 +187,8 @@ func (a *activity) proceed(wantsID bool) {
 func (a *activity) remaining() time.Duration {
 	if a.timed != a.serial {
 		timeout := int64(a.timeoutMillis)
-		a.timed, a.deadline = a.serial, a.c.loop.Elapsed()+millis(min(a.started+timeout-a.c.now(), timeout))
+		left := a.started + 1 + timeout - a.c.now() // The start was rounded down.
+		a.timed, a.deadline = a.serial, a.c.loop.Elapsed()+millis(min(left, timeout))
 	}
 	return a.deadline - a.c.loop.Elapsed()
 }

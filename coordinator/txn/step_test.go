@@ -168,7 +168,7 @@ func TestTransactionTimesOutOnTimeAndItsProducerGoesOn(t *testing.T) {
 				r.pass(timeout / 2)
 				r.want(r.add(p, 1), nil)
 				r.failOver(0)
-				r.pass(timeout/2 - time.Millisecond)
+				r.pass(timeout / 2) // The successor knows the start only to the millisecond.
 				r.wantState("Ongoing")
 				if r.pass(time.Millisecond); len(r.written) != 2 || r.written[0].Commit {
 					t.Fatalf("the markers are %+v", r.written)
