@@ -16,7 +16,7 @@ import (
 func TestLeaderThatCannotCoordinateRefusesToList(t *testing.T) {
 	for _, list := range []kmsg.Request{&kmsg.ListTransactionsRequest{DurationFilterMillis: -1}, &kmsg.ListGroupsRequest{}} {
 		t.Run(kmsg.NameForKey(list.Key()), func(t *testing.T) {
-			amongEquals(t, func(t *testing.T, d *desk) {
+			amongEquals(t, nil, func(t *testing.T, d *desk) {
 				b := d.tx.Home().Leader()
 				if list.Key() == kmsg.ListGroups.Int16() {
 					b = d.g.Home().Leader()

@@ -108,7 +108,7 @@ func TestOperatorAbortsWhatLostItsMarkerInAForcedElection(t *testing.T) {
 
 // Reads write no record, so nothing tells the old coordinator of its successor.
 func TestDeposedCoordinatorDescribesThePastUntilItHearsOfItsSuccessor(t *testing.T) {
-	amongEquals(t, func(t *testing.T, d *desk) {
+	amongEquals(t, unbalanced, func(t *testing.T, d *desk) {
 		old := d.tx.Home().Leader()
 		describe := func(b *sim.Broker) kmsg.DescribeTransactionsResponseTransactionState {
 			answer := b.Ask(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{d.tx.ID}})

@@ -216,7 +216,7 @@ func TestFullDiskDelaysTheEndOfATransactionAndLosesNothing(t *testing.T) {
 
 // A node without power refuses nothing, so only the metadata can tell that a call to it is in vain.
 func TestEnlistmentTurnsFromASilentCoordinatorToItsSuccessor(t *testing.T) {
-	amongEquals(t, func(t *testing.T, d *desk) {
+	amongEquals(t, nil, func(t *testing.T, d *desk) {
 		d.addInV1(d.p)
 		d.tx.Home().Leader().PowerCut()
 		write := d.p.Leader().Dial().Start(d.tx.ProduceRequest(d.p, 0, "b"))
@@ -225,7 +225,7 @@ func TestEnlistmentTurnsFromASilentCoordinatorToItsSuccessor(t *testing.T) {
 }
 
 func TestMarkerTurnsFromASilentLeaderToItsSuccessor(t *testing.T) {
-	amongEquals(t, func(t *testing.T, d *desk) {
+	amongEquals(t, nil, func(t *testing.T, d *desk) {
 		d.write(d.p, "b")
 		d.tx.End(sim.Committed)
 		d.p.Leader().PowerCut()

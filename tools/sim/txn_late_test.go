@@ -126,7 +126,7 @@ func TestMarkerOfADeposedCoordinatorDoesNotEndTheNextTransaction(t *testing.T) {
 
 // The old coordinator still has clients, and all that it knows is the transaction before.
 func TestDeposedCoordinatorGivesNoFinalAnswer(t *testing.T) {
-	amongEquals(t, func(t *testing.T, d *desk) {
+	amongEquals(t, nil, func(t *testing.T, d *desk) {
 		old := d.tx.Home().Leader()
 		d.CutFromPeers(old)
 		d.RunUntil("a successor", func() bool { return d.tx.Home().Leader() != old })

@@ -85,6 +85,7 @@ func atABranch(t *testing.T, topic sim.Settings, story func(t *testing.T, b *bra
 			b := &branch{newDesk(t, c, version, s.p, c.CreateOn("receipts", pair, minOne)), s, s.first, s.second, s.third}
 			b.tx.Home().MoveTo(b.coordinator)
 			b.g.Home().MoveTo(b.first)
+			c.Settle() // Or some node may still name the old coordinators.
 			story(t, b)
 			c.AwaitTransactions()
 			wantWhole(t, c)
@@ -94,10 +95,10 @@ func atABranch(t *testing.T, topic sim.Settings, story func(t *testing.T, b *bra
 
 // amongEquals tells a story of three founders that fail over quickly. The desk has committed
 // "a" to a partition that its coordinator does not lead.
-func amongEquals(t *testing.T, story func(t *testing.T, d *desk)) {
+func amongEquals(t *testing.T, settings sim.Settings, story func(t *testing.T, d *desk)) {
 	inBothVersions(t, func(t *testing.T, version sim.Version) {
 		sim.OneSeed(t, func(t *testing.T, seed uint64) {
-			c := sim.New(t, sim.Config{Seed: seed, Brokers: 3, Memory: 16 << 20, Settings: quickGroups.With(quickTransactions, quickFailover)})
+			c := sim.New(t, sim.Config{Seed: seed, Brokers: 3, Memory: 16 << 20, Settings: quickGroups.With(quickTransactions, quickFailover, settings)})
 			c.Settle()
 			orders := c.CreateTopic("orders", 3).Partitions
 			d := newDesk(t, c, version, orders[0], nil)
