@@ -11,7 +11,8 @@ import (
 
 // After a crash, damage to a log's last commit passes for a torn write, and is cut. So the log
 // may lack committed records, which its followers would drop too if it led. A later clean stop
-// brings none back, so every start doubts its logs. Until one is known to hold all that is
+// brings none back, so every start doubts its logs. So does a replica that is neither in sync nor
+// eligible, since it may catch up with such a log. Until one is known to hold all that is
 // committed, its leader:
 //
 //   - appends nothing, admits nobody to the ISR, and tells no client where its log ends, until
@@ -44,11 +45,11 @@ func (r *Replica) mayHandOver() bool {
 	})
 }
 
-// barsJoiners reports whether a longer log may yet turn up. A joiner would copy ours and not our
-// doubt, and at the minimum ISR nobody is eligible any more.
+// barsJoiners reports whether a longer log may yet turn up. A joiner would be one more
+// short copy that may lead, and at the minimum ISR nobody is eligible any more.
 func (l *leader) barsJoiners() bool {
 	return l.replica.mayHandOver() || l.inDoubt() && slices.ContainsFunc(l.followers, func(f *progress) bool {
-		return f.Eligible && !f.heard && l.isAlive(f)
+		return f.mayInherit() && l.isAlive(f)
 	})
 }
 
@@ -61,6 +62,9 @@ func (in *intake) awaitFollowers(p *Produce) bool {
 }
 
 func (f *progress) unheard() bool { return f.InSync && !f.heard }
+
+// mayInherit reports whether f is eligible, and is not known to have no more than we do.
+func (f *progress) mayInherit() bool { return f.Eligible && (!f.heard || f.ahead) }
 
 func (l *leader) isHeir(f *progress) bool {
 	return f.ahead && (f.InSync || f.Eligible) && l.inDoubt() && l.isAlive(f)

@@ -52,7 +52,7 @@ func (l *leader) tick() {
 	for _, f := range l.followers {
 		wasClosing = wasClosing || f.closing
 		f.measure(r.log.Staged())
-		if f.Eligible && !f.heard && l.isFenced(f) {
+		if f.mayInherit() && l.isFenced(f) {
 			f.behind = 0 // Its time to be heard runs from its return.
 		}
 		f.closing = f.near && !f.InSync && l.admissible(f)

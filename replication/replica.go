@@ -34,7 +34,7 @@ type Replica struct {
 	// stableEnd is the last stable offset: below it every transaction has ended. It is
 	// at most highWatermark.
 	stableEnd engine.Offset
-	// doubted says that a crash may have cost the log its last commit.
+	// doubted says that a crash may have cost the log, or the one that it copied, its last commit.
 	doubted bool
 
 	intake intake
@@ -78,6 +78,7 @@ func (r *Replica) attach(log *engine.Log) {
 
 func (r *Replica) assign(a Assignment) {
 	r.assignment, r.self = a, a.member(r.manager.cfg.Node)
+	r.doubted = r.doubted || !r.self.InSync && !r.self.Eligible
 	if r.log != nil {
 		r.log.Policy = a.Policy
 	}

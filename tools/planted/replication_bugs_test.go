@@ -30,12 +30,22 @@ var replicationBugs = []bug{
 	{
 		name: "admitting a copy of a log that is in doubt", file: "replication/doubt.go",
 		right: "l.replica.mayHandOver() || ", with: "",
-		test: "tools/sim.TestALeaderInDoubtAdmitsNoCopyOfItsLog", symptom: `lost the acknowledged record`,
+		test: "tools/sim.TestALeaderInDoubtAdmitsNoCopyOfItsLog", symptom: `the copy was admitted`,
 	},
 	{
 		name: "admitting a joiner before an eligible follower is heard", file: "replication/doubt.go",
-		right: "f.Eligible && !f.heard && l.isAlive(f)", with: "false",
+		right: "f.mayInherit() && l.isAlive(f)", with: "false",
 		test: "tools/sim.TestALeaderInDoubtAdmitsNobodyBeforeAnEligibleFollowerThatIsUp", symptom: `lost the acknowledged record`,
+	},
+	{
+		name: "giving up on an heir while it is down", file: "replication/doubt.go",
+		right: "(!f.heard || f.ahead)", with: "!f.heard",
+		test: "tools/sim.TestALeaderInDoubtAwaitsAnHeirThatDiedDuringTheHandOver", symptom: `lost the acknowledged record`,
+	},
+	{
+		name: "copying a log, and not its doubt", file: "replication/replica.go",
+		right: " || !r.self.InSync && !r.self.Eligible", with: "",
+		test: "tools/sim.TestACopyOfALogInDoubtIsInDoubt", symptom: `lost the acknowledged record`,
 	},
 	{
 		name: "taking a follower's receipt for its sync", file: "replication/follower.go",

@@ -44,7 +44,12 @@ func staged(t *testing.T, broker, topic sim.Settings, story func(t *testing.T, s
 }
 
 func newStage(t *testing.T, seed uint64, broker, topic sim.Settings) *stage {
-	c := sim.New(t, sim.Config{Seed: seed, Brokers: 4, Founders: 1, Memory: 16 << 20, Settings: broker.With(sim.Settings{"controller.quorum.size": "1"})})
+	return newStageOf(t, seed, 3, broker, topic)
+}
+
+// newStageOf gives the partition three replicas or more.
+func newStageOf(t *testing.T, seed uint64, replicas int, broker, topic sim.Settings) *stage {
+	c := sim.New(t, sim.Config{Seed: seed, Brokers: 1 + replicas, Founders: 1, Memory: 16 << 20, Settings: broker.With(sim.Settings{"controller.quorum.size": "1"})})
 	c.Settle()
 	return &stage{c, t, c.Node(1), c.Node(2), c.Node(3), c.Node(4), c.CreateOn("orders", c.Brokers[1:], topic)}
 }

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -13,21 +14,34 @@ import (
 type doubtStorm struct {
 	*stage
 	replicas []*sim.Broker
-	// holders have every record, undamaged, and have been in sync or eligible ever since.
+	// holders have every record, undamaged, and the partition has never gone on without them while they were away.
 	holders []*sim.Broker
+	away    map[*sim.Broker]time.Duration // When each was last seen down or fenced.
 }
 
 // forfeit reports whether the partition has gone on without any holder, which may lose the records.
-func (s *doubtStorm) forfeit() bool { return len(s.holders) == 0 }
+func (s *doubtStorm) forfeit() bool {
+	for _, b := range s.holders {
+		if !b.Running() || s.fenced(b) {
+			s.away[b] = s.Elapsed()
+		}
+	}
+	return len(s.holders) == 0
+}
+
+// passedOver reports whether b has lost its claim to lead, with reason. A leader may hear late of its return.
+func (s *doubtStorm) passedOver(b *sim.Broker) bool {
+	return !s.p.InSync(b) && !slices.Contains(s.p.State().Eligible, b.ID) && (s.fenced(b) || s.Elapsed()-s.away[b] < 50*time.Millisecond)
+}
 
 func TestARottedLastCommitIsLostOnlyWithoutItsHolders(t *testing.T) {
 	sim.Seeds(t, 20, func(t *testing.T, seed uint64) {
-		s := &doubtStorm{stage: newStage(t, seed, patient, minTwo)}
+		replicas := 3 + int(seed%2)
+		allButOne := sim.Settings{"min.insync.replicas": strconv.Itoa(replicas - 1)}
+		s := &doubtStorm{stage: newStageOf(t, seed, replicas, patient, allButOne), away: map[*sim.Broker]time.Duration{}}
 		s.replicas = s.Others(s.controller)
 		s.rot()
-		s.OnChange = func(p *sim.Partition, _ metadata.Partition) {
-			s.holders = slices.DeleteFunc(s.holders, func(b *sim.Broker) bool { return !p.InSync(b) && !slices.Contains(p.State().Eligible, b.ID) })
-		}
+		s.OnChange = func(*sim.Partition, metadata.Partition) { s.holders = slices.DeleteFunc(s.holders, s.passedOver) }
 		for range 25 {
 			s.strike()
 			if s.Within(time.Duration(1<<s.Rand().IntN(12))*time.Millisecond, s.forfeit) {
@@ -45,7 +59,7 @@ func (s *doubtStorm) rot() {
 	s.p.Produce(sim.AcksAll, "a")
 	members := slices.Clone(s.replicas)
 	if away := s.Rand().IntN(3); away > 0 {
-		members[away].Stop()
+		s.remove(members[away])
 		members = slices.Delete(members, away, away+1)
 		s.awaitISR(members...)
 	}
@@ -61,6 +75,17 @@ func (s *doubtStorm) rot() {
 	rotLast(victim, values[len(values)-1])
 	for _, b := range s.replicas {
 		b.Settings = b.Settings.With(tinyFetches)
+	}
+}
+
+// remove stops a node, or cuts it off, so that it returns without a restart.
+func (s *doubtStorm) remove(b *sim.Broker) {
+	if s.Rand().IntN(2) == 0 {
+		b.Stop()
+		return
+	}
+	for _, other := range s.Others(b) {
+		s.Separate(b, other)
 	}
 }
 

@@ -81,7 +81,6 @@ func TestALeaderInDoubtGivesAnOldConsumerAnErrorThatItRetries(t *testing.T) {
 	})
 }
 
-// The joiner has not restarted, so it would lead without a doubt.
 func TestALeaderInDoubtAdmitsNoCopyOfItsLog(t *testing.T) {
 	staged(t, patient, minTwo, func(t *testing.T, s *stage) {
 		s.p.Produce(sim.AcksAll, "a")
@@ -94,6 +93,7 @@ func TestALeaderInDoubtAdmitsNoCopyOfItsLog(t *testing.T) {
 		s.Separate(s.first, s.third)
 		s.StartAll()
 		s.RunFor(3 * time.Second)
+		want(t, "the copy was admitted", s.p.InSync(s.second), false)
 
 		s.first.PowerCut()
 		s.Heal()
@@ -126,6 +126,58 @@ func TestALeaderInDoubtAdmitsNobodyBeforeAnEligibleFollowerThatIsUp(t *testing.T
 		s.Heal()
 		s.Settle()
 		s.p.WantOnEveryReplica(last)
+	})
+}
+
+func TestALeaderInDoubtAwaitsAnHeirThatDiedDuringTheHandOver(t *testing.T) {
+	staged(t, nil, minTwo, func(t *testing.T, s *stage) {
+		last := s.leadAloneInDoubt()
+		wantErr(t, "the start", s.second.Launch(), nil)
+		s.RunUntil("the hand-over", func() bool { return s.Logged("since a follower has records") })
+		s.Separate(s.first, s.controller)
+		s.second.Kill()
+		s.RunUntil("the heir to be fenced", func() bool { return s.fenced(s.second) })
+		s.Heal()
+		s.RunFor(10 * time.Second)
+
+		s.Separate(s.first, s.second)
+		s.second.Start()
+		s.third.Start()
+		s.RunFor(2 * time.Second)
+		s.Heal()
+		s.Settle()
+		s.p.WantOnEveryReplica(last)
+	})
+}
+
+func (s *stage) fenced(b *sim.Broker) bool {
+	registered, _ := s.controller.Image().Broker(b.ID)
+	return registered.Fenced
+}
+
+// The joiner never restarts. It leaves the ISR below its minimum, so the others stay eligible.
+func TestACopyOfALogInDoubtIsInDoubt(t *testing.T) {
+	sim.SomeSeeds(t, func(t *testing.T, seed uint64) {
+		s := newStageOf(t, seed, 4, nil, sim.Settings{"min.insync.replicas": "3"})
+		joiner := s.Node(5)
+		s.p.Produce(sim.AcksAll, "a")
+		for _, other := range s.Others(joiner) {
+			s.Separate(joiner, other)
+		}
+		s.awaitISR(s.first, s.second, s.third)
+		last := rotInAnOutage(s.Cluster, s.p, s.first, s.second, s.third)
+		wantLeaderless(t, s.Cluster, s.p)
+		s.Heal()
+		s.first.Start()
+		s.awaitISR(s.first, joiner)
+		s.first.Stop()
+		s.awaitISR(joiner)
+
+		s.second.Start()
+		s.RunFor(3 * time.Second)
+		s.StartAll()
+		s.Settle()
+		s.p.WantOnEveryReplica("a", last)
 	})
 }
 
