@@ -90,9 +90,14 @@ func TestAPostponedBatchHoldsBackOnlyThoseBehindIt(t *testing.T) {
 	}
 	l.Postpone(sent(1, 0, 11, 0))
 	wantAdmitted(1, 11, false)
+	wantAdmitted(1, 2e9, false)
 	wantAdmitted(1, 0, true)
 
-	r.write(l, series(recipe{}, 2, 1)...)
+	other := recipe{}.build()
+	r.until(l, "room", func() bool { room, _ := l.Room(len(other)); return room })
+	r.do(func() { l.Append(other, 0) })
+	l.Postpone(sent(1, 0, 2e9, 0))
+	wantAdmitted(1, 2e9, false)
 	l.Postpone(sent(2, 0, 11, 0))
 	wantAdmitted(2, 12, false)
 	wantAdmitted(2, 11, true)

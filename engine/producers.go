@@ -53,6 +53,7 @@ type producer struct {
 	due int32
 	// postponed marks the first kind, which is neither recovered nor kept by a follower.
 	postponed bool
+	midway    bool // It was postponed in a log with records, which would take any sequence from a stranger.
 	marker    lastMarker
 }
 
@@ -181,7 +182,7 @@ func (p *producer) checkSequence(b batch.Batch) (first *Stored, fault *batch.Fau
 		return nil, p.refuseEpoch(b.ProducerEpoch())
 	case b.ProducerEpoch() > p.epoch:
 		return nil, expectSequence(b, 0)
-	case p.postponed && batch.Precedes(b.BaseSequence(), p.due): // It was refused by another log, or another node.
+	case p.postponed && p.midway && batch.Precedes(b.BaseSequence(), p.due): // It was refused by another log, or another node.
 		return nil, nil
 	case len(p.batches) == 0:
 		return nil, expectSequence(b, p.due)
@@ -204,8 +205,8 @@ func (l *Log) Postpone(b batch.Batch) {
 	switch p := l.producers.byID[id]; {
 	case id < 0:
 	case p == nil:
-		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: due, postponed: true})
-	case p.postponed && p.epoch == b.ProducerEpoch() && batch.Precedes(due, p.due):
+		l.producers.add(&producer{id: id, epoch: b.ProducerEpoch(), seen: l.store.nowMillis(), due: due, postponed: true, midway: l.end > 0})
+	case p.postponed && p.midway && p.epoch == b.ProducerEpoch() && batch.Precedes(due, p.due):
 		p.due = due
 	}
 }
