@@ -41,11 +41,12 @@ func (j *jvm) run(t *testing.T, class string, args ...string) (stdout, stderr st
 	t.Helper()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	defer time.AfterFunc(node.Patience, func() { _ = j.cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(node.Patience, func() { _ = j.cmd.Process.Signal(syscall.SIGTERM) }).Stop() // It explains itself.
+	defer time.AfterFunc(node.Patience+10*time.Second, func() { _ = j.cmd.Process.Kill() }).Stop()
 	fmt.Fprintln(j.commands, class+"\t"+strings.Join(args, "\t"))
 	answer, err := j.answers.ReadString('\n')
 	if err != nil {
-		t.Fatalf("the JVM died or hung in %s %v: %v\n%.4000s", class, args, err, &j.stderr)
+		t.Fatalf("the JVM died or hung in %s %v: %v\n%.16000s", class, args, err, &j.stderr)
 	}
 	f := strings.Split(answer, "\t")
 	stdout, stderr = decodeBase64(t, f[1]), decodeBase64(t, f[2])

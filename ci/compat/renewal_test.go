@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -70,7 +71,13 @@ func mustSendStream(t *testing.T, v visitor, a admin, l node.Login) {
 	watcher := a.node.Client(kgo.ConsumeTopics(topic), kgo.FetchMaxWait(sessionLifetime/10))
 	defer watcher.Close()
 	ctx := node.Context(t)
-	check(t, v.send(t, a.node.As(l), topic, stream(func() { watcher.PollRecords(ctx, 1) })))
+	var seen atomic.Pointer[kgo.Fetches]
+	defer func() {
+		if t.Failed() {
+			t.Logf("the watcher saw %+v, and the audit log has:\n%.8000s", seen.Load(), a.node.Audit())
+		}
+	}()
+	check(t, v.send(t, a.node.As(l), topic, stream(func() { seen.Store(new(watcher.PollRecords(ctx, 1))) })))
 	mustBeTheStream(t, linesOf(a.entries(topic)))
 }
 

@@ -29,6 +29,7 @@ import org.apache.kafka.common.utils.internals.Exit;
  */
 public class Host {
     static Integer status;
+    static volatile ByteArrayOutputStream err = new ByteArrayOutputStream();
 
     public static void main(String[] none) throws Exception {
         Exit.setExitProcedure((code, message) -> {
@@ -37,16 +38,24 @@ public class Host {
             throw new Error("exit " + code);
         });
         var answers = System.out;
+        var complaints = System.err;
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> explain(complaints)));
         var commands = new BufferedReader(new InputStreamReader(System.in, UTF_8));
         for (String line; (line = commands.readLine()) != null; ) {
             var out = new ByteArrayOutputStream();
-            var err = new ByteArrayOutputStream();
+            err = new ByteArrayOutputStream();
             System.setOut(new PrintStream(out, true, UTF_8));
             System.setErr(new PrintStream(err, true, UTF_8));
             int code = run(line.split("\t"));
             var base64 = Base64.getEncoder();
             answers.println(code + "\t" + base64.encodeToString(out.toByteArray()) + "\t" + base64.encodeToString(err.toByteArray()));
         }
+    }
+
+    /** Tells what a program that is stopped had printed, and where its threads stand. */
+    static void explain(PrintStream to) {
+        to.println(err.toString(UTF_8));
+        Thread.getAllStackTraces().forEach((thread, stack) -> to.println(thread.getName() + " " + Arrays.toString(stack)));
     }
 
     static int run(String[] words) throws Exception {
@@ -83,7 +92,11 @@ class Visitor {
             List<Future<?>> answers = new ArrayList<>();
             for (String line; (line = lines.readLine()) != null; ) {
                 String[] f = line.split("\t");
-                answers.add(producer.send(new ProducerRecord<>(topic, f[0], f[1])));
+                answers.add(producer.send(new ProducerRecord<>(topic, f[0], f[1]), (stored, failure) -> {
+                    if (failure != null) {
+                        System.err.println(failure); // The next line may not come until this one is stored.
+                    }
+                }));
             }
             for (Future<?> answer : answers) {
                 answer.get();
