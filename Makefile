@@ -186,7 +186,7 @@ bench-streams: build suite ## the same for the streams library beside Kafka Stre
 	classpath=$$(ci/kafka/classpath.sh examples/streams/pom.xml) && exec $(SUITE) --streams --kafka "$$classpath" $(or $(value ARGS),--report BENCHMARKS.md)
 
 .PHONY: bench-all
-bench-all: ## (root, for every row) all of those in turn, on one commit: about 90 minutes
+bench-all: ## (root, for every row) all of those in turn, on one commit: up to two hours
 	@commit=$(COMMIT); for part in "" -groups -cluster -transactions -tenants -mirror -streams; do \
 		$(MAKE) --no-print-directory bench$$part COMMIT=$$commit || failed=1; \
 	done; [ -z "$$failed" ]
