@@ -87,6 +87,9 @@ func (f figure) hasSpread() bool { return f.rounds > 1 }
 
 func (f figure) overlaps(g figure) bool { return f.low <= g.high && g.low <= f.high }
 
+// apart reports whether both spreads are known, and have nothing in common.
+func (f figure) apart(g figure) bool { return f.hasSpread() && g.hasSpread() && !f.overlaps(g) }
+
 // cell is the median and the spread, without the unit.
 func (f figure) cell() string {
 	if f.rounds == 0 {

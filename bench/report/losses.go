@@ -80,7 +80,7 @@ func (j judge) unbeaten() target {
 		switch {
 		case !c.ours.usable() || !c.theirs.usable():
 			o = j.decide(o, c.ours, c.theirs)
-		case c.lost() && c.ours.overlaps(c.theirs):
+		case c.lost() && !c.ours.apart(c.theirs):
 			lost++
 		case c.lost():
 			lost, clearly = lost+1, clearly+1

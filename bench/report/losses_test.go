@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +23,15 @@ func TestEveryLossToKafkaIsListed(t *testing.T) {
 	wantText(t, targetsMarkdown(run),
 		"| Bulk writes | Acked, MB/s | 900 (864–936) | 910 (800–920) | 0.989× | worse, within the spread |",
 		"| A million records a second: franz-go | End-to-end p50, ms | 0.500 (0.480–0.520) | 0.250 (0.240–0.260) | 2.00× | worse, beyond the spread |")
+}
+
+func TestALossInASingleRoundIsNotBeyondTheSpread(t *testing.T) {
+	run := madeUp()
+	set(run, bulkCase.by(results.KafkaDefault), results.BytesPerSecond, 2e9, 2e9, 2e9)
+	run.Samples = slices.DeleteFunc(run.Samples, func(s results.Sample) bool { return s.Contender == results.KafkaDefault && s.Round > 1 })
+	if o := wantVerdict(t, run, "wins none", missed); !strings.HasSuffix(o.measured, "in 0 beyond the spread") {
+		t.Errorf("measured %q", o.measured)
+	}
 }
 
 func TestACaseWithoutBothSidesIsNoWin(t *testing.T) {

@@ -46,7 +46,8 @@ func (j *jvm) run(t *testing.T, class string, args ...string) (stdout, stderr st
 	fmt.Fprintln(j.commands, class+"\t"+strings.Join(args, "\t"))
 	answer, err := j.answers.ReadString('\n')
 	if err != nil {
-		t.Fatalf("the JVM died or hung in %s %v: %v\n%.16000s", class, args, err, &j.stderr)
+		_ = j.cmd.Wait() // For the last of its stderr.
+		t.Fatalf("the JVM died or hung in %s %v: %v\n%.32000s", class, args, err, &j.stderr)
 	}
 	f := strings.Split(answer, "\t")
 	stdout, stderr = decodeBase64(t, f[1]), decodeBase64(t, f[2])

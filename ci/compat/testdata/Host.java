@@ -52,10 +52,10 @@ public class Host {
         }
     }
 
-    /** Tells what a program that is stopped had printed, and where its threads stand. */
+    /** Tells where the threads of a program that is stopped stand, and what it had printed. */
     static void explain(PrintStream to) {
-        to.println(err.toString(UTF_8));
         Thread.getAllStackTraces().forEach((thread, stack) -> to.println(thread.getName() + " " + Arrays.toString(stack)));
+        to.println(err.toString(UTF_8));
     }
 
     static int run(String[] words) throws Exception {
