@@ -36,7 +36,8 @@ func TestClientsLogInAgainOnBusyConnections(t *testing.T) {
 		visitor
 		mechanism node.Mechanism
 	}{
-		{"java", javaVisitor{jvm: j}, node.SCRAM256},
+		// While it logs in again, Java can sleep on answers that it has already read, until a request times out.
+		{"java", javaVisitor{jvm: j, properties: []string{"request.timeout.ms=3000"}}, node.SCRAM256},
 		{"franz-go", franzVisitor{}, node.SCRAM512},
 		// A request that comes too late closes the connection. By default sarama would then repeat records.
 		{"sarama", saramaVisitor{handshake: sarama.SASLHandshakeV1, idempotent: true}, node.Plain},
